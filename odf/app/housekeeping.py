@@ -1,0 +1,7 @@
+"""Deleting finished work."""
+
+from odf.app.facet import Facet
+
+
+class Housekeeping(Facet):
+    pass

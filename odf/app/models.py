@@ -1,0 +1,152 @@
+"""What the operations API returns."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from odf.core import ErrorEntity, ErrorType, Event
+from odf.core.transaction import Transaction
+from odf.core.view import View
+
+RecordState = Literal["ready", "running", "waiting", "failed", "completed", "aborted"]
+
+
+class Position(View):
+    """Where a live record is. A BPMN record may be in several places."""
+
+    step: str
+    state: RecordState
+    waits_for: str | None
+    due: datetime | None
+
+
+class Record(View):
+    """`status` is its transaction's."""
+
+    id: str
+    process: str
+    state: RecordState
+    step: str | None
+    variables: dict[str, Any]
+    transaction: str | None
+    reference: str | None
+    status: str | None
+    started: datetime
+    ended: datetime | None
+    positions: list[Position]
+    definition: str
+
+
+class ManualTaskInfo(View):
+    """`form` is the answer's JSON Schema, by field name. `data` is what the person is shown."""
+
+    id: str
+    name: str
+    step: str
+    process: str
+    record: str
+    reference: str | None
+    error: str | None
+    description: str
+    teams: list[str]
+    priority: str
+    created: datetime
+    due: datetime | None
+    overdue: bool
+    state: Literal["open", "completed", "withdrawn"]
+    form: dict[str, Any] | None
+    data: dict[str, Any]
+    answer: dict[str, Any] | None
+    closed_by: str | None
+    closed_at: datetime | None
+
+
+class ErrorGroup(View):
+    """The open errors of one cause. `example` is the newest."""
+
+    group: str
+    count: int
+    first_seen: datetime
+    last_seen: datetime
+    process: str
+    step: str
+    task: str
+    type: ErrorType
+    code: str
+    place: str
+    message: str
+    example: str
+
+
+class AttachedFile(View):
+    id: str
+    record: str
+    step: str
+    attempt: int
+    name: str
+    size: int
+    time: datetime
+
+
+class Story(View):
+    """All about one record's transaction: every process it passed, its family, and what people did."""
+
+    record: Record
+    transaction: Transaction | None
+    records: list[Record]
+    family: list[Transaction]
+    history: list[Event]
+    errors: list[ErrorEntity]
+    tasks: list[ManualTaskInfo]
+    files: list[AttachedFile]
+    entities: dict[str, list[dict[str, Any]]]
+
+
+class ProcessStatus(View):
+    """`records` counts by state."""
+
+    name: str
+    state: Literal["running", "paused", "stopped"]
+    reason: str | None
+    concurrency: int
+    records: dict[RecordState, int]
+
+
+class Breaker(View):
+    name: str
+    state: Literal["CLOSED", "OPEN", "HALF_OPEN"]
+    failures: int
+    waiting: int
+    next_probe: datetime | None
+
+
+class WorkerInfo(View):
+    id: int
+    host: str
+    pid: int
+    queues: list[str]
+    started: datetime
+    running: int
+
+
+class Wait(View):
+    """Records that wait at one step for one kind of thing. `due` is the earliest that one goes on by itself."""
+
+    process: str
+    step: str
+    waits_for: str
+    count: int
+    due: datetime | None
+
+
+class Status(View):
+    """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches."""
+
+    usecase: str
+    transactions: dict[str, int]
+    open_errors: int
+    unattended_errors: int
+    open_tasks: int
+    stranded: int
+    processes: dict[str, ProcessStatus]
+    breakers: dict[str, Breaker]
+    workers: list[WorkerInfo]

@@ -1,0 +1,7 @@
+"""Backups, and copies to another database."""
+
+from odf.app.facet import Facet
+
+
+class Moving(Facet):
+    pass

@@ -1,0 +1,130 @@
+"""What operators do. Each action is kept in the history with who did it."""
+
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+from odf.app.facet import operator
+from odf.app.listing import Where
+from odf.app.lookup import Found, find
+from odf.app.overview import Overview
+from odf.core import UsageError, values
+from odf.core.errors import UnstorableValue
+from odf.engine import Changes, Token, actions, families
+from odf.manual import inbox
+from odf.transaction import restart
+
+_CHUNK = 100
+Action = Callable[[Changes, Token], None]
+
+
+class Operating(Overview):
+    """An id is an error's, or a failed record's or transaction's; its start is enough. Each action returns a count."""
+
+    def retry(
+        self, *ids: object, group: str | None = None, all: bool = False, set: Mapping[str, Any] | None = None,
+        at: str | None = None, by: str | None = None,
+    ) -> int:  # fmt: skip
+        """Run the failed step again. `set` corrects variables first; `at` moves the record to that step of today's process."""
+        try:
+            corrected = values.pack(set or {})
+        except UnstorableValue as error:
+            raise UsageError(f"the corrected data can't be stored: {error}") from None
+        return self._act(partial(actions.retry, corrected=corrected, at=at), ids, group, all, by)
+
+    def skip(self, *ids: object, group: str | None = None, all: bool = False, by: str | None = None) -> int:
+        """Go on after the failed step."""
+        return self._act(actions.skip, ids, group, all, by)
+
+    def abort(self, *ids: object, group: str | None = None, all: bool = False, by: str | None = None) -> int:
+        """End the family, after its running steps and its undos. A record or transaction needs no error for this."""
+        return self._act(actions.abort, ids, group, all, by)
+
+    def recover(self, id: object, *, by: str | None = None) -> str:
+        """Start a new transaction with an aborted one's entities, and return its uuid."""
+        record = find(self._engine, id, "record", "error").record
+        [(txn,)] = self._all("SELECT txn_id FROM {record} WHERE id = ?", record)
+        return self._engine.ids.public(self._engine.commit(partial(restart.recover, number=txn), operator(by)))
+
+    def complete(self, id: object, answer: Mapping[str, Any] | None = None, *, by: str | None = None) -> None:
+        """Answer a manual task."""
+        inbox.complete(self._engine, find(self._engine, id, "manual").number, answer or {}, operator(by))
+
+    def pause(self, *processes: str, by: str | None = None) -> None:
+        """Start no more steps of these processes, or of any."""
+        self._for_processes(actions.pause, processes, by)
+
+    def resume(self, *processes: str, by: str | None = None) -> None:
+        """Go on with these processes, or with all. The steps that stopped them are tried again."""
+        self._for_processes(actions.resume, processes, by)
+
+    def _for_processes(
+        self, action: Callable[[Changes, str], None], processes: tuple[str, ...], by: str | None
+    ) -> None:
+        names = [str(self._process(name)) for name in processes] or self._engine.catalog.names
+        self._engine.commit(lambda changes: [action(changes, name) for name in names], operator(by))
+
+    def _act(self, action: Action, ids: tuple[object, ...], group: str | None, everything: bool, by: str | None) -> int:
+        if bool(ids) + (group is not None) + everything != 1:
+            raise UsageError("say which errors: by id, by group, or all")
+        if ids:
+            found = list(dict.fromkeys(find(self._engine, one, "error", "record") for one in ids))
+            return self._engine.commit(partial(_act_on_each, action, found), operator(by))
+        where = Where("resolution IS NULL").add("cause = ?", None if group is None else self._group(group))
+        sql, *parameters = where.ordered("id")
+        numbers = [row[0] for row in self._all(f"SELECT id FROM {{error}} WHERE {sql}", *parameters)]
+        done, refusals = 0, list[UsageError]()
+        for start in range(0, len(numbers), _CHUNK):
+            began = time.perf_counter()
+            done += self._engine.commit(
+                partial(_act_on_open, action, numbers[start : start + _CHUNK], refusals), operator(by)
+            )
+            if start + _CHUNK < len(numbers):
+                time.sleep((time.perf_counter() - began) / 2)  # leaves the workers their turn at the write lock
+        if refusals and not done:
+            raise refusals[0]
+        return done
+
+
+def _act_on_open(action: Action, errors: list[int], refusals: list[UsageError], changes: Changes) -> int:
+    """Errors that were closed meanwhile, or that refuse this action, are left."""
+    done = 0
+    for token in changes.tokens("t.id IN (SELECT token_id FROM {error} WHERE id {in})", errors):
+        if token.data.get("error") in errors:
+            try:
+                action(changes, token)
+                done += 1
+            except actions.Refused as refusal:
+                refusals.append(refusal)
+    return done
+
+
+def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> int:
+    tokens = [_tokens_of(changes, found, action is actions.abort) for found in targets]
+    for token in dict.fromkeys(token for some in tokens for token in some):
+        action(changes, token)
+    return sum(len(some) or 1 for some in tokens)
+
+
+def _tokens_of(changes: Changes, found: Found, aborting: bool) -> list[Token]:
+    txn = changes.txn(changes.link.value("SELECT txn_id FROM {record} WHERE id = ?", found.record))
+    if found.table == "error":
+        [(token_id, resolution, by)] = changes.query(
+            "SELECT token_id, resolution, resolved_by FROM {error} WHERE id = ?", found.number
+        )
+        token = None if resolution else changes.token(token_id)
+        if token is None:
+            raise UsageError(f"this error is already closed: {resolution}" + (f" by {by}" if by else ""))
+        return [token]
+    members = [member.id for member in families.members(changes, txn)]
+    tokens = changes.tokens("t.record_id IN (SELECT id FROM {record} WHERE txn_id {in})", members)
+    failed = [token for token in tokens if "error" in token.data]
+    failed = [token for token in failed if token.record_id == found.number and found.number != txn.id] or failed
+    if failed or (aborting and tokens):
+        return failed or tokens[:1]
+    if not aborting or txn.ended is not None:
+        raise UsageError(f"this transaction has no open error; it is {txn.status}")
+    changes.log("operator.abort", None, record=found.record)
+    families.abort(changes, txn.root)
+    return []

@@ -1,0 +1,130 @@
+"""The use case at a glance, and one record in full."""
+
+from collections import Counter, defaultdict
+from typing import get_args
+
+from odf.app.entities import Entities
+from odf.app.listing import STATES, Listing, waits_for
+from odf.app.lookup import find
+from odf.app.models import ProcessStatus, RecordState, Status, Story, Wait, WorkerInfo
+from odf.app.recovering import Recovering
+from odf.core import UseCase
+from odf.core.clock import moment
+from odf.engine.errors import state_cell
+from odf.engine.reading import read_errors, read_transactions
+from odf.engine.rows import FAILED, STANDING, WAITING, data_of
+from odf.engine.upkeep import LANE_BITS
+
+MAX_FAMILY = 200
+_LIVE = f"""
+    SELECT process, state, count(*) FROM {{token}} t
+    WHERE id = record_id AND (role <> {STANDING} OR state = {FAILED}) AND (pending = 0 OR wait_key = 'children')
+    GROUP BY process, state"""
+_LIVE_WITH_CHILDREN = """
+    SELECT process, state, count(*) FROM (
+        SELECT m.process, (SELECT min(state) FROM {token} t WHERE t.record_id = m.id) AS state FROM {token} m
+        WHERE m.id IN (SELECT parent_id FROM {token} WHERE parent_id IS NOT NULL) AND m.id = m.record_id
+    ) scopes GROUP BY process, state"""
+_ATTENDED = """
+    SELECT count(*) FROM {error} WHERE resolution IS NULL
+    AND root_id IN (SELECT root_id FROM {manual} WHERE state = 'open' AND error_id IS NOT NULL)"""
+_WAITS = f"""
+    SELECT process, node, state, wait_key, due IS NOT NULL, attempt > 0, pending > 0, count(*), min(due) FROM {{token}}
+    WHERE state >= {WAITING} AND (role <> {STANDING} OR attempt > 0) AND (pending = 0 OR wait_key IS NOT NULL)
+    GROUP BY 1, 2, 3, 4, 5, 6, 7"""
+
+
+class Overview(Listing, Entities, Recovering):
+    def status(self) -> Status:
+        tally = self._all("SELECT kind, name, sum(amount) FROM {tally} WHERE minute = 0 GROUP BY kind, name")
+        open_errors = self._count("SELECT count(*) FROM {error} WHERE resolution IS NULL")
+        return Status(
+            usecase=self._engine.container.get(UseCase).name,
+            transactions={name: amount for kind, name, amount in tally if kind == "status" and amount},
+            open_errors=open_errors,
+            unattended_errors=max(open_errors - self._count(_ATTENDED), 0),
+            open_tasks=self._count("SELECT count(*) FROM {manual} WHERE state = 'open'"),
+            stranded=self._count("SELECT count(*) FROM {txn} WHERE stranded = 1"),
+            processes=self._processes([(name, kind, n) for kind, name, n in tally if kind in ("completed", "aborted")]),
+            breakers=self._breakers(),
+            workers=self._workers(),
+        )
+
+    def waits(self) -> list[Wait]:
+        """What waits, where and why."""
+        counts, dues = Counter[tuple[str, str, str]](), defaultdict(list)
+        for process, step, state, key, timed, failed, parent, count, due in self._all(_WAITS):
+            place = (process, step, waits_for(state, key, timed, failed, parent) or "")
+            counts[place] += count
+            dues[place] += [] if due is None else [moment(due)]
+        return [
+            Wait(process=place[0], step=place[1], waits_for=place[2], count=count, due=min(dues[place], default=None))
+            for place, count in sorted(counts.items())
+        ]
+
+    def show(self, id: object) -> Story:
+        """The story of a record, given its id or that of its transaction, error or manual task."""
+        engine = self._engine
+        number = find(engine, id, "record", "error", "manual").record
+        [(txn, parent)] = self._all(
+            "SELECT x.id, parent_id FROM {record} r JOIN {txn} x ON x.id = txn_id WHERE r.id = ?", number
+        )
+        records = self._records("txn_id = ? ORDER BY r.id", txn)
+        numbers = [engine.ids.number(record.id) for record in records]
+        family = "(x.id = ? OR x.parent_id {in}) AND x.id <> ? ORDER BY x.id LIMIT ?"
+        of_records = "root_id = (SELECT root_id FROM {txn} WHERE id = ?) AND record_id {in}"
+        return Story(
+            record=records[numbers.index(number)],
+            transaction=next(iter(read_transactions(engine, "x.id = ?", txn)), None),
+            records=records,
+            family=read_transactions(engine, family, parent or txn, [txn, parent or txn], txn, MAX_FAMILY),
+            history=self._events("record_id {in} ORDER BY id", numbers),
+            errors=read_errors(engine, f"e.{of_records} ORDER BY e.id", txn, numbers),
+            tasks=self._tasks(f"m.{of_records} ORDER BY m.id", txn, numbers),
+            files=self._files("record_id {in} ORDER BY id", numbers),
+            entities=self._entities(engine.ids.public(txn)),
+        )
+
+    def _count(self, sql: str) -> int:
+        return int(self._all(sql)[0][0])
+
+    def _halts(self) -> dict[str, dict[str, str]]:
+        cells = {state_cell(name): name for name in self._engine.catalog.names}
+        return {
+            cells[cell]: data_of(value)
+            for cell, value in self._all("SELECT name, value FROM {cell} WHERE name {in}", list(cells))
+        }
+
+    def _processes(self, finished: list[tuple[str, RecordState, int]]) -> dict[str, ProcessStatus]:
+        catalog, halts = self._engine.catalog, self._halts()
+        counts = defaultdict[str, dict[RecordState, int]](lambda: dict.fromkeys(get_args(RecordState), 0))
+        live = [(name, STATES[state], n) for sql in (_LIVE, _LIVE_WITH_CHILDREN) for name, state, n in self._all(sql)]
+        for name, state, amount in finished + live:
+            counts[name][state] += int(amount)
+        return {
+            name: ProcessStatus.model_validate({
+                "name": name, "state": "running", "reason": None, "records": counts[name],
+                "concurrency": (name in catalog.graphs and catalog.graphs[name].concurrency) or self._engine.concurrency,
+                **halts.get(name, {}),
+            })
+            for name in dict.fromkeys([*catalog.graphs, *counts])
+        }  # fmt: skip
+
+    def _workers(self) -> list[WorkerInfo]:
+        rows = self._all("SELECT id, host, pid, queues, started FROM {worker} ORDER BY id")
+        dead = self._engine.database.presence().dead([row[0] for row in rows]) if rows else []
+        running = Counter(
+            row[0] >> LANE_BITS for row in self._all("SELECT DISTINCT owner FROM {token} WHERE owner > 0")
+        )
+        return [
+            WorkerInfo(
+                id=number,
+                host=host,
+                pid=pid,
+                queues=queues.split(","),
+                started=moment(started),
+                running=running[number],
+            )
+            for number, host, pid, queues, started in rows
+            if number not in dead
+        ]

@@ -1,0 +1,142 @@
+"""Finds a use case, as a folder, a file or an installed name, and imports it."""
+
+import importlib
+import importlib.util
+import re
+import sys
+import sysconfig
+import tomllib
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from odf.core import UsageError
+
+FILE = "usecase.properties"
+
+
+@dataclass(frozen=True)
+class Package:
+    """Where a use case is. `installed` is its module's name, if it was chosen by name."""
+
+    folder: Path
+    file: Path
+    installed: str | None = None
+
+    def load(self) -> ModuleType:
+        with importing(f"the use case in {self.folder}"):
+            return importlib.import_module(self.installed) if self.installed else _import_folder(self.folder)
+
+    def about(self, key: str) -> str | None:
+        """`usecase.code`, `usecase.name` and `usecase.version`, from the package's metadata."""
+        if key not in ("usecase.code", "usecase.name", "usecase.version"):
+            return None
+        return self._project().get("version" if key == "usecase.version" else "name")
+
+    def _project(self) -> dict[str, Any]:
+        for folder in (self.folder, self.folder.parent):
+            if (file := folder / "pyproject.toml").is_file():
+                with importing(str(file)):
+                    return dict(tomllib.loads(file.read_text("utf-8-sig")).get("project", {}))
+        owners = metadata.packages_distributions().get((self.installed or self.folder.name).partition(".")[0])
+        return {"name": owners[0], "version": metadata.version(owners[0])} if owners else {}
+
+
+def find(target: str | Path, start: Path = Path()) -> Package | None:
+    """A path wins over an installed use case of the same name."""
+    path = (start / Path(target).expanduser()).resolve()
+    if path.is_file():
+        return Package(path.parent, path)
+    if (path / FILE).is_file():
+        return Package(path, path / FILE)
+    name = str(target)
+    name = next((entry.module for entry in metadata.entry_points(group="odf.usecases", name=name)), name)
+    try:
+        spec = importlib.util.find_spec(name) if re.fullmatch(r"\w+(\.\w+)*", name) else None
+    except (ImportError, ValueError):
+        return None
+    folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
+    return next((Package(folder, folder / FILE, name) for folder in folders if (folder / FILE).is_file()), None)
+
+
+def locate(target: str | Path) -> Package:
+    if package := find(target):
+        return package
+    installed = ", ".join(sorted(metadata.entry_points(group="odf.usecases").names)) or "none"
+    path = Path(target)
+    problem = (
+        f"{path.resolve()} has no {FILE}" if path.is_dir() else f"'{target}' is no folder, file or installed use case"
+    )
+    raise UsageError(f"{problem}. Choose one with -u (installed: {installed}), or make one with `odf new NAME`")
+
+
+def import_object(path: str, home: ModuleType | None) -> Any:
+    """`package.module.Name`. The use case's own modules may be named without their package."""
+    module, _, name = path.replace(":", ".").rpartition(".")
+    first = module.partition(".")[0]
+    folder = Path(next(iter(getattr(home, "__path__", ())), ""))
+    if home and (not module or (folder / f"{first}.py").is_file() or (folder / first / "__init__.py").is_file()):
+        module = f"{home.__name__}.{module}".rstrip(".")
+    elif home and first == folder.name:
+        module = home.__name__ + module.removeprefix(first)
+    with importing(f"'{path}'"):
+        return getattr(importlib.import_module(module), name)
+
+
+@contextmanager
+def importing(what: str) -> Iterator[None]:
+    """Turn whatever a user's module raises into one message, with the line to look at."""
+    try:
+        yield
+    except UsageError:
+        raise
+    except (Exception, SystemExit) as error:
+        ours = str(Path(__file__).parents[1])
+        frames = [
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith((ours, "<", *_site()))
+        ]
+        place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+        raise UsageError(f"can't load {what}: {type(error).__name__}: {error}{place}") from error
+
+
+def _site() -> list[str]:
+    return [sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")]
+
+
+def _import_folder(folder: Path) -> ModuleType:
+    """Import the folder under its own name, unless that would hide a real module such as `email`."""
+    for name in (plain := re.sub(r"\W", "_", folder.name), f"odf_usecase_{plain}"):
+        present = sys.modules.get(name)
+        spec = present.__spec__ if present else importlib.util.find_spec(name) if name else None
+        if spec and [Path(one).resolve() for one in spec.submodule_search_locations or ()] == [folder]:
+            return present or importlib.import_module(name)
+        if name and (spec is None or spec.origin is None or hasattr(present, "__odf_folder__")):
+            break
+    for stale in [one for one in sys.modules if one.partition(".")[0] == name]:
+        del sys.modules[stale]
+    init = folder / "__init__.py"
+    spec = (
+        importlib.util.spec_from_file_location(name, init)
+        if init.is_file()
+        else ModuleSpec(name, None, is_package=True)
+    )
+    assert spec
+    spec.submodule_search_locations = [str(folder)]
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    vars(module)["__odf_folder__"] = folder
+    importlib.invalidate_caches()
+    try:
+        if init.is_file() and spec.loader:
+            spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module

@@ -1,0 +1,34 @@
+"""Time as the engine sees it."""
+
+import math
+import time
+from datetime import UTC, datetime, timedelta
+
+Duration = float | timedelta
+
+
+def seconds(duration: Duration) -> float:
+    """A duration, given as seconds or a `timedelta`, in seconds."""
+    value = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    if not isinstance(value, int | float) or not math.isfinite(value) or value < 0:
+        raise ValueError(f"a duration is seconds or a timedelta, and not negative; got {duration!r}")
+    return float(value)
+
+
+def moment(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC)
+
+
+class Clock:
+    """The real clock. Inject it where a task needs the time, so that tests can replace it."""
+
+    virtual = False
+
+    def time(self) -> float:
+        return time.time()
+
+    def now(self) -> datetime:
+        return moment(self.time())
+
+    def skip_to(self, timestamp: float) -> None:
+        """Called when there is nothing to do before `timestamp`. Real time can't be skipped."""

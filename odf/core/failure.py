@@ -1,0 +1,135 @@
+"""An exception as plain data, so that it can be stored and read where its class is gone."""
+
+import hashlib
+import re
+import traceback
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from pathlib import PurePath
+from types import TracebackType
+from typing import Any, Self
+
+from odf.core.errors import BusinessError, ErrorType, OutcomeUnknown, TaskError
+
+MAX_MESSAGE = 10_000
+MAX_TRACE = 100_000
+_FRAMEWORK = str(PurePath(__file__).parents[1] / "_")[:-1]
+_PARTICULARS = re.compile(r"""[^\s@'"]{1,64}@[\w.-]+|(?<!\w)'[^'\n]*'|"[^"\n]*"|(?<![\w-])[\w-]*?\d[\w.,:-]*""")
+_OWN_FIELDS = {"code", "message", "retryable", "retry_after", "details"}
+
+Mask = Callable[[str], str]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """What went wrong in one attempt."""
+
+    type: ErrorType
+    code: str
+    message: str
+    trace: str = ""
+    place: str = ""
+    classes: tuple[str, ...] = ()
+    details: dict[str, str] = field(default_factory=dict)
+    retryable: bool = True
+    retry_after: float | None = None
+
+    @classmethod
+    def of(cls, error: BaseException, mask: Mask = str) -> "Failure":
+        """Describe any exception, however badly it behaves."""
+        if isinstance(error, RecordedError):
+            return error.failure
+        fields = dict(error.__dict__)
+        coded = isinstance(error, TaskError)
+        extra = fields.get("details") if coded else None
+        details = {k: v for k, v in fields.items() if k not in _OWN_FIELDS and not k.startswith("_")}
+        details |= extra if isinstance(extra, dict) else {}
+        code = fields.get("code", getattr(type(error), "code", None)) if coded else None
+        wait = fields.get("retry_after")
+        own = _without_framework(error.__traceback__)
+        return cls(
+            type=ErrorType.BUSINESS if isinstance(error, BusinessError) else ErrorType.SYSTEM,
+            code=text_of(code or type(error).__name__, 200, mask),
+            message=text_of(error, MAX_MESSAGE, mask) or type(error).__name__,
+            trace=text_of(_trace(error, own), MAX_TRACE, mask),
+            place=_place(own),
+            classes=tuple(qualified(kind) for kind in type(error).__mro__[:-1]),
+            details={text_of(k, 200): text_of(v, 1000, mask) for k, v in list(details.items())[:50]},
+            retryable=fields.get("retryable", getattr(type(error), "retryable", True)) is not False,
+            retry_after=float(wait) if isinstance(wait, int | float) and 0 <= wait < 1e9 else None,
+        )
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        return cls(**data | {"type": ErrorType(data["type"]), "classes": tuple(data["classes"])})
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def is_a(self, kind: "type[BaseException]") -> bool:
+        return qualified(kind) in self.classes
+
+    @property
+    def outcome_unknown(self) -> bool:
+        return self.is_a(OutcomeUnknown)
+
+    @property
+    def pattern(self) -> str:
+        """The message without its ids, numbers and quoted values."""
+        return _PARTICULARS.sub("#", self.message[:500])
+
+    def group(self, task: str) -> str:
+        """The same for all failures of one cause."""
+        cause = "\n".join((self.type, self.code, task, self.place, self.pattern))
+        return hashlib.blake2b(cause.encode(), digest_size=6).hexdigest()
+
+
+class RecordedError(TaskError):
+    """Stands in for an exception that was raised earlier, or in another process."""
+
+    def __init__(self, failure: Failure) -> None:
+        super().__init__(failure.code, failure.message)
+        self.failure, self.type = failure, failure.type
+
+
+class RecordedBusinessError(RecordedError, BusinessError):
+    pass
+
+
+def revive(failure: Failure) -> RecordedError:
+    return (RecordedBusinessError if failure.type is ErrorType.BUSINESS else RecordedError)(failure)
+
+
+def qualified(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def text_of(value: object, limit: int, mask: Mask = str) -> str:
+    """`value` as text that any database takes, cut in the middle to about `limit` characters."""
+    try:
+        text = mask(str(value))
+    except BaseException:
+        text = f"<{type(value).__name__} that can't be printed>"
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}\n... {len(text) - limit:,} characters cut ...\n{text[-limit // 2 :]}"
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
+
+
+def _without_framework(frames: TracebackType | None) -> TracebackType | None:
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_FRAMEWORK):
+        frames = frames.tb_next
+    return frames
+
+
+def _trace(error: BaseException, frames: TracebackType | None) -> str:
+    try:
+        return "".join(traceback.format_exception(type(error), error, frames))
+    except BaseException:
+        return "".join(traceback.format_tb(frames)) + type(error).__name__
+
+
+def _place(frames: TracebackType | None) -> str:
+    """The deepest line in the file where the user's code was entered."""
+    steps = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(frames)]
+    own = [f"{PurePath(file).name}:{line}" for file, line in steps if file == steps[0][0]]
+    return own[-1] if own else ""

@@ -1,0 +1,12 @@
+"""The logger that tasks ask for."""
+
+from typing import TYPE_CHECKING
+
+import loguru
+
+if TYPE_CHECKING:
+    from loguru import Logger
+else:
+    Logger = type(loguru.logger)  # loguru names its class in type stubs only
+
+__all__ = ["Logger"]

@@ -1,0 +1,82 @@
+"""How a user declares a process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any, Union
+
+from odf.core.clock import Duration
+from odf.core.rung import Rung
+from odf.core.tasks import BotTask
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+StepLike = Union[type[BotTask], "Step", "When", "ManualTask"]
+
+
+@dataclass(frozen=True)
+class Rate:
+    """At most `calls` starts in any `per` seconds, over all workers."""
+
+    calls: int
+    per: Duration = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    """A task with options for this one place. What is left out comes from the task's class."""
+
+    task: type[BotTask]
+    _: KW_ONLY
+    name: str | None = None
+    recovery: Sequence[Rung] | None = None
+    timeout: Duration | None = None
+    repeatable: bool | None = None
+    concurrency: int | None = None
+    rate: Rate | None = None
+    queue: str | None = None
+
+    def option(self, name: str) -> Any:
+        own = getattr(self, name)
+        return getattr(self.task, name) if own is None else own
+
+
+@dataclass(frozen=True)
+class When:
+    """Take `steps` if the predicate holds for the record's variables, else `otherwise`."""
+
+    predicate: Callable[[Mapping[str, Any]], object]
+    steps: Sequence[StepLike]
+    otherwise: Sequence[StepLike] = ()
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class ManualTask:
+    """Wait for a person. The answer is checked by `form` and merged into the record by field alias."""
+
+    name: str
+    form: "type[BaseModel] | None" = None
+    _: KW_ONLY
+    description: str = ""
+    teams: Sequence[str] = ()
+    priority: str = "NORMAL"
+    due: Duration | None = None
+
+
+@dataclass(frozen=True)
+class Process:
+    """Steps that each record passes in order.
+
+    `concurrency` is how many of them run at once over all workers. `recovery` serves the steps that have none.
+    `input` checks submitted rows. `pause_after` pauses the process after that many system errors in a row at one step.
+    """
+
+    name: str
+    steps: Sequence[StepLike]
+    _: KW_ONLY
+    concurrency: int | None = None
+    recovery: Sequence[Rung] | None = None
+    schedule: Any = None
+    input: "type[BaseModel] | None" = None
+    pause_after: int | None = None

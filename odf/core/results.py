@@ -1,0 +1,28 @@
+"""What a task, or a handler on its behalf, gives back."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class SingleResult:
+    """Replace the record's variables. Without any, the record ends here."""
+
+    variables: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class MultipleResults:
+    """Go on as one record per row, all in this transaction."""
+
+    rows: Iterable[Mapping[str, Any]]
+
+
+class Decision:
+    """What error handling wants done with the record. It is carried out in the step's commit."""
+
+    __slots__ = ()
+
+
+TaskOutput = Mapping[str, Any] | SingleResult | MultipleResults | Decision | None

@@ -1,0 +1,32 @@
+"""A failure as it is kept for operators and error-handling tasks."""
+
+from datetime import datetime
+from typing import Any
+
+from odf.core.errors import ErrorType
+from odf.core.view import View
+
+
+class ErrorEntity(View):
+    """`resolution` is `None` while the error is open."""
+
+    id: str
+    record: str
+    transaction: str | None
+    reference: str | None
+    process: str
+    step: str
+    task: str
+    type: ErrorType
+    code: str
+    message: str
+    trace: str
+    place: str
+    details: dict[str, str]
+    input: dict[str, Any]
+    attempts: int
+    time: datetime
+    group: str
+    resolution: str | None = None
+    resolved_by: str | None = None
+    resolved_at: datetime | None = None

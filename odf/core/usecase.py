@@ -1,0 +1,15 @@
+"""The use case that is loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class UseCase:
+    """`folders` are the use case's own and those of its `plugins`."""
+
+    code: str
+    name: str
+    version: str
+    data_dir: Path
+    folders: tuple[Path, ...] = ()

@@ -1,0 +1,131 @@
+"""A record's values as JSON text, and back with their types.
+
+`Decimal`, `date`, `datetime`, `UUID` and integers past 64 bits are stored as `{"$odf": [kind, text]}`. A user's key
+that starts with `$odf` gains an underscore, so it can't be taken for that tag.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import orjson
+
+from odf.core.errors import UnstorableValue
+
+Variables = dict[str, Any]
+
+MAX_DEPTH = 100
+MAX_SIZE = 16_000_000
+_TAG = "$odf"
+_WRITERS: dict[type, str] = {datetime: "datetime", date: "date", Decimal: "decimal", UUID: "uuid"}
+_READERS: dict[str, Callable[[str], object]] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "decimal": Decimal,
+    "uuid": UUID,
+    "int": lambda digits: int(digits, 16),
+}
+
+
+class _Refused(Exception):
+    def __init__(self, reason: str) -> None:
+        self.reason, self.path = reason, ""
+
+
+def pack(variables: Mapping[str, Any]) -> Variables:
+    """The JSON form of `variables`, or an `UnstorableValue` that names the field."""
+    try:
+        return _pack_mapping(variables, 0)
+    except _Refused as refused:
+        field = refused.path.lstrip(".")[:200]
+        raise UnstorableValue(f"field '{field}' {refused.reason}") from None
+
+
+def unpack(value: Any) -> Any:
+    if type(value) is list:
+        return [unpack(item) for item in value]
+    if type(value) is not dict:
+        return value
+    if _TAG in value:
+        kind, text = value[_TAG]
+        return _READERS[kind](text)
+    return {key[:-1] if key.startswith(_TAG) else key: unpack(item) for key, item in value.items()}
+
+
+def dump(packed: Any) -> str:
+    """The text of a value that is in JSON form already."""
+    encoded = orjson.dumps(packed)
+    if len(encoded) > MAX_SIZE:
+        raise UnstorableValue(f"a record holds {MAX_SIZE:,} bytes at most, and this one has {len(encoded):,}")
+    return encoded.decode()
+
+
+def encode(variables: Mapping[str, Any]) -> str:
+    return dump(pack(variables))
+
+
+def decode(text: str) -> Variables:
+    packed = orjson.loads(text)
+    variables: Variables = unpack(packed) if _TAG in text else packed
+    return variables
+
+
+def merge(text: str, packed: Variables) -> str:
+    """The stored variables `text` with the packed ones laid over them."""
+    return dump(orjson.loads(text) | packed)
+
+
+def _pack_mapping(mapping: Mapping[str, Any], depth: int) -> Variables:
+    packed = {}
+    for key, value in mapping.items():
+        try:
+            if type(key) is not str or not key.isascii():
+                if not isinstance(key, str):
+                    raise _Refused(f"has a key of type {type(key).__name__}; keys must be text")
+                key = _pack(key, depth)
+            packed[key + "_" if key.startswith(_TAG) else key] = _pack(value, depth + 1)
+        except _Refused as refused:
+            refused.path = f".{key}{refused.path}"
+            raise
+    return packed
+
+
+def _pack(value: Any, depth: int) -> Any:
+    kind = type(value)
+    if (kind is str and value.isascii()) or kind is bool or value is None:
+        return value
+    if isinstance(value, int):
+        return int(value) if -(2**63) <= value < 2**63 else {_TAG: ["int", hex(value)]}
+    if isinstance(value, str):
+        try:
+            return str.encode(value).decode()
+        except UnicodeEncodeError:
+            raise _Refused("holds text that is not valid Unicode") from None
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise _Refused(f"is {value}, which JSON can't hold; use None")
+        return float(value)
+    if depth > MAX_DEPTH:
+        raise _Refused(f"is nested more than {MAX_DEPTH} deep, or contains itself")
+    if kind is dict or isinstance(value, Mapping):
+        return _pack_mapping(value, depth)
+    if isinstance(value, list | tuple):
+        return _pack_items(value, depth)
+    for known, name in _WRITERS.items():
+        if isinstance(value, known):
+            return {_TAG: [name, str(value)]}
+    raise _Refused(f"is a {kind.__name__}; a record holds JSON's types, Decimal, date, datetime and UUID")
+
+
+def _pack_items(items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
+    packed: list[Any] = []
+    try:
+        for item in items:
+            packed.append(_pack(item, depth + 1))
+    except _Refused as refused:
+        refused.path = f"[{len(packed)}]{refused.path}"
+        raise
+    return packed

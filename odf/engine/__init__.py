@@ -1,0 +1,33 @@
+"""The kernel that runs Python processes and BPMN alike. These names are for extensions; use cases need none."""
+
+from odf.engine.attempt import Attempt, Outcome, current_attempt
+from odf.engine.changes import Changes
+from odf.engine.compiler import Builder
+from odf.engine.container import Plan
+from odf.engine.engine import Engine
+from odf.engine.graph import Graph, Node
+from odf.engine.rows import Cell, Token, Txn
+from odf.engine.seams import Gate, Listener, Move, Participant, StaleWrite, Write
+from odf.engine.steps import TaskNode
+
+__all__ = [
+    "Attempt",
+    "Builder",
+    "Cell",
+    "Changes",
+    "Engine",
+    "Gate",
+    "Graph",
+    "Listener",
+    "Move",
+    "Node",
+    "Outcome",
+    "Participant",
+    "Plan",
+    "StaleWrite",
+    "TaskNode",
+    "Token",
+    "Txn",
+    "Write",
+    "current_attempt",
+]

@@ -1,0 +1,155 @@
+"""One run of one step, and what came of it."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, ExitStack
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+from uuid import UUID, uuid5
+
+from odf.core import BotTask, Failure, OdfFrameworkException, TaskInput, TaskOutput, values
+from odf.core.errors import UnstorableValue
+from odf.engine.moves import move_for
+from odf.engine.rows import Token
+from odf.engine.seams import Move, Participant, Write
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from odf.engine.engine import Engine
+    from odf.engine.graph import Node
+
+P = TypeVar("P", bound=Participant)
+CURRENT: ContextVar["Attempt | None"] = ContextVar("odf_attempt", default=None)
+
+
+def current_attempt() -> "Attempt":
+    attempt = CURRENT.get()
+    if attempt is None:
+        raise OdfFrameworkException(
+            "this belongs to a running step. In a thread of your own, call it through contextvars.copy_context().run"
+        )
+    return attempt
+
+
+@dataclass(slots=True)
+class Outcome:
+    """Plain data. `ran` is false if the attempt only routed a failure that was found elsewhere."""
+
+    move: Move
+    writes: list[Write]
+    failure: Failure | None = None
+    ran: bool = True
+    seconds: float = 0.0
+
+
+class Slot:
+    """What one thread keeps between steps: resources and an event loop."""
+
+    def __init__(self) -> None:
+        self._resources: dict[object, Any] = {}
+        self._stack = ExitStack()
+        self._loop: asyncio.Runner | None = None
+
+    def resource(self, key: object, opener: Callable[[], AbstractContextManager[Any]]) -> Any:
+        if key not in self._resources:
+            self._resources[key] = self._stack.enter_context(opener())
+        return self._resources[key]
+
+    def run(self, awaitable: Any) -> Any:
+        import asyncio
+
+        self._loop = self._loop or asyncio.Runner()
+        return self._loop.run(awaitable, context=copy_context())
+
+    def see(self, keys: Iterable[object] | None) -> None:
+        """Commit earlier steps of this slot that wrote any of `keys`, or anything if `None`."""
+
+    def drop_resources(self, engine: "Engine") -> None:
+        self._resources.clear()
+        try:
+            self._stack.close()
+        except Exception as error:
+            engine.log.opt(exception=error).warning("A resource failed to close")
+
+    def close(self, engine: "Engine") -> None:
+        self.drop_resources(engine)
+        if self._loop:
+            self._loop.close()
+
+
+class Attempt:
+    """`variables` is the record's stored text when the attempt began. `refusal`, if set, is raised instead of working."""
+
+    __slots__ = (
+        "data",
+        "delegate",
+        "engine",
+        "node",
+        "parts",
+        "refusal",
+        "slot",
+        "task",
+        "token",
+        "variables",
+        "writes",
+    )
+
+    def __init__(self, engine: "Engine", token: Token, slot: Slot) -> None:
+        self.engine, self.token, self.slot, self.data = engine, token, slot, token.data
+        self.node: Node = engine.catalog.by_hash[token.record.definition].nodes[token.node]
+        self.variables = token.record.variables
+        if "locals" in token.data:
+            self.variables = values.merge(self.variables, token.data["locals"])
+        self.task: BotTask | None = None
+        self.refusal: BaseException | None = None
+        self.delegate: Callable[[], TaskOutput] | None = None
+        """While a failure is being handled: passes it on to the rest of the chain."""
+        self.parts: dict[type, Participant] = {}
+        self.writes: list[Write] = []
+
+    def input(self) -> TaskInput:
+        return TaskInput(values.decode(self.variables), self.token.attempt + 1, self._ids)
+
+    @property
+    def idempotency_key(self) -> str:
+        token = self.token
+        return str(uuid5(UUID(self.engine.ids.salt), f"{token.seed} {token.process} {token.node}"))
+
+    @property
+    def transaction_uuid(self) -> str | None:
+        txn = self.token.record.txn
+        return None if txn.standing else self.engine.ids.public(txn.id)
+
+    def _ids(self) -> tuple[str, str | None]:
+        return self.idempotency_key, self.transaction_uuid
+
+    def part(self, kind: type[P]) -> P:
+        """This attempt's participant of a kind, built with the attempt as its one argument."""
+        part: Any = self.parts.get(kind)
+        if part is None:
+            part = self.parts[kind] = kind(self)  # type: ignore[call-arg]
+        return part  # type: ignore[no-any-return]
+
+    def see(self, keys: Iterable[object] | None) -> None:
+        """Call before reading: steps that finished on this slot and wrote any of `keys` are committed first."""
+        self.slot.see(keys)
+
+    def resolve(self, output: Any) -> Any:
+        """The output of a method that may be `async`."""
+        return self.slot.run(output) if inspect.iscoroutine(output) else output
+
+    def move_for(self, output: Any) -> Move:
+        try:
+            return move_for(output if type(output) is dict else self.resolve(output))
+        except UnstorableValue as error:
+            raise UnstorableValue(f"the output of step '{self.node.id}' can't be stored: {error}") from None
+
+    def collect(self) -> list[Write]:
+        return [write for part in self.parts.values() for write in part.writes()] + self.writes
+
+    def drop_writes(self) -> None:
+        self.writes = []
+        for kind in [kind for kind, part in self.parts.items() if not part.survives_failure]:
+            self.parts.pop(kind).close()

@@ -1,0 +1,291 @@
+"""What can be done inside a commit. Workers, timers and operators all go through here."""
+
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+from odf.core import Failure, values
+from odf.engine import errors, families
+from odf.engine.graph import Graph, Node
+from odf.engine.ledger import Ledger
+from odf.engine.rows import (
+    EXEMPT,
+    GONE,
+    HELD,
+    NORMAL,
+    READY,
+    STANDING,
+    WAITING,
+    Cell,
+    Data,
+    Record,
+    Token,
+    Txn,
+    data_text,
+)  # fmt: skip
+from odf.store import Link
+
+if TYPE_CHECKING:
+    from odf.engine.engine import Engine
+
+_ROUTINE = {"record.started", "step.completed", "step.skipped", "record.completed", "status.changed"}
+_FUEL = 20_000  # nodes entered in one commit; the rest wait for the next, so a loop can't keep the lock
+RECHECK = 5.0
+
+
+class Changes(Ledger):
+    def __init__(self, engine: "Engine", link: Link, by: str | None = None) -> None:
+        super().__init__(link, engine.clock.time())
+        self.engine, self.by = engine, by
+        self.readied: list[Token] = []
+        self.timed = False
+        self.watched: dict[int, Txn] = {}
+        """Held families and aborting transactions to look at before the commit."""
+        self.notes: dict[type, Any] = {}
+        """What features remember for the length of this commit, by their own types."""
+        self._graphs = engine.catalog.by_hash
+        self._agenda: deque[Token] = deque()
+        self._fuel = _FUEL
+
+    def graph(self, token: Token) -> Graph:
+        return self._graphs[token.record.definition]
+
+    def node(self, token: Token) -> Node:
+        return self._graphs[token.record.definition].nodes[token.node]
+
+    # Starting
+
+    def start_transaction(
+        self, status: str, reference: str | None = None, parent: Txn | None = None, independent: bool = False,
+        standing: bool = False,
+    ) -> Txn:  # fmt: skip
+        """A transaction without a record yet. Its first record shares its id."""
+        number = self.number()
+        root = None if independent or not parent else parent.root
+        root_id, parent_id = root.id if root else number, parent.id if parent else None
+        txn = Txn(number, status, None, reference, None, 0, 0, None, {}, root_id, parent_id, int(standing), self.now, 0)
+        txn.root = root or txn
+        self.save(txn)
+        if not standing:
+            self.tally[0, "status", status] += 1
+        return txn
+
+    def start_record(
+        self, txn: Txn, graph: Graph, variables: str, at: str | None = None, role: int = NORMAL, priority: int = 0,
+        parent: Token | None = None,
+    ) -> Token:  # fmt: skip
+        """A record with its main token, at the graph's start or the node `at`. `parent` waits for its end."""
+        number = self.number() if txn.stored or txn.id in self._records else txn.id
+        record = Record(number, graph.name, graph.hash, None, None, variables, txn.id, self.now, txn)
+        txn.live, txn.stranded = txn.live + 1, 0
+        self.save(txn)
+        self.save(record)
+        if role != STANDING:
+            self.history.append((self.now, "record.started", graph.name, None, number, None, None, None, variables, 0))
+        return self._token(number, record, at or graph.start, role, priority, parent, {})
+
+    def spawn(self, parent: Token, node: str, data: Data | None = None) -> Token:
+        """A child token in the same record. The parent's node hears of its end."""
+        inherited = {"locals": parent.data["locals"]} if "locals" in parent.data else {}
+        return self._token(
+            self.number(), parent.record, node, parent.role, parent.priority, parent, inherited | (data or {})
+        )
+
+    def _token(
+        self, number: int, record: Record, node: str | None, role: int, priority: int, parent: Token | None, data: Data
+    ) -> Token:
+        token = Token(
+            number, record.process, "", "", READY, None, None, None, 0, 0, number, 0, role, priority, {},
+            record.id, record.txn.root_id, parent.id if parent else None, record,
+        )  # fmt: skip
+        self._tokens[number] = token
+        if parent:
+            parent.pending += 1
+            self.save(parent)
+        self.move(token, node, data)
+        return token
+
+    # Moving
+
+    def move(self, token: Token, node_id: str | None, data: Data | None = None) -> None:
+        """Bring the token to a node, or end it. A node that does no work is entered later in this commit."""
+        if token.data:
+            left, token.data = token.data, {"locals": token.data["locals"]} if "locals" in token.data else {}
+            if "first_child" in left:
+                families.close_children(self, token, left)
+        if node_id is None:
+            self.end(token)
+            return
+        node = self._graphs[token.record.definition].nodes[node_id]
+        token.node, token.queue, token.attempt = node_id, node.queue, 0
+        if data:
+            token.data |= data
+        self.ready(token)
+        if not node.works:
+            self._agenda.append(token)
+
+    def relocate(self, token: Token, graph: Graph, node_id: str | None) -> None:
+        """Bring a main token to a node of any definition."""
+        token.process = token.record.process = graph.name
+        token.record.definition = graph.hash
+        self.save(token.record)
+        self.move(token, node_id)
+
+    def renew(self, token: Token) -> None:
+        """Give the token's steps new idempotency keys."""
+        token.seed = self.number()
+        self.save(token)
+
+    def set_variables(self, record: Record, patch: values.Variables, replace: bool = False) -> None:
+        if patch or replace:
+            record.variables = values.dump(patch) if replace else values.merge(record.variables, patch)
+            self.changed_records[record.id] = record
+
+    def ready(self, token: Token) -> None:
+        self.place(token, READY)
+        self.readied.append(token)
+
+    def place(self, token: Token, state: int, due: float | None = None, key: str | None = None) -> None:
+        token.state, token.due, token.wait_key, token.owner = state, due, key, None
+        self.changed_tokens[token.id] = token
+        root = token.record.txn.root
+        if root.hold:
+            self.watched[root.id] = root
+
+    def fail(self, token: Token, failure: Failure, stage: str = "task", counts: bool = True) -> None:
+        """Send a failure that no attempt raised through the chain, from the `task`, the `logic` or the `module`."""
+        token.data["failure"] = {"failure": failure.to_json(), "stage": stage, "counts": counts}
+        self.ready(token)
+
+    # Waiting
+
+    def wait(self, token: Token, key: str | None = None, due: float | None = None) -> None:
+        """Rest until a signal of `key`, the time `due` or the end of its children; then its node resumes it."""
+        self.place(token, WAITING, due, key)
+        self.timed |= due is not None
+
+    def delay(self, token: Token, due: float | None, key: str | None = None, not_before: float = 0) -> None:
+        """Put off a token that is about to run or enter its node, until `due` or a signal of `key`."""
+        if due is not None and due <= self.now:
+            self.ready(token)
+        else:
+            token.data["delayed"] = not_before
+            self.wait(token, key, due)
+
+    def park(self, token: Token, cell: Cell, due: float | None = None) -> None:
+        """Delay a token at a gate. The cell's alarm keeps trying those that wait, so no lost signal strands them."""
+        self.delay(token, due, cell.name)
+        if cell.due is None:
+            cell.due, self.timed = self.now + RECHECK, True
+
+    def wake(self, token: Token) -> None:
+        if "delayed" in token.data:
+            self.delay(token, token.data.pop("delayed"))
+        else:
+            self.node(token).resume(self, token)
+
+    def waiting_for(self, key: str, limit: int) -> list[Token]:
+        return self.tokens("t.wait_key = ?", key, tail=f"ORDER BY t.priority DESC, t.id LIMIT {limit}")
+
+    def signal(self, key: str, limit: int) -> int:
+        """Wake up to `limit` tokens that wait for `key`, and say how many there were."""
+        waiting = self.waiting_for(key, limit)
+        for token in waiting:
+            if token.wait_key == key:
+                self.wake(token)
+        return len(waiting)
+
+    def holds(self, token: Token) -> bool:
+        """If its family is held, hold this ready token too."""
+        if token.role == EXEMPT or not token.record.txn.root.hold or families.may_pass(token):
+            return False
+        self.place(token, HELD)
+        return True
+
+    # Ending
+
+    def end(self, token: Token, outcome: str = "completed") -> None:
+        """The token is done. Its parent's node hears of it."""
+        if parent := self._remove(token, outcome):
+            self.node(parent).child_ended(self, parent, token)
+
+    def cancel(self, token: Token, outcome: str = "aborted") -> None:
+        """Remove the token and all below it, unheard by its parent's node. A running step's result will be refused."""
+        if token.state != GONE:
+            self.release(token, outcome)
+            self._remove(token, outcome)
+
+    def release(self, token: Token, reason: str) -> None:
+        """Free the token from its children, its error and its manual task, to be moved or removed."""
+        for child in self.children(token):
+            self.cancel(child)
+        for listener in self.engine.listeners:
+            listener.released(self, token)
+        errors.close(self, token, reason)
+
+    def children(self, token: Token) -> list[Token]:
+        return self.tokens("t.parent_id = ?", token.id) if token.pending else []
+
+    def parent(self, token: Token) -> Token | None:
+        return None if token.parent_id is None else self.token(token.parent_id)
+
+    def _remove(self, token: Token, outcome: str) -> Token | None:
+        self.place(token, GONE)
+        if token.id == token.record_id:
+            families.end_record(self, token, outcome)
+        if parent := self.parent(token):
+            parent.pending -= 1
+            self.save(parent)
+        return parent
+
+    # Telling
+
+    def log(
+        self, kind: str, token: Token | None, /, *, process: str | None = None, record: int | None = None, **detail: Any
+    ) -> None:
+        """Add a line to the history. `detail` is in JSON form."""
+        place = (token.process, token.node, token.record_id) if token else (process, None, record)
+        actor = self.by if kind.startswith("operator.") else None
+        self.history.append((self.now, kind, *place, None, None, actor, data_text(detail), int(kind not in _ROUTINE)))
+
+    def alert(
+        self, kind: str, message: str, token: Token | None = None, once_per: str | None = None, **detail: Any
+    ) -> None:
+        """Tell people. Alerts with one `once_per` make a single one, until an hour passes without any."""
+        if once_per is not None:
+            cell = self.cell(f"alert:{kind}:{once_per}")
+            last, cell.value["last"] = cell.value.get("last"), self.now
+            if last is not None and self.now - last < 3600:
+                return
+        self.log(f"alert.{kind}", token, message=message, **detail)
+        for listener in self.engine.listeners:
+            listener.alerted(self, kind, {"message": message, "process": token and token.process, **detail})
+
+    # Committing
+
+    def settle(self) -> None:
+        """Follow every move made so far until all tokens rest or are ready for a worker."""
+        while True:
+            while self._agenda:
+                token = self._agenda.popleft()
+                node = self.node(token)
+                if token.state == READY and not node.works and "failure" not in token.data and self._fuel:
+                    self._fuel -= 1
+                    if not self.holds(token):
+                        node.enter(self, token)
+            if self.watched:
+                families.look_at_watched(self)
+                continue
+            for listener in self.engine.listeners:
+                listener.settling(self)
+            if not self._agenda and not self.watched:
+                return
+
+    def finish(self) -> None:
+        self.settle()
+        self.write_all()
+        if self.has_news():
+            self.link.announce()
+
+    def has_news(self) -> bool:
+        """Whether this commit leaves work or a timer that no worker knows of."""
+        return self.timed or any(token.state == READY for token in self.readied)

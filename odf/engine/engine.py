@@ -1,0 +1,160 @@
+"""The engine: what features register with, and the one way to commit."""
+
+import random
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import loguru
+
+from odf.core import BotTask, Clock, Event, Process, TaskInput, When, values
+from odf.core.clock import moment
+from odf.core.failure import Mask
+from odf.engine.attempt import CURRENT, Attempt, Outcome, current_attempt
+from odf.engine.catalog import Catalog
+from odf.engine.chain import run_attempt
+from odf.engine.changes import Changes
+from odf.engine.compiler import Builder, StepKind, add_task, add_when, compile_process, restore_process
+from odf.engine.container import Container, Plan
+from odf.engine.graph import Graph
+from odf.engine.rows import Cell
+from odf.engine.seams import Listener
+from odf.engine.steps import TaskNode
+from odf.engine.undo import UndoNode
+from odf.store import Contention, Database, Outage
+from odf.store.database import Row
+from odf.store.ids import Ids
+from odf.store.migrations import migrate
+
+T = TypeVar("T")
+Runner = Callable[[Attempt], Outcome]
+PATIENCE = 120.0
+
+
+def _for_a_while(error: Exception, waited: float) -> bool:
+    return isinstance(error, Contention) and waited < PATIENCE
+
+
+class Engine:
+    """Features fill its lists in `odf_setup`. Then it is compiled, then opened."""
+
+    ids: Ids
+    rebuild: Callable[[], "Engine"]
+    """Makes this engine's like, unopened. It can be pickled, for a child process."""
+
+    def __init__(self, database: Database, container: Container, clock: Clock, concurrency: int) -> None:
+        self.database, self.container, self.clock, self.concurrency = database, container, clock, concurrency
+        self.catalog = Catalog(database, UndoNode())
+        self.catalog.restorers["python"] = restore_process
+        self.log = loguru.logger.patch(self._prepare_line)
+        self.mask: Mask = str
+        """Takes secrets out of a text that is about to be logged or stored."""
+        self.step_kinds: dict[type, StepKind] = {BotTask: add_task, When: add_when}
+        self.decorators: list[Callable[[Builder, TaskNode], None]] = []
+        """Called for each bot task's node."""
+        self.finishers: list[Callable[[Builder], None]] = []
+        """Called for each Python process, once its steps are in."""
+        self.sources: list[Callable[[], Iterable[Graph]]] = []
+        """Give graphs other than Python processes."""
+        self.on_open: list[Callable[[], None]] = []
+        self.on_close: list[Callable[[], None]] = []
+        self.listeners: list[Listener] = []
+        self.interceptors: list[Callable[[Runner, Attempt], Outcome]] = []
+        """Wrap each attempt, the first outermost. They must not raise."""
+        self.alarms: dict[str, Callable[[Changes, Cell], None]] = {}
+        """By the part of a cell's name before `:`. Without one, a cell's alarm wakes those who wait for it."""
+        self.subscribers: list[Callable[[Event], None]] = []
+        """Get each history line after its commit."""
+        self.on_news: list[Callable[[], None]] = []
+        """Called after a commit that leaves work or a timer for a worker."""
+        container.resolvers.append({TaskInput: Plan(_input, fleeting="TaskInput")}.get)
+
+    def compile(self, processes: Iterable[Process]) -> None:
+        for process in processes:
+            self.catalog.add(compile_process(self, process))
+        for source in self.sources:
+            for graph in source():
+                self.catalog.add(graph)
+
+    def open(self) -> None:
+        self.ids = Ids(self.persist(partial(migrate, self.database)))
+        for step in (self.catalog.register, *self.on_open):
+            self.persist(step)
+
+    def close(self) -> None:
+        while self.on_close:
+            self.on_close.pop()()
+        self.database.close()
+
+    def runner(self) -> Runner:
+        return reduce(lambda inner, outer: partial(outer, inner), reversed(self.interceptors), run_attempt)  # type: ignore[arg-type, return-value]
+
+    def commit(
+        self,
+        work: Callable[[Changes], T],
+        by: str | None = None,
+        keep_trying: Callable[[Exception, float], bool] = _for_a_while,
+    ) -> T:
+        """Run `work` in one write transaction. It is run again if another writer is in the way."""
+
+        def once() -> tuple[Changes, T]:
+            with self.database.write() as link:
+                changes = Changes(self, link, by)
+                result = work(changes)
+                changes.finish()
+            return changes, result
+
+        changes, result = self.persist(once, keep_trying)
+        self.publish(changes.history, changes.has_news())
+        return result
+
+    def persist(self, action: Callable[[], T], keep_trying: Callable[[Exception, float], bool] = _for_a_while) -> T:
+        """Repeat `action` through contention, and through outages if `keep_trying` says so."""
+        began, pause, told = time.monotonic(), 0.002, False
+        while True:
+            try:
+                return action()
+            except (Contention, Outage) as error:
+                waited = time.monotonic() - began
+                if not keep_trying(error, waited):
+                    raise
+                if waited > 3 and not told:
+                    self.log.warning("Waiting: {}", error)
+                    told = True
+                time.sleep(pause * random.uniform(0.5, 1))
+                pause = min(pause * 2, 0.5 if isinstance(error, Outage) else 0.05)
+
+    def publish(self, history: list[Row], news: bool) -> None:
+        for wake in self.on_news if news else ():
+            wake()
+        for row in history if self.subscribers else ():
+            event = self.event(row)
+            for subscriber in self.subscribers:
+                try:
+                    subscriber(event)
+                except (Exception, SystemExit) as error:
+                    self.log.opt(exception=error).warning("An odf_event listener failed on {}", event.kind)
+
+    def event(self, row: Row, number: int | None = None) -> Event:
+        at, kind, process, step, record, attempt, took, actor, text = row[:9]
+        detail = values.decode(text) if text else {}
+        detail = {"input": detail} if kind == "record.started" else detail
+        return Event(
+            kind, moment(at), process, step, record and self.ids.public(record), attempt, took, actor, detail, number
+        )
+
+    def _prepare_line(self, line: Any) -> None:
+        if attempt := CURRENT.get():
+            token = attempt.token
+            line["extra"].update(process=token.process, step=token.node, transaction=attempt.transaction_uuid)
+        if line["exception"]:
+            # Formatted here, since a sink with `diagnose` on would print local variables.
+            line["message"] += "\n" + "".join(traceback.format_exception(*line["exception"])).rstrip()
+            line["exception"] = None
+        line["message"] = self.mask(line["message"])
+
+
+def _input() -> TaskInput:
+    return current_attempt().input()

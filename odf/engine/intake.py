@@ -1,0 +1,189 @@
+"""Takes submitted rows in, all or none."""
+
+import marshal
+import tempfile
+from array import array
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import IO, Any, overload
+
+from pydantic import ValidationError
+
+from odf.core import UsageError, values
+from odf.core.errors import UnstorableValue
+from odf.core.failure import text_of
+from odf.engine.changes import Changes
+from odf.engine.engine import Engine
+from odf.engine.graph import Graph
+from odf.engine.rows import Token, Txn
+from odf.engine.seams import Listener
+from odf.store import Link
+from odf.store.ids import Ids
+
+MAX_KEY = 500
+MAX_PROBLEMS = 20
+_CHUNK = 512
+_Checked = tuple[str, str | None, str | None, str | None]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """`key`, `reference` and `order_by` name a column of the rows."""
+
+    key: str | None = None
+    batch: str | None = None
+    reference: str | None = None
+    order_by: str | None = None
+    priority: int = 0
+    not_before: float | None = None
+
+
+class Submission(Sequence[str]):
+    """The new records' ids, which are also their transactions'. `duplicates` are the keys that were taken before."""
+
+    def __init__(self, ids: Ids) -> None:
+        self._ids, self.numbers = ids, array("q")
+        self.duplicates: list[str] = []
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        found = self.numbers[index]
+        return self._ids.public(found) if isinstance(found, int) else [self._ids.public(number) for number in found]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __repr__(self) -> str:
+        return f"Submission(accepted={len(self)}, duplicates={len(self.duplicates)})"
+
+
+def submit(engine: Engine, graph: Graph, rows: Iterable[Mapping[str, Any]], terms: Terms, by: str) -> Submission:
+    """Rows are checked and spooled first, so a slow source holds no lock and a long one no memory."""
+    with tempfile.SpooledTemporaryFile(4_000_000) as spool:
+        checked, chunks = _check(graph, rows, terms), 0
+        while chunk := list(islice(checked, _CHUNK)):
+            data = marshal.dumps(chunk)
+            spool.write(len(data).to_bytes(8) + data)
+            chunks += 1
+        submission, history = engine.persist(lambda: _store(engine, graph, spool, chunks, terms, by))
+    engine.publish(history, news=True)
+    return submission
+
+
+def _store(
+    engine: Engine, graph: Graph, spool: IO[bytes], chunks: int, terms: Terms, by: str
+) -> tuple[Submission, list[Any]]:
+    submission, history = Submission(engine.ids), []
+    spool.seek(0)
+    with engine.database.write() as link:
+        for left in reversed(range(chunks)):
+            changes = Changes(engine, link, by)
+            _start(changes, graph, marshal.loads(spool.read(int.from_bytes(spool.read(8)))), terms, submission)
+            if not left:
+                counts = {"accepted": len(submission), "duplicates": len(submission.duplicates)}
+                changes.log("operator.submit", None, process=graph.name, **counts)
+            changes.finish()
+            history += changes.history if engine.subscribers else []
+    return submission, history
+
+
+def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission) -> None:
+    scope = f"{graph.name}/{terms.batch or ''}"
+    fresh = take_keys(changes.link, scope, [row[1] or "" for row in rows]) if terms.key else set()
+    for variables, key, reference, order in rows:
+        if key is not None:
+            if key not in fresh:
+                submission.duplicates.append(key)
+                continue
+            fresh.remove(key)
+        txn = changes.start_transaction("IN_PROGRESS", reference)
+        token = changes.start_record(txn, graph, variables, priority=terms.priority)
+        if terms.not_before is not None:
+            changes.delay(token, terms.not_before)
+        if order is not None:
+            _queue_up(changes, token, f"order:{graph.name}:{order}", terms.not_before or 0)
+        submission.numbers.append(txn.id)
+
+
+def take_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
+    """Remember the keys for good, and return those that are new."""
+    link.lock_name(f"seen:{scope}")
+    fresh = set(keys) - seen_keys(link, scope, keys)
+    link.insert("seen", ("scope", "name"), [(scope, key) for key in sorted(fresh)])
+    return fresh
+
+
+def seen_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
+    return set(link.column("SELECT name FROM {seen} WHERE scope = ? AND name {in}", scope, keys))
+
+
+def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked]:
+    if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):
+        raise UsageError(f"submit takes a list of rows, not a {type(rows).__name__}")
+    problems: list[str] = []
+    for place, row in enumerate(rows, 1):
+        try:
+            checked = _check_row(graph, row, terms)
+        except (UsageError, UnstorableValue) as error:
+            problems.append(f"{getattr(row, 'origin', f'row {place}')}: {error}")
+            if len(problems) == MAX_PROBLEMS:
+                problems.append("... and the rest was not read")
+                break
+        else:
+            if not problems:
+                yield checked
+    if problems:
+        raise UsageError("nothing was submitted:\n  " + "\n  ".join(problems))
+
+
+def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
+    if type(row) is not dict and not isinstance(row, Mapping):
+        raise UsageError(f"a row is an object with named fields, not a {type(row).__name__}")
+    if graph.input:
+        try:
+            row = {**row, **graph.input.model_validate(dict(row)).model_dump(by_alias=True)}
+        except ValidationError as error:
+            raise UsageError(describe_invalid(error, "column")) from None
+    key = _column(row, terms.key) if terms.key else None
+    reference = _column(row, terms.reference) if terms.reference else key
+    return values.encode(row), key, reference, _column(row, terms.order_by) if terms.order_by else None
+
+
+def describe_invalid(error: ValidationError, noun: str) -> str:
+    places = ((".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors())
+    return "; ".join(f"{noun} '{place}': {message}" if place else message for place, message in places)
+
+
+def _column(row: Mapping[str, Any], name: str) -> str:
+    if name not in row:
+        raise UsageError(f"it has no column '{name}'; it has: {', '.join(map(str, islice(row, 20)))}")
+    text = "" if row[name] is None else text_of(row[name], MAX_KEY + 1).strip()
+    if not text or len(text) > MAX_KEY or isinstance(row[name], dict | list):
+        raise UsageError(f"column '{name}' must hold a plain value of 1 to {MAX_KEY} characters")
+    return text
+
+
+def _queue_up(changes: Changes, token: Token, name: str, not_before: float) -> None:
+    cell, txn = changes.cell(name), token.record.txn
+    txn.data["order"] = name
+    if cell.value.setdefault("turn", txn.id) != txn.id:
+        token.data["priority"], token.priority = token.priority, 0  # within a key, only the order counts
+        changes.delay(token, None, name, not_before)
+
+
+class Ordering(Listener):
+    """Transactions that share an ordering key run one after another."""
+
+    def finished(self, changes: Changes, txn: Txn) -> None:
+        if "order" not in txn.data:
+            return
+        cell = changes.cell(txn.data.pop("order"))
+        if cell.value.get("turn") == txn.id:
+            cell.value = {}
+            for token in changes.waiting_for(cell.name, 1):
+                cell.value["turn"], token.priority = token.record.txn_id, token.data.pop("priority")
+                changes.wake(token)

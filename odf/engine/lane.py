@@ -1,0 +1,256 @@
+"""A thread that fills one of a process's concurrency slots.
+
+It alternates between one commit (save what finished, claim what is next) and a few milliseconds of steps. Quick steps
+so share a sync to disk, and no step starts on a claim that is older than that.
+"""
+
+import random
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from odf.engine.attempt import Attempt, Outcome, Slot
+from odf.engine.changes import Changes
+from odf.engine.errors import state_cell
+from odf.engine.rows import READY, RUNNING, Token
+from odf.engine.seams import StaleWrite
+from odf.engine.settling import reject, settle
+from odf.store import Contention, Outage
+
+if TYPE_CHECKING:
+    from odf.engine.worker import Worker
+
+BUDGET = 0.004
+MAX_BATCH = 128
+MAX_BATCH_BYTES = 4_000_000
+_READY = f"t.state = {READY} AND t.process = ? AND t.queue = ?"
+_ORDER = "ORDER BY t.priority DESC, t.record_id, t.id LIMIT"
+
+Claim = tuple[Token, int]
+"""A token, and the version that fences this claim on it."""
+
+
+class Lane(Slot):
+    def __init__(self, worker: "Worker", process: str, owner: int) -> None:
+        super().__init__()
+        self.worker, self.engine, self.process, self.owner = worker, worker.engine, process, owner
+        self.awake = False
+        self.seeking = False
+        """Awake, and has yet to claim anything."""
+        self.abandoned: Claim | None = None
+        """Its running step, if that was cancelled, which frees the slot."""
+        self.running: Claim | None = None
+        self.holding = False
+        self.deadline = 0.0
+        self._queue: deque[Claim] = deque()
+        self._done: list[tuple[Claim, Outcome]] = []
+        self._settling: set[int] = set()
+        self._touched: set[object] = set()
+        self._lock = threading.Lock()
+        self._bell = threading.Semaphore(0)
+        self._thread = threading.Thread(target=self._live, name=f"odf-{process}", daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self.awake = self.seeking = True
+        self._bell.release()
+
+    def retire(self) -> None:
+        self._bell.release()
+        if not self.awake:
+            self._thread.join()
+
+    def see(self, keys: Iterable[object] | None) -> None:
+        if self._touched and (keys is None or not self._touched.isdisjoint(keys)):
+            self.flush()
+
+    def flush(self) -> None:
+        """During a slow step: save what has finished, and give back what has not started."""
+        with self._lock:
+            if self.running and (self._done or self._queue):
+                self._exchange(0, keep=False)
+
+    @property
+    def keeps_others_waiting(self) -> bool:
+        return bool(self._done or self._queue)
+
+    def _live(self) -> None:
+        while self._bell.acquire() and self.awake:
+            try:
+                self._work()
+            except BaseException as error:
+                self.worker.broken = error
+            self.worker.quarantine.leave(self)
+            self.worker.rest(self)
+        self.close(self.engine)
+
+    def _work(self) -> None:
+        run, size, quick, began = self.engine.runner(), 1, True, time.monotonic()
+        while True:
+            with self._lock:
+                more = self._exchange(size if self.worker.lets_work(began) else 0, keep=quick)
+            if not more:
+                return
+            if self.seeking:
+                self.worker.found_work(self)
+            self.deadline = time.perf_counter() + BUDGET
+            if len(self._queue) > 1:
+                self.worker.watchdog.watch()
+            weight = self._run_batch(run)
+            quick = time.perf_counter() < self.deadline
+            size = min(size * 2, MAX_BATCH) if quick and weight < MAX_BATCH_BYTES else len(self._done) or 1
+
+    def _run_batch(self, run: Callable[[Attempt], Outcome]) -> int:
+        clock, engine, weight = time.perf_counter, self.engine, 0
+        with self._lock:
+            claim = self.running = self._queue.popleft() if self._queue else None
+        while claim:
+            attempt = Attempt(engine, claim[0], self)
+            started = clock()
+            outcome = run(attempt)
+            ended = clock()
+            outcome.seconds = ended - started
+            weight += len(attempt.variables)
+            with self._lock:
+                self._done.append((claim, outcome))
+                for write in outcome.writes:
+                    self._touched |= write.touches
+                go_on = self._queue and ended < self.deadline and not _is_urgent(attempt, outcome)
+                claim = self.running = self._queue.popleft() if go_on else None
+        return weight
+
+    def _exchange(self, room: int, keep: bool) -> bool:
+        """Commit, and claim up to `room` tokens. False if there was nothing to claim."""
+        done, self._done, unstarted = self._done, [], list(self._queue)
+        self._queue.clear()
+        self._touched.clear()
+        if not self.running:
+            self.worker.quarantine.leave(self)
+        try:
+            return self._commit(done, unstarted, room, keep)
+        except (Contention, Outage):
+            raise
+        except Exception:
+            if not done:
+                raise
+        self._settling = {token.id for token, _ in [claim for claim, _ in done] + unstarted}
+        for claim, outcome in done:
+            self._commit_alone(claim, outcome)
+        self._settling = set()
+        self._commit([], unstarted, 0, keep)
+        return room > 0
+
+    def _commit_alone(self, claim: Claim, outcome: Outcome) -> None:
+        try:
+            self._commit([(claim, outcome)], [], 0, keep=False)
+        except (Contention, Outage):
+            raise
+        except Exception as error:
+            cause = error
+            self.worker.commit(lambda changes: [reject(changes, token, cause) for token in self._own(changes, [claim])])
+            if isinstance(error, StaleWrite):
+                time.sleep(random.uniform(0, 0.005))  # so that rivals for one row take turns
+
+    def _commit(self, done: list[tuple[Claim, Outcome]], unstarted: list[Claim], room: int, keep: bool) -> bool:
+        claims = [claim for claim, _ in done] + unstarted + ([self.running] if self.running else [])
+        tries = 0
+
+        def work(changes: Changes) -> tuple[list[Token], bool]:
+            nonlocal tries
+            if tries:
+                _distrust(claims)
+                self._release_strays(changes, claims)
+            tries += 1
+            own = {token.id for token in self._own(changes, claims)}
+            for (held, _), outcome in done:
+                if held.id in own and (token := changes.loaded(held.id)) and token.state == RUNNING:
+                    settle(changes, token, outcome)
+            for held, _ in unstarted:
+                if held.id in own and (token := changes.loaded(held.id)) and token.state == RUNNING:
+                    changes.ready(token)
+            changes.settle()
+            return self._claim(changes, room, keep, has_slot=bool(own)) if room else ([], False)
+
+        try:
+            batch, more = self.worker.commit(work)
+        except Exception:
+            _distrust(claims)
+            raise
+        self._queue.extend([(token, token.version) for token in batch if token.state == RUNNING])
+        self.holding = bool(self._queue or self.running)
+        return more
+
+    def _own(self, changes: Changes, claims: list[Claim]) -> list[Token]:
+        """The claims that still stand. A result for any other is late, and is refused."""
+        changes.adopt([token for token, _ in claims])
+        loaded = ((changes.loaded(token.id), version) for token, version in claims)
+        return [token for token, version in loaded if token and token.version == version and token.owner == self.owner]
+
+    def _release_strays(self, changes: Changes, claims: list[Claim]) -> None:
+        """A commit that seemed to fail may have gone through, with claims that this lane never heard of."""
+        known = {token.id: version for token, version in claims}
+        owned = changes.link.all("SELECT id, version FROM {token} WHERE owner = ?", self.owner)
+        strays = [number for number, version in owned if known.get(number) != version and number not in self._settling]
+        for token in changes.tokens("t.id {in} AND t.owner = ?", strays, self.owner) if strays else ():
+            changes.ready(token)
+
+    def _claim(self, changes: Changes, room: int, keep: bool, has_slot: bool) -> tuple[list[Token], bool]:
+        if changes.peek(state_cell(self.process)) or not (has_slot or self._take_slot(changes)):
+            return [], False
+        batch: list[Token] = []
+        queues = self.worker.queues
+        at_hand = [token for token in changes.readied if token.process == self.process and token.queue in queues]
+        if keep and not self._admit(changes, at_hand, batch, room):
+            return batch, bool(batch)
+        tail = f"{_ORDER} {1 << (room - len(batch) - 1).bit_length()} {{skip_locked}}"
+        stored = [token for queue in queues for token in changes.tokens(_READY, self.process, queue, tail=tail)]
+        stored.sort(key=lambda token: (-token.priority, token.record_id, token.id))
+        went_through = self._admit(changes, stored, batch, room)
+        return batch, bool(batch) or (went_through and bool(stored))
+
+    def _take_slot(self, changes: Changes) -> bool:
+        changes.link.lock_name(f"slots:{self.process}")
+        sql = "SELECT count(DISTINCT owner) FROM {token} WHERE owner > 0 AND process = ? AND owner <> ?"
+        return bool(changes.link.value(sql, self.process, self.owner) < self.worker.concurrency(self.process))
+
+    def _admit(self, changes: Changes, tokens: list[Token], batch: list[Token], room: int) -> bool:
+        """Move ready tokens into the batch. False once it must take no more."""
+        quarantine = self.worker.quarantine
+        self.holding = True
+        for token in tokens:
+            if token.state != READY or (token.record.txn.root.hold and changes.holds(token)):
+                continue
+            node, lost = changes.node(token), token.data.get("lost", 0)
+            # A step that can't be repeated is claimed alone, so that its claim is the record of its start.
+            alone = lost or not node.repeatable
+            if (alone and batch) or ((lost or quarantine.active) and not quarantine.admits(self, lost)):
+                return False
+            if (
+                node.gates
+                and "failure" not in token.data
+                and not all(gate.admit(changes, token) for gate in node.gates)
+            ):
+                continue
+            token.state, token.owner = RUNNING, self.owner
+            token.version += 1
+            changes.changed_tokens[token.id] = token
+            batch.append(token)
+            if alone or len(batch) == room:
+                return False
+        return True
+
+
+def _is_urgent(attempt: Attempt, outcome: Outcome) -> bool:
+    """Whether this outcome may forbid a step that is already claimed."""
+    if outcome.move.urgent:
+        return True
+    txn = attempt.token.record.txn
+    return bool(outcome.failure and (attempt.node.gates or attempt.token.parent_id or txn.live > 1 or txn.parent_id))
+
+
+def _distrust(claims: list[Claim]) -> None:
+    """A commit that was rolled back has left its changes on these objects, so the next must read them again."""
+    for token, _ in claims:
+        token.record.txn.root.version = -2

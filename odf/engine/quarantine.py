@@ -1,0 +1,38 @@
+"""Finds the record that kills a worker, without blaming the others.
+
+Records that a dead worker held run one at a time. One that was lost twice waits until the worker is otherwise idle.
+"""
+
+import threading
+import time
+
+from odf.engine.lane import Lane
+
+
+class Quarantine:
+    def __init__(self, lanes: list[Lane]) -> None:
+        self.active = False
+        self._lanes = lanes
+        self._lock = threading.Lock()
+        self._inside: Lane | None = None
+        self._exclusive = False
+        self._draining_until = 0.0
+
+    def admits(self, lane: Lane, lost: int) -> bool:
+        with self._lock:
+            if self._inside not in (None, lane):
+                return not lost and not self._exclusive
+            if not lost:
+                draining = time.monotonic() < self._draining_until
+                self.active = draining or self._inside is not None
+                return not draining
+            self.active = True
+            if lost > 1 and any(other.holding for other in self._lanes if other is not lane):
+                self._draining_until = time.monotonic() + 0.5
+                return False
+            self._inside, self._exclusive, self._draining_until = lane, lost > 1, 0.0
+            return True
+
+    def leave(self, lane: Lane) -> None:
+        if self._inside is lane:
+            self._inside = None

@@ -1,0 +1,154 @@
+"""The engine's rows as objects. Each starts with the columns that change, so that an update writes a prefix."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Final
+
+import orjson
+
+# A token's state. A record shows the lowest among its tokens. HELD waits for its family, GONE is never stored.
+FAILED: Final = 0
+RUNNING: Final = 1
+READY: Final = 2
+WAITING: Final = 3
+HELD: Final = 4
+GONE: Final = 5
+
+# A token's role. EXEMPT ones handle errors and undo, so they run in a held family. STANDING ones poll or keep time.
+NORMAL: Final = 0
+EXEMPT: Final = 1
+STANDING: Final = 2
+
+Data = dict[str, Any]
+
+
+def data_text(data: Data) -> str | None:
+    return orjson.dumps(data).decode() if data else None
+
+
+def data_of(text: str | None) -> Data:
+    return orjson.loads(text) if text else {}
+
+
+@dataclass(slots=True, eq=False)
+class Txn:
+    """A transaction. `live` counts its unfinished records; `hold` on a root keeps its family from starting steps."""
+
+    id: int
+    status: str
+    error_status: str | None
+    reference: str | None
+    hold: str | None
+    live: int
+    stranded: int
+    ended: float | None
+    data: Data
+    root_id: int
+    parent_id: int | None
+    standing: int
+    started: float
+    version: int
+    stored: bool = False
+    root: "Txn" = field(init=False, repr=False)
+
+    def changing(self) -> tuple[Any, ...]:
+        data = data_text(self.data)
+        return (
+            self.id,
+            self.status,
+            self.error_status,
+            self.reference,
+            self.hold,
+            self.live,
+            self.stranded,
+            self.ended,
+            data,
+        )
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.root_id, self.parent_id, self.standing, self.started, self.version
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """One pass of a transaction through a process. `variables` is the stored text."""
+
+    id: int
+    process: str
+    definition: str
+    outcome: str | None
+    ended: float | None
+    variables: str
+    txn_id: int
+    started: float
+    txn: Txn
+    stored: bool = False
+
+    def changing(self) -> tuple[Any, ...]:
+        return self.id, self.process, self.definition, self.outcome, self.ended, self.variables
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.txn_id, self.started
+
+
+@dataclass(slots=True, eq=False)
+class Token:
+    """A record's place in its process. The main token has the record's id; a scope is a token with children.
+
+    `attempt` counts failures at this node and `version` counts claims. `seed` makes the idempotency key. `pending`
+    counts children. `data` belongs to the node and is cleared by a move, except for `data["locals"]`: packed
+    variables that lie over the record's and pass to children.
+    """
+
+    id: int
+    process: str
+    node: str
+    queue: str
+    state: int
+    due: float | None
+    wait_key: str | None
+    owner: int | None
+    version: int
+    attempt: int
+    seed: int
+    pending: int
+    role: int
+    priority: int
+    data: Data
+    record_id: int
+    root_id: int
+    parent_id: int | None
+    record: Record
+    stored: bool = False
+
+    def changing(self) -> tuple[Any, ...]:
+        return (
+            self.id, self.process, self.node, self.queue, self.state, self.due, self.wait_key, self.owner, self.version,
+            self.attempt, self.seed, self.pending, self.role, self.priority, data_text(self.data),
+        )  # fmt: skip
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.record_id, self.root_id, self.parent_id
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """Shared state by name. Change `value` or `due` in place; an empty cell is deleted."""
+
+    name: str
+    value: Data
+    due: float | None
+    saved: tuple[str | None, float | None] = (None, None)
+
+
+def _columns(kind: Any, last: str) -> tuple[str, ...]:
+    names = [one.name for one in fields(kind)]
+    return tuple(names[: names.index(last) + 1])
+
+
+COLUMNS = {
+    "txn": _columns(Txn, "version"),
+    "record": _columns(Record, "started"),
+    "token": _columns(Token, "parent_id"),
+}
+CHANGING = {"txn": _columns(Txn, "data"), "record": _columns(Record, "variables"), "token": _columns(Token, "data")}
+HISTORY = ("time", "kind", "process", "step", "record_id", "attempt", "seconds", "actor", "detail", "notable")

@@ -1,0 +1,92 @@
+"""Where features plug into a commit. All of it runs with the write lock held, so none of it may call a user's code."""
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar
+
+from odf.core import Decision, OdfFrameworkException
+
+if TYPE_CHECKING:
+    from odf.engine.attempt import Outcome
+    from odf.engine.changes import Changes
+    from odf.engine.rows import Data, Token, Txn
+
+
+class Move(Decision):
+    """What an attempt does to its token. It is plain data, so it can come from another process."""
+
+    __slots__ = ()
+    event: ClassVar[str | None] = "step.completed"
+    """The history line, if the attempt did not fail."""
+    uses_attempt: ClassVar[bool] = True
+    """Whether a failure that ends in this move counts as an attempt."""
+    opens_error: ClassVar[bool] = False
+    urgent: ClassVar[bool] = False
+    """Commit before any other step starts on this lane."""
+
+    def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
+        raise NotImplementedError
+
+
+class Write(ABC):
+    """Something else that commits with the step, before its move. Plain data too."""
+
+    touches: frozenset[object] = frozenset()
+    """What it changes, in any terms that `Attempt.see` is called with."""
+
+    @abstractmethod
+    def apply(self, changes: "Changes", token: "Token") -> None: ...
+
+
+class StaleWrite(OdfFrameworkException):
+    """Raised by a `Write` when what the step read has changed since. The step runs again."""
+
+
+class Participant(ABC):
+    """Buffers one attempt's writes. `Attempt.part` makes it; a failure drops it unless it `survives_failure`."""
+
+    survives_failure: ClassVar[bool] = False
+
+    @abstractmethod
+    def writes(self) -> list[Write]: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Called when the attempt ends or drops this participant."""
+
+
+class Gate:
+    """Stands before a node's work."""
+
+    def admit(self, changes: "Changes", token: "Token") -> bool:
+        """Whether the token may start now. If not, `changes.park` it."""
+        return True
+
+    def settled(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
+        """An attempt has ended. Its move is applied next."""
+
+
+class Listener:
+    """Adds to the commit in which something happens."""
+
+    def status_changed(self, changes: "Changes", txn: "Txn", token: "Token | None") -> None:
+        """A step or an operator moved the transaction into a status."""
+
+    def finished(self, changes: "Changes", txn: "Txn") -> None:
+        """The transaction has no record left."""
+
+    def recovered(self, changes: "Changes", aborted: "Txn", successor: "Txn") -> None:
+        """A new transaction takes over from an aborted one."""
+
+    def released(self, changes: "Changes", token: "Token") -> None:
+        """The token is taken from where it waited or failed, by something other than what it waited for."""
+
+    def error_closed(self, changes: "Changes", token: "Token") -> None:
+        """The token's open error was closed."""
+
+    def quiet(self, changes: "Changes", root: "Txn") -> None:
+        """A family that errors hold has nothing running."""
+
+    def alerted(self, changes: "Changes", kind: str, detail: "Data") -> None:
+        """An alert was raised. Start a record here to deliver it durably."""
+
+    def settling(self, changes: "Changes") -> None:
+        """Every token has come to rest. Moves made here are followed too, and then this is called again."""

@@ -1,0 +1,47 @@
+"""Keeps finished steps from waiting for another record's slow step."""
+
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from odf.engine.lane import BUDGET
+
+if TYPE_CHECKING:
+    from odf.engine.worker import Worker
+
+
+class Watchdog:
+    def __init__(self, worker: "Worker") -> None:
+        self._worker = worker
+        self._needed = threading.Event()
+        self._closed = False
+        self._thread = threading.Thread(target=self._live, name="odf-watchdog", daemon=True)
+
+    def watch(self) -> None:
+        """A lane has begun a batch."""
+        if not self._needed.is_set():
+            self._needed.set()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed = True
+        self._needed.set()
+        self._thread.join()
+
+    def _live(self) -> None:
+        while self._needed.wait() and not self._closed:
+            time.sleep(BUDGET + 0.001)
+            self._needed.clear()
+            for lane in list(self._worker.lanes):
+                if not lane.keeps_others_waiting:
+                    continue
+                self._needed.set()
+                if lane.running and time.perf_counter() > lane.deadline + 0.001:
+                    try:
+                        lane.flush()
+                    except Exception as error:
+                        self._worker.broken = error
+            if self._closed:
+                return

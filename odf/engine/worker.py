@@ -1,0 +1,230 @@
+"""The worker: looks for ready work, gives it to lanes, fires timers and takes over from the dead."""
+
+import math
+import os
+import socket
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from odf.engine import upkeep
+from odf.engine.changes import Changes
+from odf.engine.engine import Engine
+from odf.engine.errors import state_cell
+from odf.engine.lane import Lane
+from odf.engine.quarantine import Quarantine
+from odf.engine.rows import READY, STANDING
+from odf.engine.watchdog import Watchdog
+from odf.store.database import Row
+
+T = TypeVar("T")
+POLL = 0.1
+ROLL_CALL = 0.5
+POLL_KEY = "poll"
+"""The wait key of input monitors. Their timers are not worth staying for."""
+_ANY_READY = f"SELECT 1 FROM {{token}} WHERE state = {READY} AND process = ? AND queue = ? LIMIT 1"
+_NEXT_DUE = """
+    SELECT (SELECT min(due) FROM {token} WHERE due IS NOT NULL), (SELECT min(due) FROM {cell} WHERE due IS NOT NULL)"""
+_WORTH_WAITING = f"""
+    SELECT (SELECT due FROM {{token}} WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
+            AND (role <> {STANDING} OR due <= ?) ORDER BY due LIMIT 1),
+           (SELECT min(due) FROM {{cell}} WHERE due IS NOT NULL)"""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How long to work, and on what.
+
+    With `wait` set, work until nothing is ready or due within that many seconds: of the start, or of the present if
+    `rolling`. `limit` ends the shift after that many real seconds. `slots` caps the steps that run at once.
+    """
+
+    wait: float | None = None
+    rolling: bool = False
+    limit: float = math.inf
+    queues: Sequence[str] = ("default",)
+    slots: int | None = None
+    stop: threading.Event | None = None
+
+
+class Worker:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.id = 0
+        self.lanes: list[Lane] = []
+        self.queues: Sequence[str] = ()
+        self.broken: BaseException | None = None
+        self.quarantine, self.watchdog = Quarantine(self.lanes), Watchdog(self)
+        self._presence = engine.database.presence()
+        self._bell = threading.Event()
+        self._working = threading.Lock()
+        self._stop = threading.Event()
+        self._stopping = self._crowded = False
+        self._backoff: dict[str, float] = {}
+        self._turn = 0
+
+    def work(self, shift: Shift) -> None:
+        with self._working:
+            self._stopping, self._stop = False, shift.stop or threading.Event()
+            self._report(tuple(shift.queues))
+            if self._has_standing():
+                self.commit(upkeep.post_standing)
+            try:
+                self._dispatch(shift)
+            finally:
+                self._stopping = True
+                while self._busy():
+                    self._pause(POLL)
+            if self.broken:
+                broken, self.broken = self.broken, None
+                self.close()
+                raise broken
+
+    def close(self) -> None:
+        if not self.id:
+            return
+        while self.lanes:
+            self.lanes.pop().retire()
+        self.watchdog.close()
+        self.engine.on_news.remove(self._bell.set)
+        self._stop_listening()
+        try:
+            self.commit(partial(upkeep.bury, worker=self.id))
+        finally:
+            self.id, self.queues, self.watchdog = 0, (), Watchdog(self)
+            self._presence.leave()
+
+    # For lanes
+
+    def commit(self, work: Callable[[Changes], T]) -> T:
+        return self.engine.commit(work, keep_trying=self._keep_trying)
+
+    def concurrency(self, process: str) -> int:
+        graph = self.engine.catalog.graphs.get(process)
+        return (graph and graph.concurrency) or self.engine.concurrency
+
+    def lets_work(self, since: float) -> bool:
+        """A lane goes on unless the shift is over, or it has had its turn on a slot that others want."""
+        return not (self._stopping or self._stop.is_set() or (self._crowded and time.monotonic() > since + 0.25))
+
+    def found_work(self, lane: Lane) -> None:
+        lane.seeking = False
+        if self.concurrency(lane.process) > 1:
+            self._bell.set()
+
+    def rest(self, lane: Lane) -> None:
+        if lane.seeking:
+            self._backoff[lane.process] = time.monotonic() + 0.02
+        lane.awake = lane.seeking = lane.holding = False
+        self._bell.set()
+
+    # The loop
+
+    def _keep_trying(self, error: Exception, waited: float) -> bool:
+        return not (self._stopping or self._stop.is_set()) or waited < 10
+
+    def _report(self, queues: tuple[str, ...]) -> None:
+        if not self.id:
+            self.id = self.commit(Changes.number)
+            self._presence.join(self.id)
+            self.watchdog.start()
+            self.engine.on_news.append(self._bell.set)
+            self._stop_listening = self.engine.database.listen(self._bell.set)
+        if queues != self.queues:
+            self.queues = queues
+            self.commit(self._sign)
+
+    def _sign(self, changes: Changes) -> None:
+        row = (self.id, socket.gethostname(), os.getpid(), ",".join(self.queues), changes.now)
+        update = "ON CONFLICT (id) DO UPDATE SET queues = excluded.queues"
+        changes.link.insert("worker", ("id", "host", "pid", "queues", "started"), [row], update)
+
+    def _has_standing(self) -> bool:
+        if any(graph.standing for graph in self.engine.catalog.graphs.values()):
+            return True
+        return bool(self._read("SELECT 1 FROM {cell} WHERE name = 'standing'"))
+
+    def _dispatch(self, shift: Shift) -> None:
+        clock = self.engine.clock
+        horizon, end, next_roll_call = clock.time() + (shift.wait or 0), time.monotonic() + shift.limit, 0.0
+        while not (self._stop.is_set() or self.broken or time.monotonic() > end):
+            self._bell.clear()
+            was_busy = self._busy()
+            if time.monotonic() >= next_roll_call:
+                self._call_roll()
+                next_roll_call = time.monotonic() + ROLL_CALL
+            ready, due = self.engine.persist(self._survey, self._keep_trying)
+            self._assign(ready, shift.slots)
+            if due <= clock.time():
+                self.commit(upkeep.fire_timers)
+                continue
+            if shift.wait is not None and not ready and not was_busy:
+                worth = _earliest(self._read(_WORTH_WAITING, horizon)[0])
+                if worth > (clock.time() + shift.wait if shift.rolling else horizon):
+                    return
+                clock.skip_to(worth)
+            self._bell.wait(max(0, min(0.02 if ready and not self._busy() else POLL, due - clock.time())))
+
+    def _pause(self, seconds: float) -> None:
+        self._bell.wait(seconds)
+        self._bell.clear()
+
+    def _busy(self) -> list[Lane]:
+        return [lane for lane in self.lanes if lane.awake and not (lane.running and lane.abandoned is lane.running)]
+
+    def _survey(self) -> tuple[list[str], float]:
+        """The processes that have ready work, and the time of the next timer."""
+        with self.engine.database.read() as link:
+            due = _earliest(link.all(_NEXT_DUE)[0])
+            ready = [
+                name for name in self.engine.catalog.names if any(link.all(_ANY_READY, name, q) for q in self.queues)
+            ]
+            halted = link.column("SELECT name FROM {cell} WHERE name {in}", [*map(state_cell, ready)]) if ready else []
+        return [name for name in ready if state_cell(name) not in halted], due
+
+    def _assign(self, ready: list[str], slots: int | None) -> None:
+        busy = self._busy()
+        taken, seeking = Counter(lane.process for lane in busy), {lane.process for lane in busy if lane.seeking}
+        now, free = time.monotonic(), (slots or math.inf) - len(busy)
+        wanting = [
+            name for name in ready
+            if taken[name] < self.concurrency(name) and name not in seeking and now >= self._backoff.get(name, 0)
+        ]  # fmt: skip
+        if wanting and free > 0:
+            self._turn += 1
+            first = self._turn % len(wanting)
+            wanting = sorted(wanting[first:] + wanting[:first], key=taken.__getitem__)
+        self._crowded = any(not taken[name] for name in wanting[min(len(wanting), max(free, 0)) :])  # type: ignore[misc]
+        for name in wanting[: min(len(wanting), max(free, 0))]:  # type: ignore[misc]
+            lane = next((lane for lane in self.lanes if lane.process == name and not lane.awake), None)
+            if lane is None:
+                self.lanes.append(lane := Lane(self, name, self.id << upkeep.LANE_BITS | len(self.lanes)))
+            lane.wake()
+
+    def _call_roll(self) -> None:
+        running = [(lane, lane.running) for lane in self.lanes]
+        owners = {row[0] for row in self._read("SELECT DISTINCT owner FROM {token} WHERE owner > 0")}
+        signed = {row[0] for row in self._read("SELECT id FROM {worker}")}
+        for lane, claim in running:
+            if lane.owner not in owners:
+                lane.abandoned = claim
+        if self.id not in signed:
+            self.commit(self._sign)  # it was taken for dead, and is not
+        others = sorted((signed | {owner >> upkeep.LANE_BITS for owner in owners}) - {self.id})
+        for worker in self.engine.persist(partial(self._presence.dead, others), self._keep_trying) if others else ():
+            self.commit(partial(upkeep.bury, worker=worker))
+
+    def _read(self, sql: str, *parameters: object) -> list[Row]:
+        def read() -> list[Row]:
+            with self.engine.database.read() as link:
+                return link.all(sql, *parameters)
+
+        return self.engine.persist(read, self._keep_trying)
+
+
+def _earliest(times: Sequence[float | None]) -> float:
+    return min((one for one in times if one is not None), default=math.inf)

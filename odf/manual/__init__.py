@@ -1,0 +1,6 @@
+"""Work for people. `ManualTask` steps, `Escalate` and BPMN user tasks all use it."""
+
+from odf.core import ManualTask
+from odf.manual.inbox import PRIORITIES, InvalidAnswer, Question, Request, ask
+
+__all__ = ["PRIORITIES", "InvalidAnswer", "ManualTask", "Question", "Request", "ask"]

@@ -1,0 +1,154 @@
+"""Opening, answering and withdrawing manual tasks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from odf.core import UsageError, values
+from odf.core.errors import UnstorableValue
+from odf.engine import Cell, Changes, Engine, Listener, Token
+from odf.engine.catalog import unknown
+
+PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")
+
+
+class InvalidAnswer(UsageError):
+    """`problems` has a message for each field that is wrong, under `""` for the answer as a whole."""
+
+    def __init__(self, problems: dict[str, str]) -> None:
+        super().__init__("; ".join(f"field '{name}': {why}" if name else why for name, why in problems.items()))
+        self.problems = problems
+
+
+@dataclass(frozen=True)
+class Request:
+    """`due` is in seconds from when the task opens."""
+
+    name: str
+    description: str = ""
+    teams: Sequence[str] = ()
+    priority: str = "NORMAL"
+    due: float | None = None
+
+    def __post_init__(self) -> None:
+        if str(self.priority).upper() not in PRIORITIES:
+            raise unknown("priority", str(self.priority), list(PRIORITIES))
+        if isinstance(self.teams, str) or not all(isinstance(team, str) and "," not in team for team in self.teams):
+            raise UsageError(f"teams is a list of names without commas, not {self.teams!r}")
+
+
+class Question:
+    """What a node does with its manual task's answer. It is kept in `node.parts[Question]`."""
+
+    def __init__(self, form: type[BaseModel] | None = None) -> None:
+        self.form = form
+
+    def check(self, answer: Mapping[str, Any]) -> values.Variables:
+        """The answer by field alias. It may be given by name or alias."""
+        if self.form is None:
+            return dict(answer)
+        fields = self.form.model_fields
+        known = {*fields, *(field.alias for field in fields.values())}
+        if self.form.model_config.get("extra") != "allow" and (extra := [name for name in answer if name not in known]):
+            raise InvalidAnswer(dict.fromkeys(extra, f"the form has no such field; it has: {', '.join(fields)}"))
+        try:
+            return self.form.model_validate(answer, by_alias=True, by_name=True).model_dump(by_alias=True)
+        except ValidationError as error:
+            names = {field.alias: name for name, field in fields.items()}
+            places = ((str(problem["loc"][0]) if problem["loc"] else "", problem["msg"]) for problem in error.errors())
+            raise InvalidAnswer({names.get(place, place): why for place, why in places}) from None
+
+    def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
+        """Inside the commit, with the packed answer."""
+        changes.node(token).completed(changes, token, answer, False)
+
+
+def ask(changes: Changes, token: Token, request: Request, error: int | None = None, data: str | None = None) -> None:
+    """Open a manual task, and have the token wait for it. It shows `data`, by default the record's variables."""
+    number = token.data["manual"] = changes.number()
+    due = None if request.due is None else changes.now + request.due
+    changes.add(
+        "manual", id=number, token_id=token.id, record_id=token.record_id, root_id=token.root_id, error_id=error,
+        process=token.process, step=token.node, name=request.name, teams=",".join(request.teams),
+        priority=PRIORITIES.index(request.priority.upper()), created=changes.now, due=due, state="open",
+        description=changes.engine.mask(request.description), data=data or token.record.variables,
+    )  # fmt: skip
+    changes.wait(token, "person")
+    token.record.txn.root.data["asked"] = True
+    changes.save(token.record.txn.root)
+    changes.log("task.opened", token, task=changes.engine.ids.public(number), message=request.name)
+    if due is not None:
+        cell = changes.cell(f"manual:{number}")
+        cell.value, cell.due, changes.timed = {"token": token.id, "name": request.name}, due, True
+        token.data["manual_due"] = True
+
+
+def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) -> None:
+    with engine.database.read() as link:
+        sql = "SELECT token_id, definition, step FROM {manual} m JOIN {record} r ON r.id = record_id WHERE m.id = ?"
+        [(token_id, definition, step)] = link.all(sql, number)
+        _require_open(link.all(_STATE, number)[0])
+    question = question_at(engine, definition, step)
+    try:
+        packed = values.pack(question.check(answer) if question else answer)
+    except UnstorableValue as error:
+        raise UsageError(f"the answer can't be stored: {error}") from None
+
+    def work(changes: Changes) -> None:
+        token = changes.token(token_id)
+        _require_open(changes.link.all(_STATE, number)[0])
+        assert token
+        _close(changes, token, "completed", values.dump(packed))
+        changes.log("operator.complete", token, task=engine.ids.public(number), answer=packed)
+        if question:
+            question.answered(changes, token, packed)
+        else:  # the step is gone from the code: keep the answer, and let the record fail there by name
+            changes.set_variables(token.record, packed)
+            changes.release(token, "retried")
+            changes.ready(token)
+
+    engine.commit(work, by)
+
+
+def question_at(engine: Engine, definition: str, step: str) -> Question | None:
+    question: Question | None = engine.catalog.by_hash[definition].nodes[step].parts.get(Question)
+    return question
+
+
+_STATE = "SELECT state, closed_by FROM {manual} WHERE id = ?"
+
+
+def _require_open(row: tuple[Any, ...]) -> None:
+    state, by = row
+    if state != "open":
+        raise UsageError(f"this manual task was already {state}" + (f" by {by}" if by else ""))
+
+
+def withdraw(changes: Changes, token: Token) -> None:
+    if "manual" in token.data:
+        _close(changes, token, "withdrawn", None)
+        changes.log("task.withdrawn", token)
+
+
+def _close(changes: Changes, token: Token, state: str, answer: str | None) -> None:
+    number = token.data.pop("manual")
+    sql = "UPDATE {manual} SET state = ?, closed_by = ?, closed_at = ?, answer = ? WHERE id = ?"
+    changes.query(sql, state, changes.by, changes.now, answer, number)
+    if token.data.pop("manual_due", None):
+        cell = changes.cell(f"manual:{number}")
+        cell.value, cell.due = {}, None
+
+
+def alert_overdue(changes: Changes, cell: Cell) -> None:
+    token, name = changes.token(cell.value["token"]), cell.value["name"]
+    cell.value = {}
+    if token:
+        changes.log("task.overdue", token, message=name)
+        changes.alert("task_overdue", f"The manual task '{name}' is overdue", token, f"{token.process}/{token.node}")
+
+
+class Withdrawal(Listener):
+    def released(self, changes: Changes, token: Token) -> None:
+        withdraw(changes, token)

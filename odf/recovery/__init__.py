@@ -1,0 +1,1 @@
+"""The five recovery patterns, declared on a task."""

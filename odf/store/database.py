@@ -1,0 +1,178 @@
+"""What the engine asks of a database. Each dialect fills in the rest.
+
+Statements are written once, in the SQL that all dialects share, with `?` for parameters and these marks:
+`{token}` and the like for the use case's tables, `id {in}` for a test against a list parameter, and the dialect's
+own `words`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, ClassVar
+
+from odf.core import OdfFrameworkException
+
+Row = tuple[Any, ...]
+
+
+class Contention(OdfFrameworkException):
+    """Another writer was in the way. Nothing was written, so try again."""
+
+
+class Outage(OdfFrameworkException):
+    """The database is out of reach or full. A commit that was under way may or may not have happened."""
+
+
+class Link(ABC):
+    """One connection, used by one thread at a time."""
+
+    def __init__(self, database: "Database", raw: Any) -> None:
+        self.database, self.raw = database, raw
+
+    @abstractmethod
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """Run a statement with marks in it, and return the driver's cursor."""
+
+    @abstractmethod
+    def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
+        """Add many rows. `conflict` is an `ON CONFLICT` clause, in which the stored row is `old`."""
+
+    @abstractmethod
+    def update(self, table: str, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
+        """Change many rows, each found by its first column."""
+
+    @abstractmethod
+    def numbers(self, count: int) -> Sequence[int]:
+        """Ids that were never used, in rising order."""
+
+    @abstractmethod
+    def highest_number(self) -> int:
+        """No id is above this."""
+
+    def lock_families(self, roots: list[int]) -> dict[int, int]:
+        """Lock these root transactions until the commit, and return their raised versions."""
+        return dict(self.all("UPDATE {txn} SET version = version + 1 WHERE id {in} RETURNING id, version", roots))
+
+    def lock_name(self, name: str) -> None:  # noqa: B027
+        """Keep other writers who ask for `name` out until the commit. Idle where one writer locks all."""
+
+    def announce(self) -> None:  # noqa: B027
+        """Tell other machines, at the commit, that there is new work. Idle where workers poll."""
+
+    def all(self, sql: str, *parameters: Any) -> list[Row]:
+        rows: list[Row] = self.execute(sql, parameters).fetchall()
+        return rows
+
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self.all(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        rows = self.all(sql, *parameters)
+        return rows[0][0] if rows else None
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        return int(self.execute(sql, parameters).rowcount)
+
+
+class Presence(ABC):
+    """How workers tell that another is alive, whatever its tasks are doing."""
+
+    @abstractmethod
+    def join(self, worker: int) -> None: ...
+
+    @abstractmethod
+    def leave(self) -> None: ...
+
+    @abstractmethod
+    def dead(self, workers: list[int]) -> list[int]: ...
+
+
+class _Words(dict[str, str]):
+    def __missing__(self, table: str) -> str:
+        return self["odf_"] + table
+
+
+class Database(ABC):
+    """One use case's tables in a database, and a pool of links to it."""
+
+    name: ClassVar[str]
+    words: ClassVar[dict[str, str]]
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+        self.refuse_other_codes = False
+        """Set when the code came from a folder's name, so that renaming the folder can't hide its data."""
+        self._words = _Words(self.words, odf_=f"odf_{code}_")
+        self._statements: dict[str, str] = {}
+        self._idle: list[Link] = []
+
+    @abstractmethod
+    def connect(self) -> Link:
+        """A new link in autocommit mode."""
+
+    @abstractmethod
+    def transaction(self, link: Link) -> AbstractContextManager[None]:
+        """Begin a write, and commit it durably or roll it back."""
+
+    @abstractmethod
+    def explain(self, error: Exception) -> Exception | None:
+        """A driver's error as `Contention`, `Outage` or `UsageError`, or `None` if the statement is to blame."""
+
+    @abstractmethod
+    def has_table(self, link: Link, name: str) -> bool: ...
+
+    @abstractmethod
+    def presence(self) -> Presence: ...
+
+    def prepare(self, link: Link) -> None:  # noqa: B027
+        """Called before migrating, once the database is known not to be from a newer release."""
+
+    def listen(self, wake: Callable[[], None]) -> Callable[[], None]:
+        """Call `wake` when another process announces work. Returns how to stop."""
+        return lambda: None
+
+    def render(self, sql: str) -> str:
+        """The statement in the driver's terms."""
+        if (rendered := self._statements.get(sql)) is None:
+            rendered = self._statements[sql] = self.translate(sql.format_map(self._words))
+        return rendered
+
+    def translate(self, sql: str) -> str:
+        return sql
+
+    @contextmanager
+    def read(self) -> Iterator[Link]:
+        """A link that holds no lock. Each statement sees what is committed."""
+        link = None
+        try:
+            link = self._take()
+            yield link
+        except Exception as error:
+            explained = self.explain(error)
+            if explained is None:
+                raise
+            if link and isinstance(explained, Outage):
+                self._idle.append(link)
+                link = None
+                self.close()
+            raise explained from error
+        finally:
+            if link:
+                self._idle.append(link)
+
+    @contextmanager
+    def write(self) -> Iterator[Link]:
+        with self.read() as link, self.transaction(link):
+            yield link
+
+    def close(self) -> None:
+        """Close the links that are not in use."""
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().raw.close()
+
+    def _take(self) -> Link:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return self.connect()

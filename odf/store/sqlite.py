@@ -1,0 +1,171 @@
+"""SQLite: one file, one writer at a time, synced at every commit."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any, ClassVar
+
+import orjson
+from filelock import FileLock, Timeout
+
+from odf.core import UsageError
+from odf.store.database import Contention, Database, Link, Outage, Presence, Row
+
+_OUTAGES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
+_BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
+
+
+class SqliteLink(Link):
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        bound = [orjson.dumps(value).decode() if type(value) is list else value for value in parameters]
+        return self.raw.execute(self.database.render(sql), bound)
+
+    def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
+        for part in _parts(rows):
+            self._many(_insert(table, columns, len(part), conflict), part)
+
+    def update(self, table: str, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
+        for part in _parts(rows):
+            self._many(_update(table, columns, len(part)), part)
+
+    def numbers(self, count: int) -> Sequence[int]:
+        last = self.value("UPDATE {meta} SET number = number + ? RETURNING number", count)
+        return range(last - count + 1, last + 1)
+
+    def highest_number(self) -> int:
+        return int(self.value("SELECT number FROM {meta}"))
+
+    def _many(self, sql: str, rows: Sequence[Row]) -> None:
+        self.raw.execute(self.database.render(sql), tuple(chain.from_iterable(rows)))
+
+
+def _parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+    """Many rows a statement, in few sizes. `executemany` would give up the GIL once per row, with the lock held."""
+    start = 0
+    for size in (128, 32, 8, 1):
+        while len(rows) - start >= size:
+            yield rows[start : start + size]
+            start += size
+
+
+def _values(width: int, count: int) -> str:
+    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+
+
+@cache
+def _insert(table: str, columns: tuple[str, ...], count: int, conflict: str) -> str:
+    return f"INSERT INTO {{{table}}} AS old ({', '.join(columns)}) {_values(len(columns), count)} {conflict}"
+
+
+@cache
+def _update(table: str, columns: tuple[str, ...], count: int) -> str:
+    if count == 1:
+        changes = ", ".join(f"{name} = ?{place}" for place, name in enumerate(columns[1:], 2))
+        return f"UPDATE {{{table}}} SET {changes} WHERE {columns[0]} = ?1"
+    changes = ", ".join(f"{name} = new.column{place}" for place, name in enumerate(columns[1:], 2))
+    return (
+        f"UPDATE {{{table}}} SET {changes} FROM ({_values(len(columns), count)}) new WHERE {columns[0]} = new.column1"
+    )
+
+
+class Sqlite(Database):
+    name = "sqlite"
+    words: ClassVar = {
+        "in": "IN (SELECT value FROM json_each(?))",
+        "key": "INTEGER PRIMARY KEY",
+        "serial": "INTEGER PRIMARY KEY",
+        "bytes": "BLOB",
+        "clustered": "WITHOUT ROWID",
+        "skip_locked": "",
+    }
+
+    def __init__(self, path: Path, code: str) -> None:
+        super().__init__(code)
+        self.path = path
+        self._writing = threading.Lock()  # threads queue here, since SQLite's own wait is a sleep
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def connect(self) -> Link:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"can't make the data folder {self.path.parent}: {error.strerror}; set dataDir") from None
+        raw = sqlite3.connect(self.path, 1, isolation_level=None, check_same_thread=False, cached_statements=512)
+        raw.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY")
+        return SqliteLink(self, raw)
+
+    def prepare(self, link: Link) -> None:
+        codes = link.column("SELECT substr(name, 5, length(name) - 9) FROM sqlite_master WHERE name GLOB 'odf_*_meta'")
+        if self.refuse_other_codes and codes and self.code not in codes:
+            raise UsageError(
+                f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data, or another code to start anew"
+            )
+        link.all("PRAGMA journal_mode = WAL")
+
+    @contextmanager
+    def transaction(self, link: Link) -> Iterator[None]:
+        with self._writing:
+            link.raw.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                link.raw.commit()
+            finally:
+                link.raw.rollback()
+
+    def explain(self, error: Exception) -> Exception | None:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code in _BUSY:
+            return Contention(f"the database {self} is locked by another program")
+        if code in _OUTAGES:
+            return Outage(f"the database {self} can't be used: {error}")
+        if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+            return UsageError(f"{self} is not an odf database, or is damaged: {error}")
+        return None
+
+    def has_table(self, link: Link, name: str) -> bool:
+        return bool(link.value("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+    def presence(self) -> Presence:
+        real = self.path.resolve()
+        return LockFiles(real.with_name(f"{real.name}-workers") / self.code)
+
+
+class LockFiles(Presence):
+    """Each worker holds a lock on a file, which the operating system frees the moment the worker dies."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._held: Any = None
+
+    def join(self, worker: int) -> None:
+        self._held = self._lock(worker)
+        self._held.acquire()
+
+    def leave(self) -> None:
+        self._drop(self._held)
+
+    def dead(self, workers: list[int]) -> list[int]:
+        return [worker for worker in workers if self._is_free(self._lock(worker))]
+
+    def _lock(self, worker: int) -> Any:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._folder / f"{worker}.lock", thread_local=False)
+
+    def _is_free(self, lock: Any) -> bool:
+        try:
+            lock.acquire(blocking=False)
+        except (Timeout, OSError):
+            return False
+        self._drop(lock)
+        return True
+
+    def _drop(self, lock: Any) -> None:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()

@@ -1,0 +1,45 @@
+"""Two ready answers to a failure, for a task's `handle_exception`."""
+
+from injector import singleton
+
+from odf.core import Logger, OdfFrameworkException, TaskOutput
+from odf.engine import Changes, Move, Outcome, Token, current_attempt, families
+from odf.transaction.current import CurrentTransaction
+from odf.transaction.restart import SendBack
+
+
+@singleton
+class LogAndForgetBehavior:
+    def __init__(self, logger: Logger, current: CurrentTransaction) -> None:
+        self._logger, self._current = logger, current
+
+    def abort_transaction(self) -> TaskOutput:
+        """Undo the transaction's finished steps, delete its entities, and set both its statuses to `ABORTED`."""
+        self._logger.warning("Transaction {} was aborted", self._current.get().uuid)
+        return _Forget()
+
+
+class _Forget(Move):
+    urgent = True
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        txn = token.record.txn
+        txn.data["forget"], txn.error_status = True, "ABORTED"
+        changes.wait(token)
+        families.abort(changes, txn)
+
+
+@singleton
+class RetryTransactionBehavior:
+    def __init__(self, logger: Logger, current: CurrentTransaction) -> None:
+        self._logger, self._current = logger, current
+
+    def retry_transaction(self, limit: int = 5) -> TaskOutput:
+        """Send the transaction back to the start of this process. After `limit` times, delegate the failure instead."""
+        attempt, uuid = current_attempt(), self._current.get().uuid
+        if attempt.token.record.txn.data.get("sent_back", 0) < limit:
+            self._logger.warning("Transaction {} will be retried", uuid)
+            return SendBack()
+        if attempt.delegate is None:
+            raise OdfFrameworkException(f"transaction {uuid} was sent back {limit} times")
+        return attempt.delegate()

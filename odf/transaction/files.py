@@ -1,0 +1,54 @@
+"""Files attached to a record, such as a screenshot of what went wrong."""
+
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from injector import singleton
+
+from odf.core import OdfFrameworkException
+from odf.core.failure import text_of
+from odf.engine import Attempt, Changes, Participant, Token, Write, current_attempt
+
+MAX_FILE = 25_000_000
+
+
+@singleton
+class Files:
+    def attach(self, name: str, content: bytes | str | Path) -> None:
+        """Keep a file with this record. It is saved with the step, even if the step then fails."""
+        size = content.stat().st_size if isinstance(content, Path) else len(content)
+        if size > MAX_FILE:
+            raise OdfFrameworkException(f"'{name}' has {size:,} bytes, and an attached file may have {MAX_FILE:,}")
+        data = (
+            content.read_bytes()
+            if isinstance(content, Path)
+            else content.encode()
+            if isinstance(content, str)
+            else content
+        )
+        attempt = current_attempt()
+        plain = text_of(PureWindowsPath(name).name, 200) or "file"
+        attempt.part(_Attached).files.append(_File(plain, bytes(data), attempt.token.attempt + 1))
+
+
+class _Attached(Participant):
+    survives_failure = True
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.files: list[Write] = []
+
+    def writes(self) -> list[Write]:
+        return self.files
+
+
+@dataclass(slots=True)
+class _File(Write):
+    name: str
+    content: bytes
+    attempt: int
+
+    def apply(self, changes: Changes, token: Token) -> None:
+        changes.add(
+            "file", id=changes.number(), record_id=token.record_id, step=token.node, attempt=self.attempt,
+            name=self.name, time=changes.now, content=self.content,
+        )  # fmt: skip

@@ -1,0 +1,89 @@
+"""Task types that work on the current transaction, each with its runner."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+from odf.core import BotTask, ErrorEntity, ErrorType, TaskOutput, TaskRunner, TaskVariable
+from odf.core.transaction import Transaction, TransactionStatus
+from odf.engine import current_attempt
+from odf.engine.moves import SKIP
+from odf.engine.reading import read_errors
+from odf.transaction.current import CurrentTransaction
+
+
+class TransactionProcessorRunner(TaskRunner):
+    def run(self, task: "TransactionProcessorTask") -> Any:
+        current = CurrentTransaction()
+        return task.do_with_transaction(current.get()) if task.should_process_transaction(current) else SKIP
+
+
+class TransactionProcessorTask(BotTask, ABC):
+    runner = TransactionProcessorRunner
+
+    def should_process_transaction(self, current: CurrentTransaction) -> bool:
+        return True
+
+    @abstractmethod
+    def do_with_transaction(self, transaction: Transaction) -> TaskOutput: ...
+
+
+class InputConverterRunner(TaskRunner):
+    def run(self, task: "InputConverterTask") -> Any:
+        current, resolve = CurrentTransaction(), current_attempt().resolve
+        if not task.should_process_transaction(current):
+            return SKIP
+        for entity in task.find_input_entities(current.get()):
+            if (converted := resolve(task.convert(entity))) is not None:
+                task.save(converted)
+        return None
+
+
+class InputConverterTask(BotTask, ABC):
+    """Makes business entities of the transaction's input entities."""
+
+    runner = InputConverterRunner
+
+    def should_process_transaction(self, current: CurrentTransaction) -> bool:
+        return True
+
+    @abstractmethod
+    def find_input_entities(self, transaction: Transaction) -> Iterable[Any]: ...
+
+    @abstractmethod
+    def convert(self, entity: Any) -> Any:
+        """The business entity for one input entity, or `None`."""
+
+    @abstractmethod
+    def save(self, entity: Any) -> object: ...
+
+
+class ErrorHandlingRunner(TaskRunner):
+    def run(self, task: "ErrorHandlingTask") -> TaskOutput:
+        attempt = current_attempt()
+        failures = read_errors(
+            attempt.engine, "e.root_id = ? AND resolution IS NULL ORDER BY e.id", attempt.token.root_id
+        )
+        if any(task.is_need_manual_error_handling(error) for error in failures):
+            return {TaskVariable.NEEDS_MANUAL_HANDLING: True}
+        attempt.resolve(task.automation_handling(CurrentTransaction().get()))
+        return {
+            TaskVariable.NEEDS_MANUAL_HANDLING: False,
+            TaskVariable.NEW_TRANSACTION_STATUS: task.update_transaction_status(),
+        }
+
+
+class ErrorHandlingTask(BotTask):
+    """Decides whether a failed family needs a person. If none of its errors does, later manual tasks are skipped."""
+
+    runner = ErrorHandlingRunner
+
+    def is_need_manual_error_handling(self, error: ErrorEntity) -> bool:
+        return error.type is not ErrorType.BUSINESS
+
+    def automation_handling(self, transaction: Transaction) -> None:
+        """What to do instead of asking a person."""
+
+    def update_transaction_status(self) -> str:
+        """The status after automatic handling."""
+        return TransactionStatus.ABORTED
