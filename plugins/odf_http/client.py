@@ -1,0 +1,40 @@
+"""The clients that tasks ask for."""
+
+from typing import Any
+
+import httpx
+
+from odf_http.failures import is_failure, refusal, translating
+from odf_http.keys import keyed
+
+TIMEOUT = httpx.Timeout(30, connect=10)
+
+
+class Http(httpx.Client):
+    """An `httpx.Client` that sends idempotency keys, and raises `HttpError` unless the call succeeds."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"timeout": TIMEOUT} | options)
+
+    def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        with keyed(request), translating(request):
+            response = super().send(request, **options)
+            if is_failure(response):
+                response.read()
+                raise refusal(response)
+            return response
+
+
+class AsyncHttp(httpx.AsyncClient):
+    """`Http` for a task with `async def run`."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**{"timeout": TIMEOUT} | options)
+
+    async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
+        with keyed(request), translating(request):
+            response = await super().send(request, **options)
+            if is_failure(response):
+                await response.aread()
+                raise refusal(response)
+            return response

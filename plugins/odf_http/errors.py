@@ -1,0 +1,35 @@
+"""What a failed call raises."""
+
+from typing import TYPE_CHECKING
+
+from odf.core import OutcomeUnknown, TaskError
+
+if TYPE_CHECKING:
+    import httpx
+
+
+class HttpError(TaskError):
+    """A call failed. `reason` says how, without the address. `response` is there if the server answered."""
+
+    def __init__(
+        self, code: str, call: str, reason: str, *, retryable: bool, retry_after: float | None = None,
+        response: "httpx.Response | None" = None,
+    ) -> None:  # fmt: skip
+        super().__init__(code, f"{call}: {reason}", retryable=retryable, retry_after=retry_after)
+        self._reason, self._response = reason, response  # an error's public fields are stored with it
+
+    @property
+    def reason(self) -> str:
+        return self._reason
+
+    @property
+    def response(self) -> "httpx.Response | None":
+        return self._response
+
+    @property
+    def status(self) -> int | None:
+        return None if self._response is None else self._response.status_code
+
+
+class HttpOutcomeUnknown(HttpError, OutcomeUnknown):
+    """A call that changes something was sent, and no answer says whether it took effect."""

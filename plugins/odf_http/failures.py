@@ -1,0 +1,100 @@
+"""Decides what a status or a broken connection means for a retry."""
+
+import ssl
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from email.utils import mktime_tz, parsedate_tz
+
+import httpx
+
+from odf.core.failure import text_of
+from odf.engine.attempt import CURRENT
+from odf_http.errors import HttpError, HttpOutcomeUnknown
+
+READING = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+MAX_RETRY_AFTER = 86_400
+_NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_MALFORMED = (httpx.UnsupportedProtocol, httpx.LocalProtocolError, httpx.TooManyRedirects)
+
+
+def is_failure(response: httpx.Response) -> bool:
+    """A redirect that was not followed has done nothing, unless it is "see other" or "not modified"."""
+    return response.status_code >= 300 and response.status_code not in (303, 304)
+
+
+def refusal(response: httpx.Response) -> HttpError:
+    """The error for a response that has been read."""
+    status, attempt = response.status_code, CURRENT.get()
+    reason = f"{status} {response.reason_phrase}".strip()
+    if response.next_request:
+        reason += f" to {_address(response.next_request)}; call that address, or pass follow_redirects=True"
+    elif body := text_of(response.text, 500, attempt.engine.mask if attempt else str).strip():
+        reason += f": {' '.join(body.split())}"
+    return _error(
+        f"HTTP_{status}", response.request, reason, unanswered=status == 504,
+        retryable=status in (408, 429) or status >= 500, response=response,
+    )  # fmt: skip
+
+
+@contextmanager
+def translating(request: httpx.Request) -> Iterator[None]:
+    try:
+        yield
+    except _MALFORMED as error:
+        # The text of a protocol error quotes the header at fault, which may be a token.
+        reason = "a header or the body's length is not valid" if isinstance(error, httpx.LocalProtocolError) else error
+        raise _error("HTTP_INVALID_REQUEST", request, str(reason), retryable=False) from None
+    except httpx.RequestError as error:
+        if untrusted := _certificate_error(error):
+            reason = f"the certificate is not trusted ({untrusted.verify_message}); name a private CA in httpCaFile"
+            raise _error("HTTP_TLS", request, reason, retryable=False) from None
+        code = "HTTP_TIMEOUT" if isinstance(error, httpx.TimeoutException) else "HTTP_CONNECTION"
+        reason = f"{type(error).__name__} ({error})" if str(error) else type(error).__name__
+        raise _error(code, request, reason, unanswered=not isinstance(error, _NOT_SENT)) from None
+
+
+def _error(
+    code: str, request: httpx.Request, reason: str, *, unanswered: bool = False, retryable: bool = True,
+    response: httpx.Response | None = None,
+) -> HttpError:  # fmt: skip
+    unknown = unanswered and request.method not in READING
+    return (HttpOutcomeUnknown if unknown else HttpError)(
+        code,
+        f"{request.method} {_address(request)}",
+        f"{reason}; its outcome is unknown" if unknown else reason,
+        retryable=retryable,
+        retry_after=None if response is None else _retry_after(response.headers),
+        response=response,
+    )
+
+
+def _address(request: httpx.Request) -> str:
+    """Without the user and the query, where credentials travel."""
+    return str(request.url.copy_with(userinfo=b"", query=None, fragment=None))
+
+
+def _certificate_error(error: BaseException | None) -> ssl.SSLCertVerificationError | None:
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error
+
+
+def _retry_after(headers: httpx.Headers) -> float | None:
+    """A date counts from the server's own clock, which may differ from ours."""
+    value = headers.get("Retry-After", "")
+    try:
+        wait = float(value)
+    except ValueError:
+        if (until := _timestamp(value)) is None:
+            return None
+        wait = until - (_timestamp(headers.get("Date", "")) or time.time())
+    return min(wait, MAX_RETRY_AFTER) if wait > 0 else None
+
+
+def _timestamp(date: str) -> float | None:
+    try:
+        parts = parsedate_tz(date)
+        return mktime_tz(parts) if parts else None
+    except (ValueError, OverflowError):
+        return None
