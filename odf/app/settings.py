@@ -32,6 +32,11 @@ class FrameworkSettings(BaseSettings):
     concurrency: PositiveInt = 1
 
 
+class LogSettings(BaseModel):
+    log_level: str = "INFO"
+    log_format: str = "text"
+
+
 def normal(key: str) -> str:
     """`errorHandlingModule`, `error_handling_module` and `ERROR_HANDLING_MODULE` are one key."""
     return re.sub(r"[-_.\s]", "", key).lower()

@@ -89,6 +89,10 @@ def assemble(recipe: Recipe, clock: Clock | None = None) -> Engine:
     return engine
 
 
+def cli_commands(target: str, defines: Mapping[str, Any]) -> dict[str, Any]:
+    return {}
+
+
 def _code(text: str) -> str:
     code = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
     if not 0 < len(code) <= MAX_CODE:

@@ -1,0 +1,72 @@
+"""What every command is given: the chosen use case, the `-D` settings and a way to print.
+
+`odf` adds `-u`, `-D` and `--json` to each command by itself::
+
+    @click.command()
+    @click.pass_obj
+    def waiting(invocation: Invocation) -> None:
+        with invocation.open() as odf:
+            records = odf.records(state="waiting")
+        invocation.say(records, table(["ID", "STEP"], [(one.id[:8], one.step) for one in records]))
+
+Raise `odf.core.UsageError` for a user's mistake: it is printed as one message, with exit code 2.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from odf.cli.text import count, plain, table
+
+if TYPE_CHECKING:
+    from odf.app import Odf
+
+__all__ = ["Invocation", "count", "plain", "table"]
+
+
+class Invocation:
+    def __init__(self) -> None:
+        self.usecase = "."
+        self.defines: dict[str, Any] = {}
+        self.json = False
+
+    @contextmanager
+    def open(self) -> Iterator["Odf"]:
+        """The use case and its database, with the log on standard error."""
+        from odf.app import Odf
+        from odf.app.wiring import Recipe, assemble
+        from odf.cli import logs
+
+        with logs.to_stderr() as log:
+            engine = assemble(Recipe(self.usecase, self.defines))
+            log.follow(engine.container.get(logs.LogSettings))
+            with Odf(engine) as odf:
+                yield odf
+
+    def say(self, data: object, text: str | Iterable[str]) -> None:
+        """Print `data` under `--json`, and otherwise the text or its lines, with control characters made harmless."""
+        if not self.json:
+            for line in [text] if isinstance(text, str) else text:
+                click.echo(plain(line))
+        elif isinstance(data, Iterator):
+            _print_array(data)
+        else:
+            click.echo(as_json(data, indent=2))
+
+
+def as_json(data: object, indent: int | None = None) -> str:
+    from pydantic_core import to_jsonable_python
+
+    return json.dumps(to_jsonable_python(data, fallback=str, bytes_mode="base64", inf_nan_mode="null"), indent=indent)
+
+
+def _print_array(items: Iterator[object]) -> None:
+    """An item a line, so that a list of any length takes no memory."""
+    before = "["
+    for item in items:
+        click.echo(f"{before}\n  {as_json(item)}", nl=False)
+        before = ","
+    click.echo("[]" if before == "[" else "\n]")

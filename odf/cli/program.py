@@ -1,0 +1,159 @@
+"""The `odf` group: finds the commands, gives each the shared options, and turns failures into one message."""
+
+import importlib
+import io
+import pkgutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from odf.cli import commands
+from odf.cli.invocation import Invocation
+from odf.cli.text import plain
+
+INTERRUPTED = 130
+
+
+class Mistake(click.ClickException):
+    exit_code = 2
+
+
+def _remember(context: click.Context, option: click.Parameter, value: Any) -> None:
+    invocation = context.ensure_object(Invocation)
+    if option.name != "defines":
+        if value:
+            setattr(invocation, str(option.name), value)
+        return
+    for define in value:
+        key, equals, text = define.partition("=")
+        if not (equals and key.strip()):
+            raise Mistake(f"-D takes KEY=VALUE, not '{plain(define)}'")
+        invocation.defines.pop(key.strip(), None)  # the last one wins, however each is spelled
+        invocation.defines[key.strip()] = text
+
+
+def _shared_options(hidden: bool) -> list[click.Parameter]:
+    shared: dict[str, Any] = {"callback": _remember, "expose_value": False, "hidden": hidden}
+    where = "The use case: a folder, a properties file or an installed name. By default, the current folder."
+    return [
+        click.Option(["-u", "--usecase"], metavar="FOLDER|FILE|NAME", help=where, **shared),
+        click.Option(["-D", "defines"], metavar="KEY=VALUE", multiple=True, help="Override a setting.", **shared),
+        click.Option(["--json"], is_flag=True, help="Print JSON.", **shared),
+    ]
+
+
+def _with_shared_options(command: click.Command) -> click.Command:
+    taken = {name for parameter in command.params for name in parameter.opts}
+    command.params += [option for option in _shared_options(hidden=True) if taken.isdisjoint(option.opts)]
+    for inner in getattr(command, "commands", {}).values():
+        _with_shared_options(inner)
+    return command
+
+
+def _built_in() -> Iterator[click.Command]:
+    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
+        found = [one for one in vars(importlib.import_module(module.name)).values() if isinstance(one, click.Command)]
+        nested = [inner for one in found for inner in getattr(one, "commands", {}).values()]
+        yield from (command for command in found if command not in nested)
+
+
+def _entry_points() -> dict[str, Any]:
+    from importlib import metadata
+
+    return {entry.name: entry for entry in metadata.entry_points(group="odf.commands")}
+
+
+def _installed(entry: Any) -> click.Command:
+    """The entry point's command, or one that says why it can't be loaded."""
+    try:
+        command: click.Command = entry.load()
+    except Exception as error:
+        reason = plain(f"the command '{entry.name}' can't be loaded: {type(error).__name__}: {error}")
+
+        @click.command(entry.name, hidden=True, context_settings={"ignore_unknown_options": True})
+        @click.argument("anything", nargs=-1)
+        def command(anything: object) -> None:
+            raise Mistake(reason)
+
+    return command
+
+
+class Program(click.Group):
+    """Looks for a command among the built-in ones, then the entry points, then the use case's `odf_cli` hooks."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(self._known(ctx, everything=True))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        command = self._known(ctx).get(cmd_name) or self._known(ctx, everything=True).get(cmd_name)
+        return command and _with_shared_options(command)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
+            self._add_hooked(ctx, args)
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            raise _explained(error) from error
+
+    def _known(self, context: click.Context, everything: bool = False) -> dict[str, click.Command]:
+        if "odf.commands" not in context.meta:
+            context.meta["odf.commands"] = {command.name: command for command in _built_in()}
+        known: dict[str, click.Command] = context.meta["odf.commands"]
+        if everything and not context.meta.get("odf.installed"):
+            context.meta["odf.installed"] = True
+            known |= {name: _installed(entry) for name, entry in _entry_points().items() if name not in known}
+        return known
+
+    def _add_hooked(self, context: click.Context, args: list[str]) -> None:
+        from odf.app.wiring import cli_commands
+        from odf.cli.logs import to_stderr
+        from odf.engine.catalog import unknown
+
+        lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
+        early = click.Command(args[0], lenient, params=_shared_options(hidden=True), add_help_option=False)
+        early.make_context(args[0], args[1:], context)  # `-u` may stand after the command
+        invocation, known = context.ensure_object(Invocation), self._known(context)
+        with to_stderr():
+            known |= cli_commands(invocation.usecase, invocation.defines) | known
+        if args[0] not in known:
+            raise unknown("command", args[0], sorted(known))
+
+
+def _explained(error: Exception) -> Exception:
+    """The failure as one message. What nobody foresaw keeps its traceback."""
+    from odf.core import OdfFrameworkException, UsageError
+    from odf.store import Contention, Outage
+
+    if isinstance(error, UsageError | Outage | Contention):
+        return Mistake(plain(error))
+    if isinstance(error, OSError) and error.filename:
+        return Mistake(plain(f"{error.filename}: {error.strerror}"))
+    if isinstance(error, OdfFrameworkException):
+        return click.ClickException(plain(error))
+    raise error
+
+
+main = Program(
+    "odf",
+    params=_shared_options(hidden=False),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    help="Run business records through bot tasks, and never lose one.",
+    epilog="-u, -D and --json may also follow the command. Four characters of an id are enough.",
+)
+click.version_option(package_name="odf-framework", prog_name="odf")(main)

@@ -1,0 +1,94 @@
+"""Runs one page's examples in the current folder, by the rules at the top of test_docs.py."""
+
+import ast
+import os
+import re
+import shlex
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+from types import ModuleType
+
+BLOCK = re.compile(r"(?m)^(?: *<!-- (?P<note>.*) -->\n)? *```(?P<language>\w*).*\n(?P<code>(?s:.*?))^ *```$")
+PATH_COMMENT = re.compile(r"# ([\w-]+(?:/[\w-]+)*\.[a-z]+)\n")
+VARYING = re.compile(r"(\.\.\.|\b[0-9a-f]{8}\b|\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[\d.]+ s\b|\s+)")
+PROGRAMS = {"odf": ["-m", "odf.cli"], "pytest": ["-m", "pytest", "-p", "no:cacheprovider"]}
+
+
+class Page:
+    def __init__(self, path):
+        self.path, self.text, self.folder = path, path.read_text("utf-8"), Path.cwd()
+        self.namespace = vars(sys.modules.setdefault("example", ModuleType("example")))
+        self.ids = {}
+        self.modules = set()
+
+    def run(self):
+        sys.path[0] = str(self.folder)
+        for block in BLOCK.finditer(self.text):
+            note, code = block["note"] or "", textwrap.dedent(block["code"])
+            placed = "\n" * self.text.count("\n", 0, block.start("code")) + code  # tracebacks name the page's line
+            if note.startswith("not run: "):
+                self.check_imports(placed if block["language"] == "python" else "")
+            elif named := re.fullmatch(r"file: (.+)", note) or PATH_COMMENT.match(code):
+                self.write(Path(named[1]), code)
+            elif block["language"] == "python":
+                exec(compile(placed, self.path, "exec"), self.namespace)
+            elif block["language"] == "console":
+                for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", code):
+                    self.type(command, shown)
+        if self.modules:
+            script = "".join(f"__import__({name!r})\n" for name in sorted(self.modules))
+            subprocess.run([sys.executable, "-c", script], cwd=self.folder, check=True)
+
+    def check_imports(self, code):
+        imports = [node for node in ast.parse(code, self.path).body if isinstance(node, ast.Import | ast.ImportFrom)]
+        exec(compile(ast.Module(imports, []), self.path, "exec"), self.namespace)
+
+    def write(self, path, code):
+        file = self.folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(code, "utf-8")
+        if path.suffix == ".py":
+            self.modules.add(".".join(path.with_suffix("").parts).removesuffix(".__init__"))
+
+    def type(self, command, shown):
+        program, *arguments = [self.ids.get(word, word) for word in shlex.split(command, comments=True)]
+        if program == "cd":
+            os.chdir(arguments[0])
+            return
+        assert program in PROGRAMS, f"only odf, pytest and cd run in a console block; show this as sh: {command}"
+        own = {"XDG_DATA_HOME": str(self.folder / "data"), "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1"}
+        done = subprocess.run(
+            [sys.executable, *PROGRAMS[program], *arguments],
+            env=os.environ | own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8",
+        )  # fmt: skip
+        story = f"$ {command}\n{done.stdout}"
+        expected = re.search(r"# exit (\d+)$", command)
+        assert done.returncode == int(expected[1] if expected else 0), f"exit {done.returncode} from\n{story}"
+        printed = iter(done.stdout.splitlines())
+        for line in filter(None, map(str.strip, shown.splitlines())):
+            assert line == "..." or any(self.matches(line, one) for one in printed), f"'{line}' is not in\n{story}"
+
+    def matches(self, line, printed):
+        parts = VARYING.split(line)
+        match = re.fullmatch("".join(map(pattern_of, parts)), printed.strip())
+        if match:
+            self.ids.update(zip(filter(is_id, parts), match.groups(), strict=True))
+        return match
+
+
+def is_id(part):
+    return re.fullmatch(r"[0-9a-f]{8}", part)
+
+
+def pattern_of(part):
+    if not VARYING.fullmatch(part):
+        return re.escape(part)
+    return (
+        ".*" if part == "..." else r"\s+" if part.isspace() else "([0-9a-f]{8})" if is_id(part) else r"[\d:.-]+(?: s)?"
+    )
+
+
+if __name__ == "__main__":
+    Page(Path(sys.argv[1])).run()
