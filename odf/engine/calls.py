@@ -1,0 +1,38 @@
+"""Keys for the several outside calls that one step may make."""
+
+import threading
+from collections import Counter
+from uuid import UUID, uuid5
+
+from odf.engine.attempt import Attempt
+from odf.engine.seams import Participant, Write
+
+_counting = threading.Lock()
+
+
+class Calls(Participant):
+    """One attempt's calls.
+
+    A key comes from the step's key, the target, and how many calls to it came before, so each attempt gets the same
+    ones. The content has no part in it: a timestamp there would make each retry look like a new order.
+    """
+
+    survives_failure = True
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._step, self._made = UUID(attempt.idempotency_key), Counter[str]()
+        self.failed: dict[object, str] = {}
+        """The keys of failed calls by their content, for a task that repeats one by itself."""
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "Calls":
+        with _counting:
+            return attempt.part(cls)
+
+    def next_key(self, target: str) -> str:
+        with _counting:
+            self._made[target] += 1
+            return str(uuid5(self._step, f"{target} {self._made[target]}"))
+
+    def writes(self) -> list[Write]:
+        return []
