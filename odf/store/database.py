@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar
 
-from odf.core import OdfFrameworkException
+from odf.core import Clock, OdfFrameworkException
 
 Row = tuple[Any, ...]
 
@@ -49,6 +49,10 @@ class Link(ABC):
     def highest_number(self) -> int:
         """No id is above this."""
 
+    @abstractmethod
+    def skip_numbers(self, highest: int) -> None:
+        """Rows were brought in from elsewhere: give out only ids above theirs."""
+
     def lock_families(self, roots: list[int]) -> dict[int, int]:
         """Lock these root transactions until the commit, and return their raised versions."""
         return dict(self.all("UPDATE {txn} SET version = version + 1 WHERE id {in} RETURNING id, version", roots))
@@ -58,6 +62,10 @@ class Link(ABC):
 
     def announce(self) -> None:  # noqa: B027
         """Tell other machines, at the commit, that there is new work. Idle where workers poll."""
+
+    def is_open(self) -> bool:
+        """False if the server has hung up on this idle link."""
+        return True
 
     def all(self, sql: str, *parameters: Any) -> list[Row]:
         rows: list[Row] = self.execute(sql, parameters).fetchall()
@@ -100,6 +108,8 @@ class Database(ABC):
 
     def __init__(self, code: str) -> None:
         self.code = code
+        self.clock = Clock()
+        """The real time, as all who use this database should see it."""
         self.refuse_other_codes = False
         """Set when the code came from a folder's name, so that renaming the folder can't hide its data."""
         self._words = _Words(self.words, odf_=f"odf_{code}_")
@@ -172,7 +182,8 @@ class Database(ABC):
                 self._idle.pop().raw.close()
 
     def _take(self) -> Link:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            return self.connect()
+        with suppress(IndexError):
+            while not (link := self._idle.pop()).is_open():
+                link.raw.close()
+            return link
+        return self.connect()

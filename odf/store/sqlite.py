@@ -39,6 +39,9 @@ class SqliteLink(Link):
     def highest_number(self) -> int:
         return int(self.value("SELECT number FROM {meta}"))
 
+    def skip_numbers(self, highest: int) -> None:
+        self.run("UPDATE {meta} SET number = ?", highest)
+
     def _many(self, sql: str, rows: Sequence[Row]) -> None:
         self.raw.execute(self.database.render(sql), tuple(chain.from_iterable(rows)))
 
@@ -78,7 +81,11 @@ class Sqlite(Database):
         "in": "IN (SELECT value FROM json_each(?))",
         "key": "INTEGER PRIMARY KEY",
         "serial": "INTEGER PRIMARY KEY",
+        "counter": "BIGINT NOT NULL",
+        "text": "TEXT",
         "bytes": "BLOB",
+        "shard": "0",
+        "busy": "",
         "clustered": "WITHOUT ROWID",
         "skip_locked": "",
     }
@@ -104,7 +111,8 @@ class Sqlite(Database):
         codes = link.column("SELECT substr(name, 5, length(name) - 9) FROM sqlite_master WHERE name GLOB 'odf_*_meta'")
         if self.refuse_other_codes and codes and self.code not in codes:
             raise UsageError(
-                f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data, or another code to start anew"
+                f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data,"
+                " or another code to start anew"
             )
         link.all("PRAGMA journal_mode = WAL")
 

@@ -1,0 +1,111 @@
+"""Statements on one PostgreSQL connection. Each bulk write is one statement, with an array for each column."""
+
+import re
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+import orjson
+import psycopg
+
+from odf.store.database import Link, Row
+
+if TYPE_CHECKING:
+    from odf.store.postgres import Postgres
+
+_MAX_NAMES = 256
+_CONTROL_ESCAPE = re.compile(r"\\[bfnrtu]")
+_LOCK_FAMILIES = """
+    UPDATE {txn} SET version = version + 1
+    WHERE id = ANY(ARRAY(SELECT id FROM {txn} WHERE id {in} ORDER BY id FOR NO KEY UPDATE)) RETURNING id, version"""
+_TYPES = "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = ?::regclass"
+
+
+class PostgresLink(Link):
+    database: "Postgres"
+
+    def __init__(self, database: "Postgres", raw: psycopg.Connection[Row]) -> None:
+        super().__init__(database, raw)
+        self.names: set[str] = set()
+        """The names that the open transaction has locked."""
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        bound = [_array(value) if type(value) is list else _storable(value) for value in parameters]
+        return psycopg.RawCursor(self.raw).execute(self.database.render(sql).encode(), bound)
+
+    def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
+        source = self._unnest(table, columns)
+        self._many(f"INSERT INTO {{{table}}} AS old ({', '.join(columns)}) SELECT * FROM {source} {conflict}", rows)
+
+    def update(self, table: str, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
+        changes, key = ", ".join(f"{name} = new.{name}" for name in columns[1:]), columns[0]
+        source = f"{self._unnest(table, columns)} new ({', '.join(columns)})"
+        self._many(f"UPDATE {{{table}}} old SET {changes} FROM {source} WHERE old.{key} = new.{key}", rows)
+
+    def numbers(self, count: int) -> Sequence[int]:
+        return self.column("SELECT nextval('{meta_number_seq}') FROM generate_series(1, ?::integer)", count)
+
+    def highest_number(self) -> int:
+        return int(self.value("SELECT last_value FROM {meta_number_seq}"))
+
+    def skip_numbers(self, highest: int) -> None:
+        self.run("SELECT setval('{meta_number_seq}', greatest(?::bigint, 1))", highest)
+        self.run("SELECT setval('{history_id_seq}', (SELECT coalesce(max(id), 1) FROM {history}))")
+
+    def lock_families(self, roots: list[int]) -> dict[int, int]:
+        return dict(self.all(_LOCK_FAMILIES, roots))
+
+    def lock_name(self, name: str) -> None:
+        """The server has room for few locks, so a commit that wants very many takes all names of their kind instead."""
+        kind = name.partition(":")[0] + ":*"
+        if name in self.names or kind in self.names:
+            return
+        if len(self.names) < _MAX_NAMES:
+            sql = "SELECT pg_advisory_xact_lock_shared(?::bigint), pg_advisory_xact_lock(?::bigint)"
+            self.run(sql, self._key(kind), self._key(name))
+            self.names.add(name)
+        else:
+            self.run("SELECT pg_advisory_xact_lock(?::bigint)", self._key(kind))
+            self.names.add(kind)
+
+    def announce(self) -> None:
+        self.run("NOTIFY {news}")
+
+    def is_open(self) -> bool:
+        try:
+            self.raw.pgconn.consume_input()  # a server that hangs up says why,
+            self.raw.pgconn.consume_input()  # and only the next read finds the end
+        except psycopg.OperationalError:
+            return False
+        return True
+
+    def _key(self, name: str) -> int:
+        return int.from_bytes(blake2b(f"{self.database.code} {name}".encode(), digest_size=8).digest(), signed=True)
+
+    def _unnest(self, table: str, columns: tuple[str, ...]) -> str:
+        types = self.database.column_types
+        if table not in types:
+            types[table] = dict(self.all(_TYPES, self.database.render(f"{{{table}}}")))
+        return f"unnest({', '.join(f'?::{types[table][name]}[]' for name in columns)})"
+
+    def _many(self, sql: str, rows: Sequence[Row]) -> None:
+        if rows:
+            self.execute(sql, list(map(list, zip(*rows, strict=True))))
+
+
+def _array(values: list[Any]) -> str | list[Any]:
+    """JSON spells an array as PostgreSQL does, but for bytes and control characters, and far faster than the driver."""
+    try:
+        text = orjson.dumps(values).decode()
+    except TypeError:
+        return values
+    if _CONTROL_ESCAPE.search(text) or text.startswith(("[true", "[false")):
+        return [_storable(value) for value in values]
+    return f"{{{text[1:-1]}}}"
+
+
+def _storable(value: Any) -> Any:
+    """PostgreSQL's text can't hold NUL. A truth value goes as a bare digit, which suits integer and boolean alike."""
+    if type(value) is str:
+        return value.replace("\0", "\N{SYMBOL FOR NULL}")
+    return str(int(value)) if type(value) is bool else value

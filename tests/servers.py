@@ -1,0 +1,161 @@
+"""Private servers for tests and benchmarks: each in a folder of its own, on loopback, on a free port."""
+
+import itertools
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+
+def missing(reason):
+    """Skip for want of something that must be installed. In CI, where it is, fail."""
+    if os.environ.get("CI", "").lower() in ("true", "1"):
+        pytest.fail(f"{reason}, and CI must not skip this test", pytrace=False)
+    pytest.skip(reason)
+
+
+def program(*names, folders=()):
+    """The path of the first of these programs that is on PATH or in `folders`."""
+    path = os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    return found or missing(f"{' or '.join(names)} is not installed")
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    """The first true value of `condition()`. The limit only ends a test that has hung."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"still not true after {seconds} s: {condition}")
+        time.sleep(0.02)
+    return value
+
+
+class Server:
+    """Use it in a `with`. Between `stop` and `start` it keeps its port and its files."""
+
+    stop_signal = signal.SIGTERM
+
+    def __init__(self):
+        self.port, self.process, self.account = free_port(), None, {}
+
+    def __enter__(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="odf-server-"))
+        try:
+            self.install()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
+        shutil.rmtree(self.folder)
+
+    def install(self):
+        pass
+
+    def start(self):
+        log = self.folder / "log"
+        with log.open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command(), cwd=self.folder, stdout=output, stderr=output, start_new_session=True, **self.account
+            )
+        wait_for(lambda: self.process.poll() is not None or self.answers())
+        if self.process.poll() is not None:
+            raise RuntimeError(f"the server did not start:\n{log.read_text()}")
+
+    def stop(self, how=None):
+        if self.process:
+            self.process.send_signal(how or self.stop_signal)
+            self.process.wait()
+
+
+class Postgres(Server):
+    """`durable=False` spares the disk's syncs, which only matter if the machine itself crashes."""
+
+    password = "s3cret-of-the-tests"
+    stop_signal = signal.SIGINT
+
+    def __init__(self, durable=False):
+        super().__init__()
+        debian = sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)
+        self.programs = Path(program("initdb", folders=debian)).resolve().parent
+        self.durable, self._numbers = durable, itertools.count()
+
+    def install(self):
+        (self.folder / "password").write_text(self.password)
+        if os.name == "posix" and os.geteuid() == 0:  # PostgreSQL refuses to run as root
+            self.account = {"user": "nobody"}
+            for path in (self.folder, self.folder / "password"):
+                shutil.chown(path, "nobody")
+        options = ["-D", "data", "-U", "odf", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-locale", "-N"]
+        subprocess.run(
+            [self.programs / "initdb", *options], cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account
+        )
+
+    def command(self):
+        place = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        return [self.programs / "postgres", *place, *([] if self.durable else ["-F"])]
+
+    def answers(self):
+        from psycopg import pq
+
+        return pq.PGconn.ping(self.url().encode()) == pq.Ping.OK
+
+    def crash(self):
+        """Stop without a checkpoint, so that the next start has to recover."""
+        self.stop(signal.SIGQUIT)
+
+    def url(self, name="postgres"):
+        return f"postgresql://odf:{self.password}@127.0.0.1:{self.port}/{name}"
+
+    def sql(self, statement, url=None):
+        import psycopg
+
+        with psycopg.connect(url or self.url(), autocommit=True) as connection:
+            cursor = connection.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+
+    def create(self, options=""):
+        """The URL of a new, empty database."""
+        name = f"db{next(self._numbers)}"
+        self.sql(f"CREATE DATABASE {name} {options}")
+        return self.url(name)
+
+    def drop(self, url):
+        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class Broker(Server):
+    """Redis or Valkey, keeping nothing over a restart."""
+
+    def __init__(self):
+        super().__init__()
+        self.program = program("redis-server", "valkey-server")
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+
+    def command(self):
+        return [self.program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
+
+    def client(self):
+        import redis
+
+        return redis.Redis.from_url(self.url)
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
