@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from odf.app.facet import operator
 from odf.app.listing import Where
@@ -19,27 +19,39 @@ _CHUNK = 100
 Action = Callable[[Changes, Token], None]
 
 
+class Which(TypedDict, total=False):
+    """Instead of ids: the open errors of a `group`, or `all`, as far as the error `up_to`.
+
+    They are taken a few at a time, so that workers go on, and `progress` is told the count so far.
+    """
+
+    group: str | None
+    all: bool
+    up_to: object
+    progress: Callable[[int], None] | None
+    by: str | None
+
+
 class Operating(Overview):
     """An id is an error's, or a failed record's or transaction's; its start is enough. Each action returns a count."""
 
     def retry(
-        self, *ids: object, group: str | None = None, all: bool = False, set: Mapping[str, Any] | None = None,
-        at: str | None = None, by: str | None = None,
-    ) -> int:  # fmt: skip
-        """Run the failed step again. `set` corrects variables first; `at` moves the record to that step of today's process."""
+        self, *ids: object, set: Mapping[str, Any] | None = None, at: str | None = None, **which: Unpack[Which]
+    ) -> int:
+        """Run the failed step again. `set` corrects variables first; `at` names a step of today's to move to."""
         try:
             corrected = values.pack(set or {})
         except UnstorableValue as error:
             raise UsageError(f"the corrected data can't be stored: {error}") from None
-        return self._act(partial(actions.retry, corrected=corrected, at=at), ids, group, all, by)
+        return self._act(partial(actions.retry, corrected=corrected, at=at), ids, **which)
 
-    def skip(self, *ids: object, group: str | None = None, all: bool = False, by: str | None = None) -> int:
+    def skip(self, *ids: object, **which: Unpack[Which]) -> int:
         """Go on after the failed step."""
-        return self._act(actions.skip, ids, group, all, by)
+        return self._act(actions.skip, ids, **which)
 
-    def abort(self, *ids: object, group: str | None = None, all: bool = False, by: str | None = None) -> int:
+    def abort(self, *ids: object, **which: Unpack[Which]) -> int:
         """End the family, after its running steps and its undos. A record or transaction needs no error for this."""
-        return self._act(actions.abort, ids, group, all, by)
+        return self._act(actions.abort, ids, **which)
 
     def recover(self, id: object, *, by: str | None = None) -> str:
         """Start a new transaction with an aborted one's entities, and return its uuid."""
@@ -63,15 +75,24 @@ class Operating(Overview):
         self, action: Callable[[Changes, str], None], processes: tuple[str, ...], by: str | None
     ) -> None:
         names = [str(self._process(name)) for name in processes] or self._engine.catalog.names
-        self._engine.commit(lambda changes: [action(changes, name) for name in names], operator(by))
 
-    def _act(self, action: Action, ids: tuple[object, ...], group: str | None, everything: bool, by: str | None) -> int:
-        if bool(ids) + (group is not None) + everything != 1:
+        def act(changes: Changes) -> None:
+            for name in names:
+                action(changes, name)
+
+        self._engine.commit(act, operator(by))
+
+    def _act(
+        self, action: Action, ids: tuple[object, ...], group: str | None = None, all: bool = False, up_to: object = None,
+        progress: Callable[[int], None] | None = None, by: str | None = None,
+    ) -> int:  # fmt: skip
+        if bool(ids) + (group is not None) + all != 1:
             raise UsageError("say which errors: by id, by group, or all")
         if ids:
             found = list(dict.fromkeys(find(self._engine, one, "error", "record") for one in ids))
             return self._engine.commit(partial(_act_on_each, action, found), operator(by))
         where = Where("resolution IS NULL").add("cause = ?", None if group is None else self._group(group))
+        where.add("id <= ?", up_to and find(self._engine, up_to, "error").number)
         sql, *parameters = where.ordered("id")
         numbers = [row[0] for row in self._all(f"SELECT id FROM {{error}} WHERE {sql}", *parameters)]
         done, refusals = 0, list[UsageError]()
@@ -80,6 +101,8 @@ class Operating(Overview):
             done += self._engine.commit(
                 partial(_act_on_open, action, numbers[start : start + _CHUNK], refusals), operator(by)
             )
+            if progress:
+                progress(done)
             if start + _CHUNK < len(numbers):
                 time.sleep((time.perf_counter() - began) / 2)  # leaves the workers their turn at the write lock
         if refusals and not done:

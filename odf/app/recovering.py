@@ -1,10 +1,64 @@
 """Breakers and replays."""
 
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from odf.app.facet import Facet
+from odf.app.facet import Facet, operator
+from odf.app.lookup import find
+from odf.app.models import Breaker
+from odf.core import Failure, values
+from odf.core.clock import moment
+from odf.engine.catalog import unknown
+from odf.engine.moves import Proceed
+from odf.engine.replay import replay
+from odf.engine.rows import data_of
+from odf.recovery import breaker
+
+
+@dataclass(frozen=True)
+class Replay:
+    """The step's output, or else the exception that it raised and that exception as it would be stored."""
+
+    output: dict[str, Any] | None = None
+    exception: BaseException | None = None
+    failure: Failure | None = None
 
 
 class Recovering(Facet):
-    def _breakers(self) -> dict[str, Any]:
-        return {}
+    def open_breaker(self, name: str, *, by: str | None = None) -> None:
+        """Stop all calls to a service, probes too, until `close_breaker`."""
+        self._force(name, True, by)
+
+    def close_breaker(self, name: str, *, by: str | None = None) -> None:
+        self._force(name, False, by)
+
+    def replay(self, id: object) -> Replay:
+        """Run an error's step on its stored input. Nothing is committed, but its outside effects are real."""
+        result = replay(self._engine, find(self._engine, id, "error").number)
+        if isinstance(result, BaseException):
+            return Replay(exception=result, failure=Failure.of(result, self._engine.mask))
+        return Replay(values.unpack(result.patch) if isinstance(result, Proceed) else None)
+
+    def _force(self, name: str, opened: bool, by: str | None) -> None:
+        declared = self._engine.container.get(breaker.Breakers)
+        if name not in declared:
+            raise unknown("breaker", name, list(declared))
+        self._engine.commit(partial(breaker.force, breaker=name, opened=opened), operator(by))
+
+    def _breakers(self) -> dict[str, Breaker]:
+        return {name: self._breaker(name) for name in self._engine.container.get(breaker.Breakers)}
+
+    def _breaker(self, name: str) -> Breaker:
+        cell = breaker.cell_name(name)
+        [(value, waiting)] = self._all(
+            "SELECT (SELECT value FROM {cell} WHERE name = ?), (SELECT count(*) FROM {token} WHERE wait_key IN (?, ?))",
+            cell, *breaker.wait_keys(cell),
+        )  # fmt: skip
+        state = data_of(value)
+        until = state.get("until")
+        probing = until is not None and until <= self._engine.clock.time()
+        return Breaker(
+            name=name, state="CLOSED" if "until" not in state else "HALF_OPEN" if probing else "OPEN",
+            failures=state.get("failures", 0), waiting=waiting, next_probe=until and moment(until),
+        )  # fmt: skip

@@ -5,6 +5,8 @@ from typing import Any
 
 from odf.core.clock import Duration, seconds
 
+_UNKNOWN = "; its outcome is unknown"
+
 
 class ErrorType(StrEnum):
     """Whether the data was wrong (`BUSINESS`) or something broke (`SYSTEM`)."""
@@ -65,19 +67,23 @@ class BusinessError(TaskError):
 class OutcomeUnknown(TaskError):
     """The step was cut off, so its outside effect may or may not have happened."""
 
+    @property
+    def reason(self) -> str:
+        return self.message.removesuffix(_UNKNOWN)
+
 
 class StepTimeout(OutcomeUnknown):
     """The step was stopped at its `timeout`."""
 
     def __init__(self, message: str) -> None:
-        super().__init__("TIMEOUT", f"{message}; its outcome is unknown")
+        super().__init__("TIMEOUT", message + _UNKNOWN)
 
 
 class WorkerLost(OutcomeUnknown):
     """The process that ran the step died."""
 
     def __init__(self, message: str) -> None:
-        super().__init__("WorkerLost", f"{message}; its outcome is unknown")
+        super().__init__("WorkerLost", message + _UNKNOWN)
 
 
 class InDoubt(OutcomeUnknown):

@@ -1,10 +1,11 @@
 """An exception as plain data, so that it can be stored and read where its class is gone."""
 
+import builtins
 import hashlib
 import re
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import PurePath
 from types import TracebackType
 from typing import Any, Self
@@ -61,12 +62,12 @@ class Failure:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        return cls(**data | {"type": ErrorType(data["type"]), "classes": tuple(data["classes"])})
+        return replace(cls(**data), type=ErrorType(data["type"]), classes=tuple(data["classes"]))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
-    def is_a(self, kind: "type[BaseException]") -> bool:
+    def is_a(self, kind: builtins.type[BaseException]) -> bool:
         return qualified(kind) in self.classes
 
     @property
@@ -98,6 +99,17 @@ class RecordedBusinessError(RecordedError, BusinessError):
 
 def revive(failure: Failure) -> RecordedError:
     return (RecordedBusinessError if failure.type is ErrorType.BUSINESS else RecordedError)(failure)
+
+
+def masked(value: Any, mask: Mask) -> Any:
+    """Plain data with `mask` applied to every text in it."""
+    if mask is str:
+        return value
+    if isinstance(value, dict):
+        return {masked(key, mask): masked(item, mask) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
 
 
 def qualified(kind: type) -> str:

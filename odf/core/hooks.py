@@ -49,3 +49,8 @@ def odf_event(event: "Event") -> None:
 @hookspec
 def odf_setup(engine: Any) -> None:
     """Extend the `odf.engine.Engine` before processes are compiled: step kinds, listeners, interceptors."""
+
+
+@hookspec(firstresult=True)
+def odf_secret(name: str) -> str | None:
+    """A secret from a vault, or `None`. Asked when neither the environment nor the secrets folder has it."""

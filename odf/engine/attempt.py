@@ -15,8 +15,6 @@ from odf.engine.rows import Token
 from odf.engine.seams import Move, Participant, Write
 
 if TYPE_CHECKING:
-    import asyncio
-
     from odf.engine.engine import Engine
     from odf.engine.graph import Node
 
@@ -50,18 +48,24 @@ class Slot:
     def __init__(self) -> None:
         self._resources: dict[object, Any] = {}
         self._stack = ExitStack()
-        self._loop: asyncio.Runner | None = None
+        self._kept: dict[object, Any] = {}
+        self._lasting = ExitStack()
 
     def resource(self, key: object, opener: Callable[[], AbstractContextManager[Any]]) -> Any:
         if key not in self._resources:
             self._resources[key] = self._stack.enter_context(opener())
         return self._resources[key]
 
+    def kept(self, key: object, opener: Callable[[], AbstractContextManager[Any]]) -> Any:
+        """Like a resource, but errors don't close it."""
+        if key not in self._kept:
+            self._kept[key] = self._lasting.enter_context(opener())
+        return self._kept[key]
+
     def run(self, awaitable: Any) -> Any:
         import asyncio
 
-        self._loop = self._loop or asyncio.Runner()
-        return self._loop.run(awaitable, context=copy_context())
+        return self.kept(asyncio.Runner, asyncio.Runner).run(awaitable, context=copy_context())
 
     def see(self, keys: Iterable[object] | None) -> None:
         """Commit earlier steps of this slot that wrote any of `keys`, or anything if `None`."""
@@ -75,12 +79,11 @@ class Slot:
 
     def close(self, engine: "Engine") -> None:
         self.drop_resources(engine)
-        if self._loop:
-            self._loop.close()
+        self._lasting.close()
 
 
 class Attempt:
-    """`variables` is the record's stored text when the attempt began. `refusal`, if set, is raised instead of working."""
+    """`variables` is the record's stored text at the start. `refusal`, if set, is raised instead of working."""
 
     __slots__ = (
         "data",
@@ -99,9 +102,7 @@ class Attempt:
     def __init__(self, engine: "Engine", token: Token, slot: Slot) -> None:
         self.engine, self.token, self.slot, self.data = engine, token, slot, token.data
         self.node: Node = engine.catalog.by_hash[token.record.definition].nodes[token.node]
-        self.variables = token.record.variables
-        if "locals" in token.data:
-            self.variables = values.merge(self.variables, token.data["locals"])
+        self.variables = self.node.variables(token)
         self.task: BotTask | None = None
         self.refusal: BaseException | None = None
         self.delegate: Callable[[], TaskOutput] | None = None

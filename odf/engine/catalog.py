@@ -39,7 +39,7 @@ class Catalog:
     def register(self) -> None:
         """Store the definitions that the database has not seen."""
         with self._database.read() as link:
-            stored = dict(link.all("SELECT hash, process FROM {definition}"))
+            stored = dict[str, str](link.all("SELECT hash, process FROM {definition}"))
         self.names = list(dict.fromkeys([*self.graphs, *stored.values()]))
         if new := [(g.hash, g.name, g.format, g.source) for g in self.graphs.values() if g.hash not in stored]:
             with self._database.write() as link:

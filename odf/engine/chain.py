@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 
 from odf.core import BotTask, ErrorHandlingLogic, ErrorType, Failure, InDoubt, RetryRequiredException, TaskOutput
+from odf.core.errors import OutcomeUnknown
 from odf.core.failure import MAX_MESSAGE, MAX_TRACE, revive, text_of
 from odf.core.tasks import ProcessStopped, StandIn
 from odf.engine.attempt import CURRENT, Attempt, Outcome
@@ -39,7 +40,11 @@ def run_attempt(attempt: Attempt) -> Outcome:
 
 def _outcome(attempt: Attempt, output: object) -> Outcome:
     move = attempt.move_for(output)
-    return Outcome(move, attempt.collect() if attempt.parts else attempt.writes)
+    outcome = Outcome(move, attempt.collect() if attempt.parts else attempt.writes)
+    if attempt.engine.checks and not isinstance(move, Stop | Postpone):
+        for check in attempt.engine.checks:
+            check(attempt, outcome)
+    return outcome
 
 
 def _postpone(attempt: Attempt, delay: float) -> Outcome:
@@ -69,6 +74,9 @@ class _Logic(ErrorHandlingLogic):
 def _handle(attempt: Attempt, error: BaseException, stage: str, ran: bool = True, built: bool = False) -> Outcome:
     attempt.drop_writes()
     node = attempt.node
+    if not node.repeatable and isinstance(error, OutcomeUnknown) and not isinstance(error, InDoubt):
+        cause, error = error, InDoubt(error.reason)
+        error.__cause__ = cause
     logic = _Logic(attempt, error, recovers=stage != "module")
     broken = ran and logic.failure.type is ErrorType.SYSTEM
     try:

@@ -4,6 +4,7 @@ from collections import deque
 from typing import TYPE_CHECKING, Any
 
 from odf.core import Failure, values
+from odf.core.failure import masked
 from odf.engine import errors, families
 from odf.engine.graph import Graph, Node
 from odf.engine.ledger import Ledger
@@ -13,9 +14,9 @@ from odf.engine.rows import (
     HELD,
     NORMAL,
     READY,
+    RUNNING,
     STANDING,
     WAITING,
-    Cell,
     Data,
     Record,
     Token,
@@ -27,9 +28,12 @@ from odf.store import Link
 if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
-_ROUTINE = {"record.started", "step.completed", "step.skipped", "record.completed", "status.changed"}
+_ROUTINE = {"record.started", "step.completed", "step.skipped", "step.passed", "record.completed", "status.changed"}
 _FUEL = 20_000  # nodes entered in one commit; the rest wait for the next, so a loop can't keep the lock
-RECHECK = 5.0
+BURST = 256
+"""Tokens woken in one commit."""
+RECHECK = 2.0
+"""Seconds after which those who wait at a gate try it again unasked, in case its holder is gone."""
 
 
 class Changes(Ledger):
@@ -171,12 +175,6 @@ class Changes(Ledger):
             token.data["delayed"] = not_before
             self.wait(token, key, due)
 
-    def park(self, token: Token, cell: Cell, due: float | None = None) -> None:
-        """Delay a token at a gate. The cell's alarm keeps trying those that wait, so no lost signal strands them."""
-        self.delay(token, due, cell.name)
-        if cell.due is None:
-            cell.due, self.timed = self.now + RECHECK, True
-
     def wake(self, token: Token) -> None:
         if "delayed" in token.data:
             self.delay(token, token.data.pop("delayed"))
@@ -193,6 +191,16 @@ class Changes(Ledger):
             if token.wait_key == key:
                 self.wake(token)
         return len(waiting)
+
+    def running(self, ids: list[int]) -> list[int]:
+        """Those of these tokens that are running. It locks none of them."""
+        unread = [number for number in ids if number not in self._tokens]
+        stored = (
+            self.link.column(f"SELECT id FROM {{token}} WHERE id {{in}} AND state = {RUNNING}", unread)
+            if unread
+            else []
+        )
+        return stored + [number for number in ids if number in self._tokens and self._tokens[number].state == RUNNING]
 
     def holds(self, token: Token) -> bool:
         """If its family is held, hold this ready token too."""
@@ -245,7 +253,8 @@ class Changes(Ledger):
         """Add a line to the history. `detail` is in JSON form."""
         place = (token.process, token.node, token.record_id) if token else (process, None, record)
         actor = self.by if kind.startswith("operator.") else None
-        self.history.append((self.now, kind, *place, None, None, actor, data_text(detail), int(kind not in _ROUTINE)))
+        text = data_text(masked(detail, self.engine.mask))
+        self.history.append((self.now, kind, *place, None, None, actor, text, int(kind not in _ROUTINE)))
 
     def alert(
         self, kind: str, message: str, token: Token | None = None, once_per: str | None = None, **detail: Any
@@ -256,9 +265,12 @@ class Changes(Ledger):
             last, cell.value["last"] = cell.value.get("last"), self.now
             if last is not None and self.now - last < 3600:
                 return
-        self.log(f"alert.{kind}", token, message=message, **detail)
+        detail = masked({"message": message, **detail}, self.engine.mask)
+        self.log(f"alert.{kind}", token, **detail)
+        record = token and self.engine.ids.public(token.record_id)
+        place = {"process": token and token.process, "step": token and token.node, "record": record}
         for listener in self.engine.listeners:
-            listener.alerted(self, kind, {"message": message, "process": token and token.process, **detail})
+            listener.alerted(self, kind, place | detail)
 
     # Committing
 

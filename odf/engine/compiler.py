@@ -26,9 +26,11 @@ class Builder:
         self.nodes: dict[str, Node] = {}
         self.next: dict[str, list[str | None]] = {}
         self.standing: list[str] = []
+        self.within: list[TaskNode] = []
+        """While a step's fallbacks or handlers are added: that step, and those that it serves in turn."""
 
     def unique(self, name: str) -> str:
-        count = 1
+        name, count = f"{self.within[-1].id}>{name}" if self.within else name, 1
         while (node_id := name if count == 1 else f"{name}#{count}") in self.nodes:
             count += 1
         return node_id
@@ -48,6 +50,13 @@ class Builder:
                 decorate(self, node)
         return node
 
+    @contextmanager
+    def serving(self, node: TaskNode) -> Iterator[None]:
+        """Add nodes that belong to `node`, and are named after it."""
+        self.within.append(node)
+        yield
+        self.within.pop()
+
     def connect(self, exits: list[Exit], target: str | None) -> None:
         for node_id, place in exits:
             self.next[node_id][place] = target
@@ -58,12 +67,12 @@ class Builder:
             raise UsageError(f"steps are given as a list, not as {steps!r}")
         remaining = iter([as_step(step) for step in steps])
         for step in remaining:
-            entry, exits = self._kind_of(step)(self, step, remaining)
+            entry, exits = self.kind_of(step)(self, step, remaining)
             self.connect(loose, entry)
             loose = exits
         return loose
 
-    def _kind_of(self, step: Any) -> StepKind:
+    def kind_of(self, step: Any) -> StepKind:
         for kind in (step.task if isinstance(step, Step) else type(step)).__mro__:
             if kind in self.engine.step_kinds:
                 return self.engine.step_kinds[kind]
@@ -154,6 +163,6 @@ def restore_process(name: str, source: str, current: Graph | None) -> Graph:
         node_id: today[node_id] if node_id in today and today[node_id].kind == kind else Missing(node_id)
         for node_id, kind in stored["kinds"].items()
     }
-    return Graph(
-        name, stored["start"], nodes, {key: tuple(exits) for key, exits in stored["next"].items()}, "python", source
-    )
+    edges = {node_id: tuple(exits) for node_id, exits in stored["next"].items()}
+    # Today's other nodes come along, since a step's recovery is today's too and may lead to them.
+    return Graph(name, stored["start"], today | nodes, (current.next if current else {}) | edges, "python", source)

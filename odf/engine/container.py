@@ -28,6 +28,7 @@ from odf.engine.attempt import current_attempt
 
 T = TypeVar("T")
 _INJECT = get_args(Inject[int])[1]
+_PLAIN = {"builtins", "datetime", "decimal", "pathlib", "types", "typing", "uuid"}
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -43,6 +44,7 @@ class Plan:
 class Container(Injector):
     def __init__(self, modules: Iterable[Any] = ()) -> None:
         self._plans: dict[Any, Plan] = {}
+        self.resources: set[Any] = set()
         self._planning = threading.RLock()
         self.resolvers: list[Callable[[Any], Plan | None]] = []
         """Asked about a type that no module binds."""
@@ -91,6 +93,7 @@ class Container(Injector):
             raise UsageError(f"{_name(interface)} is kept between steps, so it can't hold {plan.fleeting}")
         if scope is SingletonScope:
             return Plan(once(plan.build), plan.needs)
+        self.resources.add(interface)
         return Plan(
             lambda: current_attempt().slot.resource(interface, plan.build),
             plan.needs,
@@ -137,7 +140,7 @@ def once(build: Callable[[], T]) -> Callable[[], T]:
 
 
 def _parameters(target: Any) -> Iterable[tuple[inspect.Parameter, Any]]:
-    function = target.__init__ if isinstance(target, type) else target
+    function = inspect.getattr_static(target, "__init__") if isinstance(target, type) else target
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
         return
     try:
@@ -155,11 +158,7 @@ def _parameters(target: Any) -> Iterable[tuple[inspect.Parameter, Any]]:
 def _needs_binding(interface: Any) -> bool:
     """Injector would silently make `""` of a `str`, or fail much later on an abstract class."""
     kind = get_origin(interface) or interface
-    if (
-        not isinstance(kind, type)
-        or kind is Annotated
-        or kind.__module__ in ("builtins", "pathlib", "decimal", "types")
-    ):
+    if not isinstance(kind, type) or kind.__module__.partition(".")[0] in _PLAIN:
         return True
     return inspect.isabstract(kind) or bool(getattr(kind, "_is_protocol", False))
 

@@ -3,7 +3,7 @@
 import random
 import time
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ import loguru
 
 from odf.core import BotTask, Clock, Event, Process, TaskInput, When, values
 from odf.core.clock import moment
-from odf.core.failure import Mask
+from odf.core.failure import Mask, masked
 from odf.engine.attempt import CURRENT, Attempt, Outcome, current_attempt
 from odf.engine.catalog import Catalog
 from odf.engine.chain import run_attempt
@@ -41,8 +41,10 @@ class Engine:
     """Features fill its lists in `odf_setup`. Then it is compiled, then opened."""
 
     ids: Ids
-    rebuild: Callable[[], "Engine"]
-    """Makes this engine's like, unopened. It can be pickled, for a child process."""
+    given: Mapping[Any, Any]
+    """The bindings that the caller gave, beside the use case's own."""
+    rebuild: Callable[[Mapping[Any, Any]], "Engine"]
+    """Makes this engine's like, unopened, with other given bindings. It can be pickled, for a child process."""
 
     def __init__(self, database: Database, container: Container, clock: Clock, concurrency: int) -> None:
         self.database, self.container, self.clock, self.concurrency = database, container, clock, concurrency
@@ -58,13 +60,16 @@ class Engine:
         """Called for each Python process, once its steps are in."""
         self.sources: list[Callable[[], Iterable[Graph]]] = []
         """Give graphs other than Python processes."""
+        self.on_compiled: list[Callable[[], None]] = []
         self.on_open: list[Callable[[], None]] = []
         self.on_close: list[Callable[[], None]] = []
         self.listeners: list[Listener] = []
         self.interceptors: list[Callable[[Runner, Attempt], Outcome]] = []
         """Wrap each attempt, the first outermost. They must not raise."""
+        self.checks: list[Callable[[Attempt, Outcome], None]] = []
+        """See what a step or its handler is about to store, and may raise to refuse it."""
         self.alarms: dict[str, Callable[[Changes, Cell], None]] = {}
-        """By the part of a cell's name before `:`. Without one, a cell's alarm wakes those who wait for it."""
+        """By the part of a cell's name before `:`."""
         self.subscribers: list[Callable[[Event], None]] = []
         """Get each history line after its commit."""
         self.on_news: list[Callable[[], None]] = []
@@ -77,6 +82,8 @@ class Engine:
         for source in self.sources:
             for graph in source():
                 self.catalog.add(graph)
+        for check in self.on_compiled:
+            check()
 
     def open(self) -> None:
         self.ids = Ids(self.persist(partial(migrate, self.database)))
@@ -89,7 +96,7 @@ class Engine:
         self.database.close()
 
     def runner(self) -> Runner:
-        return reduce(lambda inner, outer: partial(outer, inner), reversed(self.interceptors), run_attempt)  # type: ignore[arg-type, return-value]
+        return reduce(lambda inner, outer: partial(outer, inner), reversed(self.interceptors), run_attempt)
 
     def commit(
         self,
@@ -139,7 +146,7 @@ class Engine:
 
     def event(self, row: Row, number: int | None = None) -> Event:
         at, kind, process, step, record, attempt, took, actor, text = row[:9]
-        detail = values.decode(text) if text else {}
+        detail = masked(values.decode(text), self.mask) if text else {}
         detail = {"input": detail} if kind == "record.started" else detail
         return Event(
             kind, moment(at), process, step, record and self.ids.public(record), attempt, took, actor, detail, number
@@ -153,7 +160,7 @@ class Engine:
             # Formatted here, since a sink with `diagnose` on would print local variables.
             line["message"] += "\n" + "".join(traceback.format_exception(*line["exception"])).rstrip()
             line["exception"] = None
-        line["message"] = self.mask(line["message"])
+        line["message"], line["extra"] = self.mask(line["message"]), masked(line["extra"], self.mask)
 
 
 def _input() -> TaskInput:

@@ -25,13 +25,20 @@ def open_error(changes: "Changes", token: Token, failure: Failure, task: str | N
         process=token.process, step=token.node, task=task, type=failure.type.value, code=failure.code,
         cause=failure.group(task), place=failure.place, attempts=max(token.attempt, 1), time=changes.now,
         stops=int(stops), message=failure.message, details=values.dump(failure.details), trace=failure.trace,
-        input=values.merge(record.variables, token.data["locals"]) if "locals" in token.data else record.variables,
+        input=token.variables,
     )  # fmt: skip
     token.data["error"] = number
     changes.place(token, FAILED)
     changes.count("failed", token.process)
     changes.log("error.opened", token, error=changes.engine.ids.public(number), code=failure.code)
     return number
+
+
+def summary(changes: "Changes", number: int) -> values.Variables:
+    """An error as the variable `_sys_error` holds it."""
+    fields = ("process", "step", "task", "type", "code", "message")
+    [row] = changes.query(f"SELECT {', '.join(fields)} FROM {{error}} WHERE id = ?", number)
+    return {"id": changes.engine.ids.public(number), **dict(zip(fields, row, strict=True))}
 
 
 def close(changes: "Changes", token: Token, resolution: str) -> None:

@@ -14,7 +14,9 @@ _SUBTREE = """
     WITH RECURSIVE below (id) AS (
         SELECT id FROM {txn} WHERE parent_id = ? UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
     ) SELECT id FROM below"""
-_BUSY = f"SELECT DISTINCT root_id FROM {{token}} WHERE root_id {{in}} AND (state = {RUNNING} OR state = {READY} AND (role = {EXEMPT} OR data LIKE ?))"
+_BUSY = f"""
+    SELECT DISTINCT root_id FROM {{token}}
+    WHERE root_id {{in}} AND (state = {RUNNING} OR state = {READY} AND (role = {EXEMPT} OR data LIKE ?))"""
 
 
 def set_status(changes: "Changes", txn: Txn, status: str) -> bool:

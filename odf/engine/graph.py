@@ -30,6 +30,8 @@ class Node:
     works: bool = False
     queue: str = "default"
     repeatable: bool = True
+    unskippable: str | None = None
+    """Why an operator can't skip it, if so."""
     timeout: float | None = None
     runner: Callable[[], TaskRunner] = TaskRunner
 
@@ -47,6 +49,10 @@ class Node:
     def execute(self, attempt: "Attempt") -> TaskOutput | Awaitable[TaskOutput]:
         """Do the work. A node without any is only claimed when its entry was put off."""
         return ENTER
+
+    def variables(self, token: "Token") -> str:
+        """What an attempt here is given."""
+        return token.variables
 
     def handler(self) -> BotTask | None:
         """A task to take a failure that was found outside any attempt, if this node's task wants to see those."""

@@ -144,6 +144,7 @@ def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
     if type(row) is not dict and not isinstance(row, Mapping):
         raise UsageError(f"a row is an object with named fields, not a {type(row).__name__}")
     if graph.input:
+        row = row.for_model(graph.input) if hasattr(row, "for_model") else row  # a sheet's row types its own cells
         try:
             row = {**row, **graph.input.model_validate(dict(row)).model_dump(by_alias=True)}
         except ValidationError as error:

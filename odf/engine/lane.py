@@ -9,13 +9,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from odf.engine.attempt import Attempt, Outcome, Slot
 from odf.engine.changes import Changes
 from odf.engine.errors import state_cell
 from odf.engine.rows import READY, RUNNING, Token
-from odf.engine.seams import StaleWrite
+from odf.engine.seams import Gate, StaleWrite
 from odf.engine.settling import reject, settle
 from odf.store import Contention, Outage
 
@@ -148,10 +149,13 @@ class Lane(Slot):
         except (Contention, Outage):
             raise
         except Exception as error:
-            cause = error
-            self.worker.commit(lambda changes: [reject(changes, token, cause) for token in self._own(changes, [claim])])
+            self.worker.commit(partial(self._reject, claim, error))
             if isinstance(error, StaleWrite):
                 time.sleep(random.uniform(0, 0.005))  # so that rivals for one row take turns
+
+    def _reject(self, claim: Claim, error: Exception, changes: Changes) -> None:
+        for token in self._own(changes, [claim]):
+            reject(changes, token, error)
 
     def _commit(self, done: list[tuple[Claim, Outcome]], unstarted: list[Claim], room: int, keep: bool) -> bool:
         claims = [claim for claim, _ in done] + unstarted + ([self.running] if self.running else [])
@@ -227,11 +231,7 @@ class Lane(Slot):
             alone = lost or not node.repeatable
             if (alone and batch) or ((lost or quarantine.active) and not quarantine.admits(self, lost)):
                 return False
-            if (
-                node.gates
-                and "failure" not in token.data
-                and not all(gate.admit(changes, token) for gate in node.gates)
-            ):
+            if node.gates and not _passes(changes, token, node.gates):
                 continue
             token.state, token.owner = RUNNING, self.owner
             token.version += 1
@@ -240,6 +240,11 @@ class Lane(Slot):
             if alone or len(batch) == room:
                 return False
         return True
+
+
+def _passes(changes: Changes, token: Token, gates: list[Gate]) -> bool:
+    """A token that only carries a failure to the chain calls nothing, so no gate stops it."""
+    return all("failure" in token.data or gate.admit(changes, token) for gate in gates)
 
 
 def _is_urgent(attempt: Attempt, outcome: Outcome) -> bool:

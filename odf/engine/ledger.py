@@ -12,19 +12,17 @@ from odf.store import Link
 from odf.store.database import Row
 
 _TXNS = f"SELECT {', '.join(COLUMNS['txn'])} FROM {{txn}} WHERE id {{in}}"
-_TOKENS = (
-    "SELECT "
-    + ", ".join(
-        f"{alias}.{name}"
-        for alias, table in zip("trx", ("token", "record", "txn"), strict=True)
-        for name in COLUMNS[table]
-    )
-    + " FROM {token} t JOIN {record} r ON r.id = t.record_id JOIN {txn} x ON x.id = r.txn_id WHERE t.id {in}"
-)
+_JOINED = [
+    f"{alias}.{name}" for alias, table in {"t": "token", "r": "record", "x": "txn"}.items() for name in COLUMNS[table]
+]
+# A record's variables come with its main token only, since it may have thousands of others.
+_TOKENS = f"""
+    SELECT {", ".join(_JOINED).replace("r.variables", "CASE WHEN t.id = r.id THEN r.variables END")}
+    FROM {{token}} t JOIN {{record}} r ON r.id = t.record_id JOIN {{txn}} x ON x.id = r.txn_id WHERE t.id {{in}}"""
 _RECORD_AT = len(COLUMNS["token"])
 _TXN_AT = _RECORD_AT + len(COLUMNS["record"])
 _TOKEN_DATA, _TXN_DATA = COLUMNS["token"].index("data"), COLUMNS["txn"].index("data")
-_ADD_UP = "ON CONFLICT (minute, kind, name) DO UPDATE SET amount = old.amount + excluded.amount"
+_ADD_UP = "ON CONFLICT (minute, kind, name, shard) DO UPDATE SET amount = old.amount + excluded.amount"
 _REPLACE = "ON CONFLICT (name) DO UPDATE SET value = excluded.value, due = excluded.due"
 
 
@@ -40,6 +38,7 @@ class Ledger:
         self._records: dict[int, Record] = {}
         self._txns: dict[int, Txn] = {}
         self._cells: dict[str, Cell] = {}
+        self._peeked: dict[str, dict[str, Any]] = {}
         self._locked: set[int] = set()
         self._added: defaultdict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
         self._numbers: Iterator[int] = iter(())
@@ -109,8 +108,11 @@ class Ledger:
 
     def peek(self, name: str) -> dict[str, Any]:
         """A cell's value without a lock on it."""
-        cell = self._cells.get(name)
-        return cell.value if cell else data_of(self.link.value("SELECT value FROM {cell} WHERE name = ?", name))
+        if cell := self._cells.get(name):
+            return cell.value
+        if name not in self._peeked:
+            self._peeked[name] = data_of(self.link.value("SELECT value FROM {cell} WHERE name = ?", name))
+        return self._peeked[name]
 
     def query(self, sql: str, *parameters: Any) -> list[Row]:
         """Any statement, after this commit's changes so far."""
@@ -189,7 +191,9 @@ class Ledger:
         return self.link.lock_families(wanted) if wanted else {}
 
     def _select(self, where: str, parameters: tuple[Any, ...], tail: str) -> list[Token]:
-        found = dict(self.link.all(f"SELECT t.id, t.root_id FROM {{token}} t WHERE {where} {tail}", *parameters))
+        found = dict[int, int](
+            self.link.all(f"SELECT t.id, t.root_id FROM {{token}} t WHERE {where} {tail}", *parameters)
+        )
         if missing := [token_id for token_id in found if token_id not in self._tokens]:
             self._lock(found.values())
             # Another commit may have moved a token on before the lock was ours. IS TRUE keeps the lookup by id.
@@ -197,14 +201,19 @@ class Ledger:
         return [self._tokens[token_id] for token_id in found if token_id in self._tokens]
 
     def _load(self, sql: str, *parameters: Any) -> None:
-        txns = []
+        txns, bare = [], []
         for row in self.link.all(sql, *parameters):
             record = self._records.get(row[_RECORD_AT])
             if record is None:
                 txns.append(txn := self._txn_from(row[_TXN_AT:]))
                 record = self._records[row[_RECORD_AT]] = Record(*row[_RECORD_AT:_TXN_AT], txn, True)  # type: ignore[call-arg]
+                bare += [record.id] if record.variables is None else []
             token = self._tokens[row[0]] = Token(*row[:_RECORD_AT], record, True)  # type: ignore[call-arg]
             token.data = data_of(row[_TOKEN_DATA])
+        for number, variables in (
+            self.link.all("SELECT id, variables FROM {record} WHERE id {in}", bare) if bare else ()
+        ):
+            self._records[number].variables = variables
         self._link_roots(txns)
 
     def _txn_from(self, row: Row) -> Txn:

@@ -5,6 +5,8 @@ from typing import Any, Final
 
 import orjson
 
+from odf.core import values
+
 # A token's state. A record shows the lowest among its tokens. HELD waits for its family, GONE is never stored.
 FAILED: Final = 0
 RUNNING: Final = 1
@@ -119,6 +121,12 @@ class Token:
     parent_id: int | None
     record: Record
     stored: bool = False
+
+    @property
+    def variables(self) -> str:
+        """What a step sees here."""
+        text = self.record.variables
+        return values.merge(text, self.data["locals"]) if "locals" in self.data else text
 
     def changing(self) -> tuple[Any, ...]:
         return (

@@ -57,7 +57,7 @@ class Gate:
     """Stands before a node's work."""
 
     def admit(self, changes: "Changes", token: "Token") -> bool:
-        """Whether the token may start now. If not, `changes.park` it."""
+        """Whether the token may start now. If not, `changes.delay` it."""
         return True
 
     def settled(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:

@@ -14,7 +14,7 @@ MAX_DEATHS = 3
 def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
     move, failure, data = outcome.move, outcome.failure, token.data
     routed = data.pop("failure", None) if data else None
-    if data:
+    if data and outcome.ran:
         data.pop("lost", None)
     kind, detail, number = move.event, None, token.attempt + 1
     if failure:

@@ -1,31 +1,24 @@
 """The commits that a worker makes besides running steps: timers, dead workers and standing tokens."""
 
-from odf.engine.changes import RECHECK, Changes
-from odf.engine.rows import STANDING, WAITING, Cell
+from odf.engine.changes import BURST, Changes
+from odf.engine.rows import STANDING, WAITING
 from odf.engine.settling import reclaim
 
 LANE_BITS = 16
 """A token's owner is its worker's id, followed by this many bits for the lane."""
-_BURST = 256
 
 
 def fire_timers(changes: Changes) -> None:
-    for token in changes.tokens("t.due <= ?", changes.now, tail=f"ORDER BY t.due LIMIT {_BURST} {{skip_locked}}"):
+    for token in changes.tokens("t.due <= ?", changes.now, tail=f"ORDER BY t.due LIMIT {BURST} {{skip_locked}}"):
         if token.state == WAITING and token.due is not None and token.due <= changes.now:
             changes.wake(token)
     for name in changes.link.column(
-        f"SELECT name FROM {{cell}} WHERE due <= ? ORDER BY due LIMIT {_BURST}", changes.now
+        f"SELECT name FROM {{cell}} WHERE due <= ? ORDER BY due LIMIT {BURST}", changes.now
     ):
         cell = changes.cell(name)
         if cell.due is not None and cell.due <= changes.now:
             cell.due = None
-            changes.engine.alarms.get(name.partition(":")[0], wake_parked)(changes, cell)
-
-
-def wake_parked(changes: Changes, cell: Cell, everyone: bool = False) -> None:
-    """Let one parked token try its gate again, or all of them, a burst at a time."""
-    if changes.signal(cell.name, _BURST if everyone else 1) == (_BURST if everyone else 1):
-        cell.due, changes.timed = changes.now + (0 if everyone else RECHECK), True
+            changes.engine.alarms[name.partition(":")[0]](changes, cell)
 
 
 def bury(changes: Changes, worker: int) -> None:

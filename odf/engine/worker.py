@@ -130,7 +130,7 @@ class Worker:
     def _report(self, queues: tuple[str, ...]) -> None:
         if not self.id:
             self.id = self.commit(Changes.number)
-            self._presence.join(self.id)
+            self.engine.persist(partial(self._presence.join, self.id), self._keep_trying)
             self.watchdog.start()
             self.engine.on_news.append(self._bell.set)
             self._stop_listening = self.engine.database.listen(self._bell.set)
@@ -189,7 +189,7 @@ class Worker:
     def _assign(self, ready: list[str], slots: int | None) -> None:
         busy = self._busy()
         taken, seeking = Counter(lane.process for lane in busy), {lane.process for lane in busy if lane.seeking}
-        now, free = time.monotonic(), (slots or math.inf) - len(busy)
+        now, free = time.monotonic(), max(slots - len(busy), 0) if slots else len(ready)
         wanting = [
             name for name in ready
             if taken[name] < self.concurrency(name) and name not in seeking and now >= self._backoff.get(name, 0)
@@ -198,8 +198,8 @@ class Worker:
             self._turn += 1
             first = self._turn % len(wanting)
             wanting = sorted(wanting[first:] + wanting[:first], key=taken.__getitem__)
-        self._crowded = any(not taken[name] for name in wanting[min(len(wanting), max(free, 0)) :])  # type: ignore[misc]
-        for name in wanting[: min(len(wanting), max(free, 0))]:  # type: ignore[misc]
+        self._crowded = any(not taken[name] for name in wanting[free:])
+        for name in wanting[:free]:
             lane = next((lane for lane in self.lanes if lane.process == name and not lane.awake), None)
             if lane is None:
                 self.lanes.append(lane := Lane(self, name, self.id << upkeep.LANE_BITS | len(self.lanes)))

@@ -1,0 +1,58 @@
+"""Puts each step's recovery and limits on its node."""
+
+from functools import partial
+
+from injector import singleton
+
+from odf.core import ErrorEntity, UsageError, hookimpl
+from odf.engine import Builder, Engine, Plan, TaskNode
+from odf.recovery import breaker, limits
+from odf.recovery.checks import rungs_of
+from odf.recovery.handle import error_at_hand
+from odf.recovery.ladder import BuiltInRung, Ladder
+
+
+def _add_limits(builder: Builder, node: TaskNode) -> None:
+    """A limit on a task's class holds wherever the task is used; one on a `Step` holds for that step."""
+    step, here = node.step, f"{builder.process.name}/{node.id}"
+    if node.timeout == 0:
+        raise UsageError("timeout must be above 0; leave it out for none")
+    if not isinstance(node.queue, str) or not node.queue or "," in node.queue:
+        raise UsageError(f"queue is a name without commas, not {node.queue!r}")
+    for option, gate in (("concurrency", limits.Concurrency), ("rate", limits.Pace)):
+        if (limit := step.option(option)) is not None:
+            node.gates.append(gate(node.name if getattr(step, option) is None else here, limit))
+    if builder.process.pause_after is not None:
+        node.gates.append(limits.Streak(here, builder.process.pause_after))
+
+
+def _add_ladder(builder: Builder, node: TaskNode) -> None:
+    step = node.step
+    if any(outer.step == step for outer in builder.within):
+        raise UsageError(f"its recovery loops: {' > '.join(one.step.task.__name__ for one in [*builder.within, node])}")
+    inherited = None if builder.within else builder.process.recovery
+    declared = {"step": step.recovery, "task": step.task.recovery, "process": inherited}
+    source = next((source for source, recovery in declared.items() if recovery is not None), None)
+    if source is None and not builder.within:
+        return
+    ladder = node.parts[Ladder] = Ladder(node, rungs_of(declared[source]) if source else (), source or "task")
+    node.recoveries.insert(0, ladder.decide)
+    for place in ladder.places:
+        if isinstance(place.rung, BuiltInRung):
+            place.rung.install(builder, place)
+
+
+def _isolate(engine: Engine) -> None:
+    if any(node.timeout for graph in engine.catalog.graphs.values() for node in graph.nodes.values()):
+        from odf.recovery.timed import isolate_timed_steps
+
+        isolate_timed_steps(engine)
+
+
+@hookimpl
+def odf_setup(engine: Engine) -> None:
+    engine.container.binder.bind(breaker.Breakers, scope=singleton)
+    engine.container.resolvers.insert(0, {ErrorEntity: Plan(error_at_hand, fleeting="ErrorEntity")}.get)
+    engine.decorators += [_add_limits, _add_ladder]
+    engine.alarms |= {"breaker": breaker.ring, "slot": limits.next_for_slot, "rate": limits.next_in_pace}
+    engine.on_compiled.append(partial(_isolate, engine))

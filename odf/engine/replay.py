@@ -1,0 +1,45 @@
+"""Runs a failed step again on its stored input, outside the chain, and commits nothing."""
+
+from odf.core import UsageError
+from odf.engine.attempt import CURRENT, Attempt, Slot
+from odf.engine.engine import Engine
+from odf.engine.families import UNDO
+from odf.engine.ledger import Ledger
+from odf.engine.rows import NORMAL, RUNNING, Record, Token
+from odf.engine.seams import Move
+
+_ERROR = """
+    SELECT token_id, record_id, e.txn_id, e.process, definition, step, attempts, input
+    FROM {error} e JOIN {record} r ON r.id = e.record_id WHERE e.id = ?"""
+
+
+def replay(engine: Engine, error: int) -> Move | BaseException:
+    """What the step gives, or what it raises. It runs on the calling thread, with no timeout, for a debugger's sake."""
+    slot = Slot()
+    attempt = Attempt(engine, _token_of(engine, error), slot)
+    reset = CURRENT.set(attempt)
+    try:
+        return attempt.move_for(attempt.node.execute(attempt))
+    except (Exception, SystemExit) as raised:
+        return raised
+    finally:
+        for part in attempt.parts.values():
+            part.close()
+        CURRENT.reset(reset)
+        slot.close(engine)
+
+
+def _token_of(engine: Engine, error: int) -> Token:
+    with engine.database.write() as link:
+        [(token_id, record_id, txn_id, process, definition, step, attempts, variables)] = link.all(_ERROR, error)
+        ledger = Ledger(link, engine.clock.time())
+        txn, live = ledger.txn(txn_id), ledger.token(token_id)
+    live = live if live and live.node == step else None
+    if step == UNDO and not live:
+        raise UsageError("this error is of an undo that is over, so there is nothing to replay")
+    record = Record(record_id, process, definition, None, None, variables, txn_id, txn.started, txn)
+    seed, role, data = (live.seed, live.role, live.data) if live else (token_id, NORMAL, {})
+    return Token(
+        token_id, process, step, "", RUNNING, None, None, None, 0, attempts, seed, 0, role, 0, data,
+        record_id, txn.root_id, None, record,
+    )  # fmt: skip

@@ -1,0 +1,110 @@
+"""The process that runs timed steps. It talks to its worker over standard input and output, and dies with it."""
+
+import os
+import pickle
+import select
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from multiprocessing import spawn
+from queue import SimpleQueue
+from typing import Any, BinaryIO
+
+from loguru import logger
+
+from odf.engine import Attempt, Engine
+from odf.engine.attempt import Slot
+from odf.engine.chain import run_attempt
+from odf.recovery.timed import LOADING
+
+
+class _Bindings(Mapping[Any, Any]):
+    """Unpickled on first use, by when the use case that their classes come from has been imported."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
+
+    @cached_property
+    def _bindings(self) -> dict[Any, Any]:
+        return dict(pickle.loads(self._pickled))
+
+    def __getitem__(self, kind: Any) -> Any:
+        return self._bindings[kind]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._bindings)
+
+    def __len__(self) -> int:
+        return len(self._bindings)
+
+
+class _Pipe:
+    def __init__(self) -> None:
+        _post_guard()
+        inward, self._outward = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)  # what a task prints must not reach the pipe
+        self._sending = threading.Lock()
+        self._questions = SimpleQueue[Any]()
+        self.receive = self._questions.get
+        threading.Thread(target=self._listen, args=[inward], daemon=True).start()
+
+    def send(self, answer: object) -> None:
+        with self._sending:
+            self._outward.write(pickle.dumps(answer))
+            self._outward.flush()
+
+    def forward(self, line: Any) -> None:
+        extra = {key: value if value is None else str(value) for key, value in line.record["extra"].items()}
+        self.send((line.record["level"].name, extra, line.record["message"]))
+
+    def _listen(self, inward: BinaryIO) -> None:
+        try:
+            while True:
+                self._questions.put(pickle.load(inward))
+        finally:
+            os._exit(1)
+
+
+def _post_guard() -> None:
+    """A thread can't act while a task holds the GIL, so a fork waits for the worker's end and kills this group."""
+    if sys.platform != "win32" and os.fork() == 0:
+        os.close(1)
+        hangup = select.poll()
+        hangup.register(0, select.POLLHUP)
+        hangup.poll()
+        os.killpg(0, signal.SIGKILL)
+
+
+def _rebuild(path: list[str], main: str | None, rebuild: bytes, bindings: bytes) -> Engine:
+    os.environ[LOADING] = "1"
+    spawn.prepare({"sys_path": path, "init_main_from_path": main} if main else {"sys_path": path})
+    del os.environ[LOADING]
+    engine: Engine = pickle.loads(rebuild)(_Bindings(bindings))
+    engine.open()
+    return engine
+
+
+def main() -> None:
+    pipe, slot = _Pipe(), Slot()
+    logger.remove()
+    logger.add(pipe.forward, diagnose=False)
+    try:
+        engine = _rebuild(*pipe.receive())
+    except Exception as error:
+        pipe.send(f"{type(error).__name__}: {error}")
+        return
+    pipe.send(True)
+    while token := pipe.receive():
+        outcome = run_attempt(Attempt(engine, token, slot))
+        sys.stdout.flush()
+        pipe.send(outcome)
+    slot.close(engine)
+    engine.close()
+    pipe.send(True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Pattern 4: undo the transaction's finished steps."""
+
+from dataclasses import dataclass
+
+from odf.core import Failure, InDoubt, TaskOutput
+from odf.engine import Attempt, Changes, Move, Outcome, Token
+from odf.engine.undo import start_undoing
+from odf.recovery.ladder import RESUME, BuiltInRung, Place, own_state
+
+
+class Compensate(BuiltInRung):
+    """Calls each finished step's `compensate`, newest first, and then goes to the next rung."""
+
+    moves_record = True
+
+    def takes_unnamed(self, failure: Failure) -> bool:
+        return not failure.is_a(InDoubt)
+
+    def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
+        return _Undo(place.index + 1)
+
+
+@dataclass(slots=True)
+class _Undo(Move):
+    next_rung: int
+
+    def __str__(self) -> str:
+        return "undoing finished steps"
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        assert outcome.failure
+        own_state(changes, token)[RESUME] = self.next_rung
+        changes.fail(token, outcome.failure, "logic", counts=False)
+        start_undoing(changes, token)

@@ -1,0 +1,84 @@
+"""Pattern 5: ask a person."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self
+
+import orjson
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from odf.core import Duration, Failure, TaskOutput, values
+from odf.core.clock import seconds
+from odf.core.rung import On
+from odf.engine import Builder, Changes, Move, Outcome, Token, actions, errors
+from odf.manual import Question, Request, ask
+from odf.recovery.ladder import BuiltInRung, Place
+
+
+class Review(BaseModel):
+    """What to do about the failed step."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    decision: Annotated[Literal["RETRY", "SKIP", "CANCEL"], BeforeValidator(lambda text: str(text).strip().upper())]
+    comment: str = ""
+    data: Annotated[
+        dict[str, Any],
+        BeforeValidator(lambda given: orjson.loads(given.strip() or "{}") if isinstance(given, str) else given),
+        Field(description="Variables to correct before a retry"),
+    ] = {}
+
+    @model_validator(mode="after")
+    def _corrections_need_a_retry(self) -> Self:
+        if self.data and self.decision != "RETRY":
+            raise ValueError("corrected data only goes with RETRY")
+        return self
+
+
+class Escalate(BuiltInRung):
+    """Opens a manual task with the error and the record. One that is open past `due` is flagged and alerted."""
+
+    def __init__(
+        self, teams: Sequence[str] = (), priority: str = "HIGH", due: Duration | None = None, *, on: On = None
+    ) -> None:
+        super().__init__(on=on)
+        self.teams, self.priority, self.due = teams, priority, due
+
+    def install(self, builder: Builder, place: Place) -> None:
+        self._request()
+        place.ladder.node.parts[Question] = _Reviewed(Review)
+
+    def takes_unnamed(self, failure: Failure) -> bool:
+        return True
+
+    def decide(self, failure: Failure, used: int) -> TaskOutput:
+        return _Ask(replace(self._request(), description=f"{failure.code}: {failure.message}"))
+
+    def _request(self) -> Request:
+        return Request(
+            "", teams=self.teams, priority=self.priority, due=None if self.due is None else seconds(self.due)
+        )
+
+
+@dataclass(slots=True)
+class _Ask(Move):
+    request: Request
+    opens_error = True
+
+    def __str__(self) -> str:
+        return f"asking {', '.join(self.request.teams) or 'a person'}"
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        assert outcome.failure
+        error = errors.open_error(changes, token, outcome.failure)
+        ask(changes, token, replace(self.request, name=f"Review {token.node}"), error, token.variables)
+
+
+class _Reviewed(Question):
+    def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
+        if answer["decision"] == "RETRY":
+            actions.retry(changes, token, answer["data"])
+        elif answer["decision"] == "SKIP":
+            actions.skip(changes, token)
+        else:
+            actions.abort(changes, token)

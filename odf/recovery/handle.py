@@ -1,0 +1,64 @@
+"""Run some last steps with the error at hand, then give the record up."""
+
+from dataclasses import dataclass
+
+from odf.core import ErrorEntity, Failure, InDoubt, OdfFrameworkException, TaskOutput, TaskVariable
+from odf.core.process import StepLike
+from odf.core.rung import On
+from odf.engine import Attempt, Builder, Changes, Move, Node, Outcome, Token, current_attempt, errors, families
+from odf.engine.reading import read_errors
+from odf.recovery.ladder import BuiltInRung, Place
+
+
+class Handle(BuiltInRung):
+    """The steps can inject `ErrorEntity`, or read `_sys_error`. After them the transaction is aborted."""
+
+    moves_record = True
+
+    def __init__(self, *steps: StepLike, on: On = None) -> None:
+        super().__init__(on=on)
+        self.steps = steps
+
+    def install(self, builder: Builder, place: Place) -> None:
+        with builder.serving(place.ladder.node):
+            entry = builder.add(Node(builder.unique("(handle)")))
+            loose = builder.sequence(self.steps, [(entry, 0)])
+            builder.connect(loose, builder.add(_GiveUp(builder.unique("(abort)"))))
+        place.nodes.append(entry)
+
+    def takes_unnamed(self, failure: Failure) -> bool:
+        return not failure.is_a(InDoubt)
+
+    def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
+        return _Hand(place.nodes[0])
+
+
+@dataclass(slots=True)
+class _Hand(Move):
+    entry: str
+
+    def __str__(self) -> str:
+        return "running its handlers, then aborting"
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        assert outcome.failure
+        number = errors.open_error(changes, token, outcome.failure)
+        errors.close(changes, token, "handled")
+        changes.set_variables(token.record, {TaskVariable.ERROR.value: errors.summary(changes, number)})
+        changes.move(token, self.entry)
+
+
+class _GiveUp(Node):
+    kind = "abort"
+
+    def enter(self, changes: Changes, token: Token) -> None:
+        changes.wait(token)
+        families.abort(changes, token.record.txn)
+
+
+def error_at_hand() -> ErrorEntity:
+    attempt = current_attempt()
+    summary = attempt.input().get(TaskVariable.ERROR)
+    if summary is None:
+        raise OdfFrameworkException("only a step of Handle, or of an error-handling process, has an ErrorEntity")
+    return read_errors(attempt.engine, "e.id = ?", attempt.engine.ids.number(summary["id"]))[0]

@@ -1,0 +1,168 @@
+"""A step's rungs, tried in the order written.
+
+What they have done for a record is in its token, under `recovery`: how often each rung has decided, by its key.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from odf.core import Failure, InDoubt, TaskOutput
+from odf.core.rung import Rung
+from odf.engine import Attempt, Builder, Changes, Move, Outcome, Participant, TaskNode, Token, Write
+from odf.engine.rows import STANDING, Data
+
+RESUME = "resume at"
+
+
+class BuiltInRung(Rung):
+    """A rung that may add to its step, and that sees more of the attempt than `decide` does."""
+
+    moves_record: ClassVar[bool] = False
+    """If so, it doesn't apply to a monitor's poll, which has no record to move."""
+    limited: ClassVar[bool] = False
+    """If so, passing on a failure that it takes means that it is used up."""
+
+    def install(self, builder: Builder, place: "Place") -> None:
+        """Add nodes and gates, and refuse a wrong declaration."""
+
+    def climb(self, attempt: Attempt, failure: Failure, place: "Place", used: int) -> TaskOutput:
+        return self.decide(failure, used)
+
+
+@dataclass(eq=False)
+class Place:
+    """A rung on one step's ladder. `nodes` are those that it leads to."""
+
+    ladder: "Ladder"
+    index: int
+    rung: Rung
+    nodes: list[str] = field(default_factory=list)
+
+    @property
+    def key(self) -> str:
+        return f"{self.ladder.node.id}:{self.index}"
+
+    def takes(self, attempt: Attempt, failure: Failure) -> bool:
+        if attempt.token.role == STANDING and getattr(self.rung, "moves_record", False):
+            return False
+        if failure.is_a(InDoubt):  # a wide `on`, such as Exception, must not get past "ask a person"
+            return self.rung.takes(failure) and (not self.rung.on or not {InDoubt, "IN_DOUBT"}.isdisjoint(self.rung.on))
+        return self.rung.takes(failure)
+
+    def ask(self, attempt: Attempt, failure: Failure) -> TaskOutput:
+        used = state_of(attempt.token).get(self.key, 0)
+        if isinstance(self.rung, BuiltInRung):
+            return self.rung.climb(attempt, failure, self, used)
+        return self.rung.decide(failure, used)
+
+
+class Ladder:
+    """`source` says whose declaration applies: the step's, the task's or the process's."""
+
+    def __init__(self, node: TaskNode, rungs: Sequence[Rung], source: str) -> None:
+        self.node, self.source = node, source
+        self.places = [Place(self, index, rung) for index, rung in enumerate(rungs)]
+        self.first_say: list[Callable[[Attempt, Failure], TaskOutput]] = []
+        """Asked before any rung."""
+        self.serves: Place | None = None
+        """If this step is a fallback: the rung that led here."""
+
+    def decide(self, attempt: Attempt, failure: Failure) -> TaskOutput:
+        for say in self.first_say:
+            if (decision := say(attempt, failure)) is not None:
+                return decision
+        return self.climb(attempt, failure, state_of(attempt.token).get(RESUME, 0))
+
+    def climb(self, attempt: Attempt, failure: Failure, start: int, first_takes: bool = False) -> TaskOutput:
+        trail = attempt.part(_Trail)
+        for place in self.places[start:]:
+            if not ((first_takes and place.index == start) or place.takes(attempt, failure)):
+                continue
+            limited = getattr(place.rung, "limited", False)
+            if (decision := place.ask(attempt, failure)) is not None:
+                trail.exhausted = None if limited else trail.exhausted
+                return self.decided(attempt, failure, place, decision)
+            if limited:
+                trail.exhausted = failure
+        return self._fall_off(attempt, failure) if self.serves else None
+
+    def decided(self, attempt: Attempt, failure: Failure, place: Place, decision: TaskOutput) -> Move:
+        move, rung = attempt.move_for(decision), type(place.rung).__name__
+        said = f"{rung}: {move}" if type(move).__str__ is not object.__str__ else rung
+        attempt.engine.log.info("{} failed with {}. {}", attempt.token.node, failure.code, said)
+        return _Decided(move, place.key, {"rung": rung, "source": self.source, "code": failure.code, "message": said})
+
+    def _fall_off(self, attempt: Attempt, failure: Failure) -> TaskOutput:
+        """A fallback that has failed hands the failure back to the step that it stood in for."""
+        assert self.serves
+        origin = self.serves.ladder
+        attempt.part(_Trail).back_to, attempt.node = origin.node.id, origin.node
+        decision = origin.climb(
+            attempt, failure, self.serves.index, first_takes=self.serves.rung.takes_unnamed(failure)
+        )
+        others = (recover(attempt, failure) for recover in origin.node.recoveries[1:] if not origin.serves)
+        return decision if decision is not None else next((one for one in others if one is not None), None)
+
+
+def state_of(token: Token) -> Data:
+    """A retry that starts at an earlier step leaves the counts with the transaction, for when it is back."""
+    state: Data = token.data.get("recovery") or token.record.txn.data.get("recovery", {}).get(token.node, {})
+    return state
+
+
+def own_state(changes: Changes, token: Token) -> Data:
+    """The same, to be changed in a commit."""
+    if "recovery" not in token.data:
+        token.data["recovery"] = token.record.txn.data.get("recovery", {}).pop(token.node, {})
+        changes.save(token.record.txn)
+    state: Data = token.data["recovery"]
+    return state
+
+
+def switch(changes: Changes, token: Token, node_id: str) -> None:
+    """Put the token at another node for the same step. Each keeps its own count of attempts."""
+    state = own_state(changes, token)
+    state[f"{token.node}:attempts"] = token.attempt
+    token.node, token.attempt = node_id, state.get(f"{node_id}:attempts", 0)
+    token.queue = changes.node(token).queue
+
+
+class _Decided(Move):
+    def __init__(self, move: Move, key: str, detail: Data) -> None:
+        self.move, self.key, self.detail = move, key, detail
+        vars(self).update(uses_attempt=move.uses_attempt, opens_error=move.opens_error, urgent=move.urgent)
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        state = own_state(changes, token)
+        state[self.key] = state.get(self.key, 0) + 1
+        state.pop(RESUME, None)
+        changes.log("recovery.tried", token, **self.detail)
+        self.move.apply(changes, token, outcome)
+
+
+class _Trail(Participant):
+    """What the climb has to record, whatever is decided further down the chain."""
+
+    survives_failure = True
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.back_to: str | None = None
+        self.exhausted: Failure | None = None
+
+    def writes(self) -> list[Write]:
+        return [_Climbed(self.back_to, self.exhausted)] if self.back_to or self.exhausted else []
+
+
+@dataclass(slots=True)
+class _Climbed(Write):
+    back_to: str | None
+    exhausted: Failure | None
+
+    def apply(self, changes: Changes, token: Token) -> None:
+        if self.back_to:
+            switch(changes, token, self.back_to)
+        if failure := self.exhausted:
+            group = failure.group(changes.node(token).name)
+            message = f"Recovery of '{token.node}' is exhausted: {failure.code}: {failure.message[:500]}"
+            changes.alert("recovery_exhausted", message, token, once_per=group, group=group)
