@@ -1,0 +1,1 @@
+"""Deleting finished work: on request, or by itself under the `retention` setting."""

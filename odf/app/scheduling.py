@@ -1,0 +1,54 @@
+"""Scheduled processes: when they run, and running one now."""
+
+from datetime import datetime
+
+from odf.app.facet import Facet, operator
+from odf.core import UsageError
+from odf.core.clock import moment
+from odf.core.view import View
+from odf.engine import Changes
+from odf.engine.catalog import unknown
+from odf.engine.rows import data_of
+from odf.schedule.timer import TimerNode, going, runs_cell, timers
+
+
+class ScheduleInfo(View):
+    """`last_run` is the slot of the newest run. `running` is the id of a run that is under way."""
+
+    process: str
+    schedule: str
+    next_run: datetime
+    last_run: datetime | None
+    running: str | None
+
+
+class Scheduling(Facet):
+    def schedules(self) -> list[ScheduleInfo]:
+        return [self._schedule(timer) for timer in timers(self._engine).values()]
+
+    def trigger(self, process: str, *, by: str | None = None) -> str:
+        """Start a run of a scheduled process now, besides its slots, and return its record's id."""
+        known, public = timers(self._engine), self._engine.ids.public
+        if process not in known:
+            raise unknown("scheduled process", process, list(known))
+
+        def start(changes: Changes) -> int:
+            if blocker := known[process].blocker(changes):
+                raise UsageError(f"runs of '{process}' may not overlap, and {public(blocker)} has not finished")
+            token = known[process].start_run(changes, changes.now)
+            changes.log("operator.trigger", token)
+            return token.record_id
+
+        return public(self._engine.commit(start, operator(by)))
+
+    def _schedule(self, timer: TimerNode) -> ScheduleInfo:
+        with self._engine.database.read() as link:
+            state = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", runs_cell(timer.process)))
+            run = going(link, state.get("runs", []))
+        return ScheduleInfo(
+            process=timer.process,
+            schedule=str(timer.schedule),
+            next_run=moment(timer.schedule.after(self._engine.clock.time())),
+            last_run=moment(state["last"]) if state else None,
+            running=None if run is None else self._engine.ids.public(run),
+        )

@@ -1,0 +1,104 @@
+"""One short commit's worth of purging. A family goes whole or stays whole, and the keys that were seen always stay."""
+
+import math
+from dataclasses import dataclass
+
+from odf.engine import Changes
+from odf.store import Link
+
+BATCH = 500
+_PAGE = f"""
+    SELECT id, started, parent_id IS NULL AND standing = 0 AND live = 0 AND ended <= ?,
+           EXISTS (SELECT 1 FROM {{txn}} c WHERE c.parent_id = x.id)
+    FROM {{txn}} x WHERE id > ? ORDER BY id LIMIT {BATCH}"""
+_BELOW = """
+    WITH RECURSIVE below (id, done) AS (
+        SELECT id, live = 0 AND ended <= ? FROM {txn} WHERE parent_id = ?
+        UNION ALL SELECT x.id, x.live = 0 AND x.ended <= ? FROM {txn} x JOIN below ON x.parent_id = below.id
+    ) SELECT id, done FROM below"""
+_LEFTOVERS = (
+    ("history", "record_id IS NULL AND actor IS NULL AND time <= ?"),
+    ("history", "record_id {in} AND time <= ?"),
+    ("file", "record_id {in} AND time <= ?"),
+    ("error", "root_id {in} AND resolved_at <= ?"),
+    ("manual", "root_id {in} AND closed_at <= ?"),
+)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`after` is where the next one starts, or `None` if this is the last."""
+
+    families: list[list[int]]
+    after: int | None
+
+    @property
+    def transactions(self) -> list[int]:
+        return [member for family in self.families for member in family]
+
+
+def next_batch(link: Link, cutoff: float, after: int) -> Batch:
+    """Families in which every transaction reached a final status by `cutoff`, and has no record left."""
+    page, families, size = link.all(_PAGE, cutoff, after), [], 0
+    for number, _, done, has_children in page:
+        if size >= BATCH:
+            return Batch(families, number - 1)
+        below = link.all(_BELOW, cutoff, number, cutoff) if done and has_children else []
+        size += 1 + len(below)
+        if done and all(row[1] for row in below):
+            families.append([number, *(row[0] for row in below)])
+    # Ids rise with time, so there is nothing more to find once a whole page began after the cutoff.
+    more = len(page) == BATCH and any(row[1] <= cutoff for row in page)
+    return Batch(families, page[-1][0] if more else None)
+
+
+def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> Batch:
+    link = changes.link
+    batch = next_batch(link, cutoff, after)
+    if batch.families:
+        locked = link.lock_families(batch.transactions)  # another purge may have been quicker
+        batch = Batch([family for family in batch.families if family[0] in locked], batch.after)
+    if doomed := batch.transactions:
+        _uncount(changes, doomed)
+        if entities:
+            _delete_entities(changes, doomed)
+        _delete(link, doomed)
+    if batch.after is None and _delete_leftovers(changes, cutoff):
+        return Batch(batch.families, link.highest_number())
+    return batch
+
+
+def _delete_entities(changes: Changes, doomed: list[int]) -> None:
+    from odf.transaction.entities import delete_entities
+
+    delete_entities(changes, doomed)
+
+
+def _uncount(changes: Changes, doomed: list[int]) -> None:
+    for status, count in changes.link.all("SELECT status, count(*) FROM {txn} WHERE id {in} GROUP BY 1", doomed):
+        changes.tally[0, "status", status] -= count
+    sql = "SELECT outcome, process, count(*) FROM {record} WHERE txn_id {in} GROUP BY 1, 2"
+    for outcome, process, count in changes.link.all(sql, doomed):
+        changes.tally[0, outcome, process] -= count
+
+
+def _delete(link: Link, doomed: list[int]) -> None:
+    records = link.column("SELECT id FROM {record} WHERE txn_id {in}", doomed)
+    for table in ("history", "file"):
+        link.run(f"DELETE FROM {{{table}}} WHERE record_id {{in}}", records)
+    for table in ("error", "undo", "manual"):
+        link.run(f"DELETE FROM {{{table}}} WHERE root_id {{in}}", doomed)
+    link.run("DELETE FROM {record} WHERE id {in}", records)
+    link.run("DELETE FROM {txn} WHERE id {in}", doomed)
+
+
+def _delete_leftovers(changes: Changes, cutoff: float) -> bool:
+    """What belongs to no family: the past of monitors and schedules, and counts by the minute. True if more is left."""
+    link, standing, most = changes.link, list(changes.peek("standing").values()), 0
+    for table, condition in _LEFTOVERS:
+        sql = f"DELETE FROM {{{table}}} WHERE id IN (SELECT id FROM {{{table}}} WHERE {condition} LIMIT {BATCH})"
+        most = max(most, link.run(sql, *[standing] * ("{in}" in condition), cutoff))
+    oldest = link.value("SELECT min(minute) FROM {tally} WHERE minute > 0") or math.inf
+    until = min(oldest + BATCH, int(cutoff // 60))
+    link.run("DELETE FROM {tally} WHERE minute > 0 AND minute < ?", until)
+    return most == BATCH or until < cutoff // 60

@@ -1,0 +1,86 @@
+"""The lines of a CSV file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from json import detect_encoding
+
+from odf.core import UsageError
+from odf_files.cells import SAMPLE, Line, tidy
+from odf_files.errors import InvalidFile
+
+MAX_LINE = 1_000_000
+_SEPARATORS = ",;\t|"
+_DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
+
+
+def read_delimited(
+    file: io.BufferedReader, name: str, encoding: str | None, delimiter: str | None, header: int | None
+) -> tuple[Iterator[Line], str]:
+    """The file's lines that are not empty, and its separator."""
+    texts = _texts(file, name, encoding or detect_encoding(file.peek(4)[:4]))
+    head = list(islice(texts, SAMPLE + (header or 0)))
+    if head:
+        head[0] = head[0].removeprefix("\ufeff")
+        if declared := _DECLARED.fullmatch(head[0]):
+            head[0], delimiter = "\n", delimiter or declared[1]
+    delimiter = _chosen(delimiter) if delimiter else _separator(head[(header or 1) - 1 :] or head, name)
+    return _lines(chain(head, texts), name, delimiter), delimiter
+
+
+def _texts(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
+    try:
+        with io.TextIOWrapper(file, encoding, newline="") as stream:
+            while text := stream.readline(MAX_LINE + 1):
+                if len(text) > MAX_LINE:
+                    raise InvalidFile(f"{name} has a line of more than {MAX_LINE:,} characters, which is the limit")
+                yield text
+    except LookupError:
+        raise UsageError(f"'{encoding}' is not a text encoding; some are utf-8, cp1252 and utf-16") from None
+    except UnicodeError:
+        advice = "name its encoding with --encoding (Excel in Western Europe and the Americas saves cp1252)"
+        raise InvalidFile(f"{name} is not {encoding} text; {advice}, or save it as CSV UTF-8") from None
+
+
+def _chosen(delimiter: str) -> str:
+    delimiter = "\t" if delimiter.lower() in ("tab", "\\t") else delimiter
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise UsageError(f"the delimiter is one character, or 'tab'; not {delimiter!r}")
+    return delimiter
+
+
+def _separator(head: list[str], name: str) -> str:
+    """The one that cuts the most rows into the same number of cells."""
+    scores = {separator: _evenness(head, separator) for separator in _SEPARATORS}
+    best = [separator for separator, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and scores[best[0]]:
+        choices = " or ".join(map(repr, best))
+        raise InvalidFile(f"{name}: its cells may be separated by {choices}; say which with --delimiter")
+    return best[0]
+
+
+def _evenness(head: list[str], separator: str) -> int:
+    widths: list[int] = []
+    with suppress(csv.Error):  # the wrong separator trips over quotes, and the sample may end inside some
+        widths.extend(len(cells) for cells in _reader(head, separator) if len(cells) > 1)
+    return len(widths) + max(Counter(widths).values(), default=0)
+
+
+def _reader(texts: Iterable[str], delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(texts, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+
+
+def _lines(texts: Iterable[str], name: str, delimiter: str) -> Iterator[Line]:
+    number = 0
+    try:
+        for number, cells in enumerate(_reader(texts, delimiter), 1):
+            if any(cells := list(map(tidy, cells))):
+                yield number, cells
+    except csv.Error as error:
+        limit = f"a cell holds {csv.field_size_limit():,} characters at most"
+        cause = f"{limit}; is a quote left open?" if "limit" in str(error) else "a quote is left open or is not doubled"
+        raise InvalidFile(f"{name}, row {number + 1}: {cause}") from None

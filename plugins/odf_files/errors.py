@@ -1,0 +1,21 @@
+"""What goes wrong with a file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from odf.core import BusinessError, UsageError
+
+
+class InvalidFile(UsageError, BusinessError):
+    """The file's content is wrong or ambiguous. In a task it is a business error, since a retry reads the same."""
+
+    def __init__(self, message: str) -> None:
+        BusinessError.__init__(self, "INVALID_FILE", message)
+
+
+@contextmanager
+def needing_extra(purpose: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise UsageError(f"{purpose} needs {error.name}: pip install 'odf-framework[files]'") from None

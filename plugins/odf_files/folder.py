@@ -1,0 +1,162 @@
+"""A monitor that takes each file of a folder once."""
+
+import hashlib
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from injector import singleton
+
+from odf.core import Duration, SingleResult, TaskError, TaskOutput, UseCase
+from odf.core.clock import seconds
+from odf.engine import current_attempt
+from odf.transaction import Input, InputMonitorTask, Transaction
+from odf_files.errors import needing_extra
+
+_UNFINISHED = (
+    ".*",
+    "~*",
+    "*~",
+    "*.tmp",
+    "*.part",
+    "*.partial",
+    "*.filepart",
+    "*.crdownload",
+    "thumbs.db",
+    "desktop.ini",
+)
+_CLOCK_SKEW = 300
+"""How far a file server's clock may be behind, before a file's own times are believed."""
+Stamp = tuple[int, float]
+
+
+def in_usecase(path: str | Path) -> Path:
+    """A relative path starts at the use case's folder, so that it doesn't depend on where a worker was started."""
+    folders = current_attempt().engine.container.get(UseCase).folders
+    return (folders[0] if folders else Path.cwd()) / Path(path).expanduser()
+
+
+@dataclass
+class _Sighting:
+    stamp: Stamp
+    since: float
+    awaited: bool = False
+    digest: str | None = None
+
+
+@singleton
+class _Sightings(dict[type, dict[Path, _Sighting]]):
+    """What each monitor saw at its last poll in this worker."""
+
+
+class FolderMonitorTask(InputMonitorTask):
+    """Starts a record with `path`, `name` and `sha256` for each file in `folder` that matches `pattern`.
+
+    A file is taken once it has not changed for `settle` seconds and no program is seen writing it, and with a `marker`
+    such as `".done"` only once `orders.csv.done` stands beside it. It is moved under `taken`, unless that is `None`.
+    """
+
+    folder: str | Path = "inbox"
+    pattern: str = "*"
+    settle: Duration = 5
+    marker: str | None = None
+    taken: str | Path | None = "taken"
+
+    def poll(self) -> list[Input]:
+        engine, folder = current_attempt().engine, in_usecase(self.folder)
+        now, memory = engine.clock.time(), engine.container.get(_Sightings)
+        seen = memory[type(self)] = dict(self._look(folder, memory.get(type(self), {}), now))
+        quiet = {path: one for path, one in seen.items() if not one.digest and self._is_quiet(one, now)}
+        busy = _being_written() if quiet else set()
+        settled = [path for path, one in quiet.items() if path.resolve() not in busy and self._read(path, one)]
+        young = [one for one in seen.values() if not one.digest and not one.awaited]
+        if young and not settled:
+            for one in young:
+                one.awaited = True
+            self.cancel_and_retry_after(self.settle)  # unlike the next poll, this is a wait that `odf run` stays for
+        oldest_first = sorted(seen, key=lambda path: (seen[path].stamp[1], path))
+        return [self._input(path, digest) for path in oldest_first if (digest := seen[path].digest)]
+
+    def take(self, item: Input, transaction: Transaction) -> TaskOutput:
+        source, digest = Path(item.variables["path"]), item.variables["sha256"]
+        target = self._target(source, digest)
+        if target == source or not target.exists():
+            if _digest(source) != digest:
+                current_attempt().engine.log.warning("{} has changed, and is taken when it is quiet again", source)
+                return SingleResult()
+            if target != source:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                source.rename(target)
+        if self.marker and target != source and not source.exists():
+            Path(f"{source}{self.marker}").unlink(missing_ok=True)
+        return {"path": str(target)}
+
+    def _look(self, folder: Path, before: dict[Path, _Sighting], now: float) -> Iterator[tuple[Path, _Sighting]]:
+        if not folder.is_dir():
+            raise TaskError("FOLDER_MISSING", f"the folder {folder} does not exist; create or mount it")
+        for path in folder.iterdir():
+            with suppress(FileNotFoundError):
+                if self._is_wanted(path):
+                    stamp, last = _stamp(path), before.get(path)
+                    yield (
+                        path,
+                        last if last and last.stamp == stamp else _Sighting(stamp, now, bool(last and last.awaited)),
+                    )
+
+    def _is_wanted(self, path: Path) -> bool:
+        name = path.name.lower()
+        if not fnmatchcase(name, self.pattern.lower()) or any(fnmatchcase(name, one) for one in _UNFINISHED):
+            return False
+        return path.is_file() and (not self.marker or Path(f"{path}{self.marker}").exists())
+
+    def _is_quiet(self, sighting: _Sighting, now: float) -> bool:
+        size, changed = sighting.stamp
+        settle = seconds(self.settle)
+        if time.time() - changed >= settle + _CLOCK_SKEW:
+            return True
+        return now - sighting.since >= settle + (0 if size else _CLOCK_SKEW)  # an empty file is often one just begun
+
+    def _read(self, path: Path, sighting: _Sighting) -> bool:
+        log = current_attempt().engine.log
+        try:
+            digest = _digest(path)
+            if _stamp(path) != sighting.stamp:
+                return False
+        except OSError as error:  # on Windows, its writer still has it open
+            log.warning("{} can't be read yet: {}", path, error.strerror)
+            return False
+        if self.taken is not None and self._target(path, digest).exists():
+            log.warning("{} was taken before with the same content, and is left where it is", path)
+        sighting.digest = digest
+        return True
+
+    def _input(self, path: Path, digest: str) -> Input:
+        return Input(f"{path.name} {digest}", {"path": str(path), "name": path.name, "sha256": digest}, path.name)
+
+    def _target(self, path: Path, digest: str) -> Path:
+        return path if self.taken is None else path.parent / self.taken / digest[:12] / path.name
+
+
+def _stamp(path: Path) -> Stamp:
+    status = path.stat()
+    return status.st_size, max(status.st_mtime, status.st_ctime)  # a copy may keep its original's mtime
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _being_written() -> set[Path]:
+    """Only Linux tells how a file was opened, and only for the programs that this user may look at."""
+    if sys.platform != "linux":
+        return set()
+    with needing_extra("watching a folder"):
+        import psutil
+
+    opened = (file for process in psutil.process_iter(["open_files"]) for file in process.info["open_files"] or ())
+    return {Path(file.path) for file in opened if file.mode != "r"}

@@ -1,0 +1,84 @@
+"""Finds the table among a sheet's lines: its header, and where it ends. What is in doubt is refused."""
+
+import re
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import chain, dropwhile, islice
+from typing import Any
+
+from odf_files.cells import MAX_COLUMNS, SAMPLE, Line, filled, is_figure, letter
+from odf_files.errors import InvalidFile
+
+_TOTAL = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|итого|合計|合计)\s*:?", re.IGNORECASE
+)
+SAY_HEADER = "give the number of the row with the column names with --header"
+
+
+def split_header(lines: Iterator[Line], name: str, header: int | None) -> tuple[list[str], Iterator[Line]]:
+    """The column names, `""` where there is none, and the lines below them."""
+    sample = list(islice(dropwhile(lambda line: line[0] < (header or 0), lines), SAMPLE))
+    if header and not (sample and sample[0][0] == header):
+        raise InvalidFile(f"{name}: row {header} is empty; {SAY_HEADER}")
+    if not sample:
+        raise InvalidFile(f"{name} is empty")
+    if not header:
+        sample = sample[_title_rows(sample) :]
+        _refuse_doubtful(sample, name)
+    return _names(sample[0], name), chain(sample[1:], lines)
+
+
+def _title_rows(sample: list[Line]) -> int:
+    """How many lines stand above the header: lone cells, and a block of details that an empty row sets apart."""
+    counts = [filled(cells) for _, cells in sample]
+    for place in range(1, len(sample)):
+        above = max(counts[:place])
+        apart = sample[place][0] > sample[place - 1][0] + 1
+        heads_the_rest = counts[place] > above and counts[place] >= sorted(counts[place:])[len(counts[place:]) // 2]
+        if heads_the_rest and (above == 1 or (apart and above == 2)):
+            several = [count > 1 or len(cells) > 1 for count, (_, cells) in zip(counts, sample, strict=True)]
+            return place if apart or (place < 4 and len(sample) > place + 1 and all(several[place:][:3])) else 0
+    return 0
+
+
+def _refuse_doubtful(sample: list[Line], name: str) -> None:
+    (number, names), below = sample[0], [cells for _, cells in sample[1:]]
+    if figure := next((str(cell) for cell in names if is_figure(cell)), None):
+        raise InvalidFile(f"{name}, row {number}: '{figure}' looks like data, not a column name; {SAY_HEADER}")
+    if len(below) > 2 and _is_second_header(below[0], below[1:]):
+        advice = f"delete it, or {SAY_HEADER}: every row below that one is then a record"
+        raise InvalidFile(f"{name}, row {sample[1][0]} looks like units or more column names; {advice}")
+
+
+def _is_second_header(cells: list[Any], below: list[list[Any]]) -> bool:
+    """Whether it has no figure, and words above columns of figures: above two, or above one with the rest left empty."""
+    columns = zip(cells, zip(*below, strict=False), strict=False)
+    words = sum(cell != "" and all(map(is_figure, column)) for cell, column in columns)
+    return not any(map(is_figure, cells)) and (words > 1 or words == filled(cells) == 1 < filled(below[0]))
+
+
+def _names(line: Line, name: str) -> list[str]:
+    number, cells = line
+    names = [" ".join(str(cell).split()) for cell in cells]
+    if any("\0" in one for one in names):
+        raise InvalidFile(f"{name} is not plain text; if it is UTF-16, say so with --encoding")
+    if filled(names) > MAX_COLUMNS:
+        raise InvalidFile(f"{name} has {filled(names):,} columns, and the limit is {MAX_COLUMNS:,}")
+    if twice := next((one for one, count in Counter(names).items() if one and count > 1), None):
+        places = " and ".join(letter(index) for index, one in enumerate(names) if one == twice)
+        raise InvalidFile(f"{name}, row {number}: columns {places} are named '{twice}'; rename one, or {SAY_HEADER}")
+    return names
+
+
+def without_footer(lines: Iterator[Line], name: str, footer: int | None) -> Iterator[Line]:
+    """All but the last `footer` lines. Unless that is given, a last line of totals is refused."""
+    held = deque(islice(lines, 1 if footer is None else footer))
+    for line in lines:
+        held.append(line)
+        yield held.popleft()
+    for number, cells in held if footer is None else ():
+        label = next((cell for cell in cells if cell != "" and not is_figure(cell)), "")
+        if _TOTAL.fullmatch(label):
+            advice = "leave it out with --footer 1, or take it as a record with --footer 0"
+            raise InvalidFile(f"{name}, row {number}: '{label}' looks like a row of totals; {advice}")
+        yield number, cells
