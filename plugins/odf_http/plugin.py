@@ -1,10 +1,18 @@
-"""Makes `Http` and `AsyncHttp` injectable."""
+"""Makes `Http` and `AsyncHttp` injectable, and posts alerts if `alertWebhook` is set."""
 
 from functools import cache
+from importlib.util import find_spec
 from typing import Any
 
-from odf.core import hookimpl
+from pydantic import BaseModel, SecretStr
+
+from odf.core import UsageError, hookimpl
 from odf.engine import Engine, Plan
+
+
+class WebhookSettings(BaseModel):
+    alert_webhook: SecretStr | None = None
+    """The address that each alert is posted to. It is masked like any secret."""
 
 
 @hookimpl
@@ -19,3 +27,9 @@ def odf_setup(engine: Engine) -> None:
         return plans().get(wanted) if getattr(wanted, "__module__", "") == "odf_http.client" else None
 
     engine.container.resolvers.append(resolve)
+    if address := engine.container.get(WebhookSettings).alert_webhook:
+        if not find_spec("httpx"):
+            raise UsageError("alertWebhook needs httpx: pip install 'odf-framework[http]'")
+        from odf_http.alerts import post_alerts
+
+        post_alerts(engine, address)

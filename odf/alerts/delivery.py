@@ -1,0 +1,69 @@
+"""Each alert starts a record of its channel's process, in the commit that raised it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from odf.alerts.alert import AlertTask
+from odf.core import Failure, Process, TaskOutput, UseCase, values
+from odf.core.clock import moment
+from odf.core.failure import Mask
+from odf.core.rung import Rung
+from odf.engine import Changes, Engine, Listener, Move, Outcome, Token
+from odf.engine.compiler import compile_process
+from odf.engine.errors import open_error
+from odf.engine.rows import Data
+from odf.recovery import Retry
+
+PREFIX = "alerts."
+RETRIES = 150
+MAX_DELAY = 600
+
+
+def deliver_alerts(engine: Engine, channel: str, task: type[AlertTask]) -> None:
+    """Call it from `odf_setup`. It adds the process `alerts.<channel>`, which retries for about a day."""
+    recovery = (Retry(retries=RETRIES, max_delay=MAX_DELAY), _KeepOpen())
+    process = Process(PREFIX + channel, [task], concurrency=1, recovery=recovery)
+    engine.sources.append(lambda: [compile_process(engine, process)])
+    engine.listeners.append(_Dispatch(process.name, engine.container.get(UseCase).name))
+
+
+@dataclass
+class _Dispatch(Listener):
+    process: str
+    usecase: str
+
+    def alerted(self, changes: Changes, kind: str, detail: Data) -> None:
+        if (detail.get("process") or "").startswith(PREFIX):
+            return  # an alert about a delivery would need a delivery
+        rest = _masked(detail, changes.engine.mask)
+        known = {name: rest.pop(name, None) for name in ("message", "process", "step", "record")}
+        alert = {"usecase": self.usecase, "kind": kind, "time": moment(changes.now), **known, "detail": rest}
+        # As with a monitor's poll, the transaction is not counted among the use case's own.
+        txn = changes.start_transaction("IN_PROGRESS", standing=True)
+        changes.start_record(txn, changes.engine.catalog.graphs[self.process], values.encode(alert))
+
+
+def _masked(value: Any, mask: Mask) -> Any:
+    if isinstance(value, dict):
+        return {name: _masked(item, mask) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item, mask) for item in value]
+    return mask(value) if isinstance(value, str) else value
+
+
+class _KeepOpen(Rung):
+    """The last rung, in place of the error-handling module, which might stop the channel or abort the alert."""
+
+    def takes(self, failure: Failure) -> bool:
+        return True
+
+    def decide(self, failure: Failure, used: int) -> TaskOutput:
+        return _OpenError()
+
+
+class _OpenError(Move):
+    opens_error = True
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        assert outcome.failure
+        open_error(changes, token, outcome.failure)

@@ -1,0 +1,52 @@
+"""Sending mail from a task."""
+
+from collections.abc import Mapping
+from email.utils import format_datetime
+from pathlib import Path
+from uuid import uuid4
+
+from injector import singleton
+
+from odf.core import BusinessError, Clock
+from odf.engine.attempt import CURRENT
+from odf.engine.calls import Calls
+from odf.secrets import Secrets
+from odf_mail.message import Addresses, compose, parse_addresses
+from odf_mail.settings import SmtpSettings
+from odf_mail.smtp import Smtp
+
+
+@singleton
+class Mailer:
+    def __init__(self, settings: SmtpSettings, secrets: Secrets, clock: Clock) -> None:
+        self._outbox, self._clock = settings.mail_outbox, clock
+        [self._sender] = parse_addresses(settings.mail_from)
+        self._smtp = Smtp(settings, lambda: secrets.get("smtp_password")) if settings.smtp_host else None
+
+    def send(
+        self, to: Addresses, subject: str, text: str, *, html: str | None = None, cc: Addresses = (),
+        bcc: Addresses = (), reply_to: Addresses = (), attachments: Mapping[str, bytes | str] | None = None,
+    ) -> str:  # fmt: skip
+        """Send one mail now, and return its Message-ID, which is the same on every attempt of the step."""
+        shown = {"To": parse_addresses(to), "Cc": parse_addresses(cc)}
+        recipients = sorted({one.addr_spec for one in (*shown["To"], *shown["Cc"], *parse_addresses(bcc))})
+        if not recipients:
+            raise BusinessError("INVALID_MAIL_ADDRESS", "the mail has no recipient")
+        headers = {"From": [self._sender], **shown, "Reply-To": parse_addresses(reply_to)}
+        message = compose(headers, subject, text, html, attachments or {})
+        attempt = CURRENT.get()
+        key = Calls.of(attempt).next_key(f"mail {' '.join(recipients)}") if attempt else str(uuid4())
+        message_id = f"<{key}@{self._sender.domain}>"
+        message.set_raw("Message-ID", message_id)
+        message["Date"] = format_datetime(self._clock.now())
+        message["Auto-Submitted"] = "auto-generated"  # so that out-of-office replies don't feed a monitored mailbox
+        if self._smtp:
+            self._smtp.deliver(self._sender.addr_spec, recipients, message.as_bytes())
+        elif self._outbox:
+            _write(self._outbox / f"{key}.eml", message.as_bytes())
+        return message_id
+
+
+def _write(file: Path, content: bytes) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)

@@ -1,0 +1,73 @@
+"""Hands one mail to an SMTP server, for all of its recipients or none."""
+
+import smtplib
+import socket
+from base64 import b64encode
+from collections.abc import Callable
+from contextlib import closing, suppress
+from ssl import SSLContext
+
+from odf.core import OutcomeUnknown, TaskError
+from odf_mail import tls
+from odf_mail.settings import Security, SmtpSettings
+
+
+class Smtp:
+    def __init__(self, settings: SmtpSettings, password: Callable[[], str]) -> None:
+        self._settings, self._password = settings, password
+        self._server = f"{settings.smtp_host}:{settings.port}"
+        self._trust: SSLContext = tls.trust(settings.mail_ca_file)
+
+    def deliver(self, sender: str, recipients: list[str], content: bytes) -> None:
+        try:
+            with closing(self._connect()) as client:
+                self._greet(client)
+                self._expect("the sender", *client.mail(sender))
+                for recipient in recipients:  # `sendmail` would go on without those that are refused
+                    self._expect(f"the recipient {recipient}", *client.rcpt(recipient))
+                self._transmit(client, content)
+                with suppress(OSError):
+                    client.quit()
+        except smtplib.SMTPResponseException as error:
+            what = "the login" if isinstance(error, smtplib.SMTPAuthenticationError) else "the session"
+            raise self._refusal(what, error.smtp_code, error.smtp_error) from None
+        except smtplib.SMTPNotSupportedError as error:
+            raise TaskError("SMTP_UNSUPPORTED", f"{self._server}: {error}", retryable=False) from None
+        except OSError as error:
+            tls.raise_if_lasting(error, "smtp", self._server)
+            raise TaskError("SMTP_CONNECTION", f"{self._server}: {error}") from None
+
+    def _connect(self) -> smtplib.SMTP:
+        settings = self._settings
+        place = (settings.smtp_host, settings.port, socket.gethostname())  # the default name takes a DNS look-up
+        if settings.security is Security.TLS:
+            return smtplib.SMTP_SSL(*place, timeout=settings.mail_timeout, context=self._trust)
+        return smtplib.SMTP(*place, timeout=settings.mail_timeout)
+
+    def _greet(self, client: smtplib.SMTP) -> None:
+        if self._settings.security is Security.STARTTLS:
+            client.starttls(context=self._trust)
+        client.ehlo_or_helo_if_needed()
+        if user := self._settings.smtp_user:
+            password = self._password()
+            if (user + password).isascii():
+                client.login(user, password)
+            else:  # `login` takes ASCII only
+                plain = b64encode(f"\0{user}\0{password}".encode()).decode()
+                self._expect("the login", *client.docmd("AUTH PLAIN", plain))
+
+    def _transmit(self, client: smtplib.SMTP, content: bytes) -> None:
+        try:
+            reply = client.data(content)
+        except smtplib.SMTPServerDisconnected as error:
+            message = f"{self._server} did not confirm the mail ({error}); its outcome is unknown"
+            raise OutcomeUnknown("SMTP_CONNECTION", message) from None
+        self._expect("the mail", *reply)
+
+    def _expect(self, what: str, code: int, reply: bytes) -> None:
+        if not 200 <= code < 300:
+            raise self._refusal(what, code, reply)
+
+    def _refusal(self, what: str, code: int, reply: bytes | str) -> TaskError:
+        text = reply if isinstance(reply, str) else reply.decode(errors="replace")
+        return TaskError(f"SMTP_{code}", f"{self._server} refused {what}: {code} {text}", retryable=code < 500)
