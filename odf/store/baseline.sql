@@ -70,7 +70,6 @@ CREATE TABLE {tally} (
     minute BIGINT NOT NULL, kind {text} NOT NULL, name {text} NOT NULL, amount BIGINT NOT NULL,
     shard INTEGER NOT NULL DEFAULT {shard}, PRIMARY KEY (minute, kind, name, shard)
 ) {clustered};
-CREATE UNIQUE INDEX {tally_unsharded} ON {tally} (minute, kind, name);
 
 CREATE TABLE {error} (
     id {key}, record_id BIGINT NOT NULL, txn_id BIGINT NOT NULL, root_id BIGINT NOT NULL, token_id BIGINT NOT NULL,

@@ -67,6 +67,10 @@ class Link(ABC):
         """False if the server has hung up on this idle link."""
         return True
 
+    def stream(self, sql: str) -> Iterator[Row]:
+        """A result of any length, in little memory. The link is busy until its end."""
+        yield from self.execute(sql)
+
     def all(self, sql: str, *parameters: Any) -> list[Row]:
         rows: list[Row] = self.execute(sql, parameters).fetchall()
         return rows

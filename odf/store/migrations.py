@@ -28,6 +28,11 @@ def migrate(database: Database) -> str:
         return str(link.value("SELECT salt FROM {meta}"))
 
 
+def tables() -> list[str]:
+    """The names of the framework's tables, as they stand in braces."""
+    return [name for script in SCRIPTS for name in re.findall(r"CREATE TABLE {(\w+)}", script.read_text("utf-8"))]
+
+
 def _version(link: Link) -> int:
     database = link.database
     found: int = link.value("SELECT version FROM {meta}") if database.has_table(link, database.render("{meta}")) else 0

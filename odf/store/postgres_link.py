@@ -1,7 +1,7 @@
 """Statements on one PostgreSQL connection. Each bulk write is one statement, with an array for each column."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -70,6 +70,9 @@ class PostgresLink(Link):
 
     def announce(self) -> None:
         self.run("NOTIFY {news}")
+
+    def stream(self, sql: str) -> Iterator[Row]:
+        yield from psycopg.RawCursor(self.raw).stream(self.database.render(sql).encode())
 
     def is_open(self) -> bool:
         try:

@@ -1,0 +1,1 @@
+"""OpenTelemetry traces: one for each transaction, with a span for each attempt."""
