@@ -37,3 +37,11 @@ def find(engine: Engine, given: object, *tables: str) -> Found:
     if not found:
         raise NotFound(f"no {' or '.join(_NOUNS[table] for table in tables)} has an id that starts with '{text[:80]}'")
     return found[0]
+
+
+def number_of(engine: Engine, public: str | None) -> int | None:
+    """The number in a full id, whose row may be gone."""
+    try:
+        return engine.ids.number(public) if public else None
+    except ValueError:
+        raise UsageError(f"'{str(public)[:80]}' is not a full id") from None

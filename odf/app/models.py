@@ -128,6 +128,42 @@ class WorkerInfo(View):
     running: int
 
 
+class QueueStatus(View):
+    """`ready` steps wait on this queue, and `workers` live ones serve it."""
+
+    ready: int
+    workers: int
+
+
+class Interval(View):
+    """`failed` counts the errors that opened."""
+
+    start: datetime
+    completed: int
+    aborted: int
+    failed: int
+
+
+class ShapeStep(View):
+    """A `None` in `next` is the end of the process."""
+
+    id: str
+    name: str
+    kind: str
+    next: list[str | None]
+
+
+class Shape(View):
+    """One definition of a process. Where `format` is `bpmn`, `source` is its XML."""
+
+    process: str
+    definition: str
+    format: str
+    start: str | None
+    steps: list[ShapeStep]
+    source: str
+
+
 class Wait(View):
     """Records that wait at one step for one kind of thing. `due` is the earliest that one goes on by itself."""
 
@@ -139,14 +175,19 @@ class Wait(View):
 
 
 class Status(View):
-    """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches."""
+    """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches.
+
+    `queues` has those with ready work.
+    """
 
     usecase: str
     transactions: dict[str, int]
     open_errors: int
     unattended_errors: int
     open_tasks: int
+    overdue_tasks: int
     stranded: int
     processes: dict[str, ProcessStatus]
     breakers: dict[str, Breaker]
     workers: list[WorkerInfo]
+    queues: dict[str, QueueStatus]

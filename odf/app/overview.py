@@ -4,50 +4,62 @@ from collections import Counter, defaultdict
 from typing import get_args
 
 from odf.app.entities import Entities
-from odf.app.listing import STATES, Listing, waits_for
+from odf.app.flow import Flow
+from odf.app.listing import Listing
 from odf.app.lookup import find
-from odf.app.models import ProcessStatus, RecordState, Status, Story, Wait, WorkerInfo
+from odf.app.models import ProcessStatus, QueueStatus, RecordState, Status, Story, Wait, WorkerInfo
+from odf.app.records import STATES, waits_for
 from odf.app.recovering import Recovering
+from odf.app.state import PluginState
 from odf.core import UseCase
 from odf.core.clock import moment
 from odf.engine.errors import state_cell
 from odf.engine.reading import read_errors, read_transactions
-from odf.engine.rows import FAILED, STANDING, WAITING, data_of
+from odf.engine.rows import FAILED, READY, STANDING, WAITING, data_of
 from odf.engine.upkeep import LANE_BITS
 
 MAX_FAMILY = 200
+# A record is counted once, in the lowest state among its tokens.
+_FAILED = f"""
+    SELECT process, {FAILED}, count(*) FROM {{token}} WHERE state = {FAILED} AND id = record_id GROUP BY process"""
 _LIVE = f"""
-    SELECT process, state, count(*) FROM {{token}} t
-    WHERE id = record_id AND (role <> {STANDING} OR state = {FAILED}) AND (pending = 0 OR wait_key = 'children')
+    SELECT process, state, count(*) FROM {{token}}
+    WHERE state <> {FAILED} AND id = record_id AND role <> {STANDING} AND (pending = 0 OR wait_key = 'children')
     GROUP BY process, state"""
-_LIVE_WITH_CHILDREN = """
+_LIVE_WITH_CHILDREN = f"""
     SELECT process, state, count(*) FROM (
-        SELECT m.process, (SELECT min(state) FROM {token} t WHERE t.record_id = m.id) AS state FROM {token} m
-        WHERE m.id IN (SELECT parent_id FROM {token} WHERE parent_id IS NOT NULL) AND m.id = m.record_id
+        SELECT m.process, (SELECT min(state) FROM {{token}} t WHERE t.record_id = m.id) AS state FROM {{token}} m
+        WHERE m.id IN (SELECT parent_id FROM {{token}} WHERE parent_id IS NOT NULL) AND m.id = m.record_id
+        AND m.state <> {FAILED}
     ) scopes GROUP BY process, state"""
 _ATTENDED = """
     SELECT count(*) FROM {error} WHERE resolution IS NULL
     AND root_id IN (SELECT root_id FROM {manual} WHERE state = 'open' AND error_id IS NOT NULL)"""
+_OVERDUE = "SELECT count(*) FROM {manual} WHERE state = 'open' AND due <= ?"
+_READY = f"SELECT process, queue, count(*) FROM {{token}} WHERE state = {READY} GROUP BY process, queue"
 _WAITS = f"""
     SELECT process, node, state, wait_key, due IS NOT NULL, attempt > 0, pending > 0, count(*), min(due) FROM {{token}}
     WHERE state >= {WAITING} AND (role <> {STANDING} OR attempt > 0) AND (pending = 0 OR wait_key IS NOT NULL)
     GROUP BY 1, 2, 3, 4, 5, 6, 7"""
 
 
-class Overview(Listing, Entities, Recovering):
+class Overview(Listing, Flow, PluginState, Entities, Recovering):
     def status(self) -> Status:
         tally = self._all("SELECT kind, name, sum(amount) FROM {tally} WHERE minute = 0 GROUP BY kind, name")
         open_errors = self._count("SELECT count(*) FROM {error} WHERE resolution IS NULL")
+        workers = self._workers()
         return Status(
             usecase=self._engine.container.get(UseCase).name,
             transactions={name: amount for kind, name, amount in tally if kind == "status" and amount},
             open_errors=open_errors,
             unattended_errors=max(open_errors - self._count(_ATTENDED), 0),
             open_tasks=self._count("SELECT count(*) FROM {manual} WHERE state = 'open'"),
+            overdue_tasks=self._count(_OVERDUE, self._engine.clock.time()),
             stranded=self._count("SELECT count(*) FROM {txn} WHERE stranded = 1"),
             processes=self._processes([(name, kind, n) for kind, name, n in tally if kind in ("completed", "aborted")]),
             breakers=self._breakers(),
-            workers=self._workers(),
+            workers=workers,
+            queues=self._queues(workers),
         )
 
     def waits(self) -> list[Wait]:
@@ -85,8 +97,17 @@ class Overview(Listing, Entities, Recovering):
             entities=self._entities(engine.ids.public(txn)),
         )
 
-    def _count(self, sql: str) -> int:
-        return int(self._all(sql)[0][0])
+    def _count(self, sql: str, *parameters: object) -> int:
+        return int(self._all(sql, *parameters)[0][0])
+
+    def _queues(self, workers: list[WorkerInfo]) -> dict[str, QueueStatus]:
+        ready = Counter[str]()
+        for _, queue, amount in self._all(_READY):
+            ready[queue] += amount
+        return {
+            queue: QueueStatus(ready=amount, workers=sum(queue in worker.queues for worker in workers))
+            for queue, amount in sorted(ready.items())
+        }
 
     def _halts(self) -> dict[str, dict[str, str]]:
         cells = {state_cell(name): name for name in self._engine.catalog.names}
@@ -98,7 +119,8 @@ class Overview(Listing, Entities, Recovering):
     def _processes(self, finished: list[tuple[str, RecordState, int]]) -> dict[str, ProcessStatus]:
         catalog, halts = self._engine.catalog, self._halts()
         counts = defaultdict[str, dict[RecordState, int]](lambda: dict.fromkeys(get_args(RecordState), 0))
-        live = [(name, STATES[state], n) for sql in (_LIVE, _LIVE_WITH_CHILDREN) for name, state, n in self._all(sql)]
+        rows = [row for sql in (_FAILED, _LIVE, _LIVE_WITH_CHILDREN) for row in self._all(sql)]
+        live = [(name, STATES[state], amount) for name, state, amount in rows]
         for name, state, amount in finished + live:
             counts[name][state] += int(amount)
         return {
@@ -113,9 +135,8 @@ class Overview(Listing, Entities, Recovering):
     def _workers(self) -> list[WorkerInfo]:
         rows = self._all("SELECT id, host, pid, queues, started FROM {worker} ORDER BY id")
         dead = self._engine.database.presence().dead([row[0] for row in rows]) if rows else []
-        running = Counter(
-            row[0] >> LANE_BITS for row in self._all("SELECT DISTINCT owner FROM {token} WHERE owner > 0")
-        )
+        owners = self._all("SELECT DISTINCT owner FROM {token} WHERE owner > 0")
+        running = Counter(row[0] >> LANE_BITS for row in owners)
         return [
             WorkerInfo(
                 id=number,

@@ -1,0 +1,66 @@
+"""How records flow: a process's shape, what stands at each step, and throughput over time."""
+
+from collections import Counter, defaultdict
+from datetime import datetime
+
+from odf.app.lookup import NotFound
+from odf.app.models import Interval, RecordState, Shape, ShapeStep
+from odf.app.records import STATES, Records
+from odf.core import UsageError
+from odf.core.clock import moment
+from odf.engine.families import UNDO
+from odf.engine.rows import FAILED, STANDING
+
+MAX_INTERVALS = 10_000
+_FAILED_AT = f"SELECT node, {FAILED}, count(*) FROM {{token}} WHERE state = {FAILED} AND process = ? GROUP BY node"
+_OTHERS_AT = f"""
+    SELECT node, state, count(*) FROM {{token}} WHERE state <> {FAILED} AND role <> {STANDING} AND process = ?
+    GROUP BY node, state"""
+
+
+class Flow(Records):
+    def shape(self, process: str, definition: str | None = None) -> Shape:
+        """A process's steps and the ways between them: as of today, or in a record's `definition`."""
+        catalog = self._engine.catalog
+        if definition is None and self._process(process) in catalog.graphs:
+            graph = catalog.graphs[process]
+        else:
+            stored = [row[0] for row in self._all("SELECT hash FROM {definition} WHERE process = ?", process)]
+            if not stored or definition not in (None, *stored):
+                raise NotFound(f"process '{process}' has no definition '{definition}'")
+            graph = catalog.by_hash[definition or stored[-1]]
+        steps = [
+            ShapeStep(id=node.id, name=node.name, kind=node.kind, next=list(graph.next.get(node.id, ())))
+            for node in graph.nodes.values()
+            if node.id != UNDO
+        ]
+        return Shape(
+            process=process, definition=graph.hash, format=graph.format, start=graph.start, steps=steps,
+            source=graph.source,
+        )  # fmt: skip
+
+    def steps(self, process: str) -> dict[str, dict[RecordState, int]]:
+        """How many are at each step of a process now, by state. Steps with none are left out."""
+        counts = defaultdict[str, Counter[RecordState]](Counter)
+        for sql in (_FAILED_AT, _OTHERS_AT):
+            for step, state, amount in self._all(sql, self._process(process)):
+                counts[step][STATES[state]] += amount
+        return {step: dict(states) for step, states in counts.items()}
+
+    def throughput(self, since: datetime, *, minutes: int = 1, process: str | None = None) -> list[Interval]:
+        """Records that ended and errors that opened, in intervals of `minutes` from `since` to the present."""
+        first, last = int(since.timestamp() // 60), int(self._engine.clock.time() // 60)
+        if minutes < 1 or last - first > MAX_INTERVALS * minutes:
+            raise UsageError(f"ask for at most {MAX_INTERVALS:,} intervals, of a minute or more each")
+        sql = """
+            SELECT (minute - ?) / ?, kind, sum(amount) FROM {tally}
+            WHERE minute >= ? AND kind IN ('completed', 'aborted', 'failed') AND name {in} GROUP BY 1, 2"""
+        names = [self._process(process)] if process else self._engine.catalog.names
+        amounts = Counter({row[:2]: int(row[2]) for row in self._all(sql, first, minutes, max(first, 1), names)})
+        return [
+            Interval(
+                start=moment(minute * 60), completed=amounts[place, "completed"], aborted=amounts[place, "aborted"],
+                failed=amounts[place, "failed"],
+            )
+            for place, minute in enumerate(range(first, last + 1, minutes))
+        ]  # fmt: skip

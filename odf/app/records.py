@@ -1,0 +1,130 @@
+"""Lists of records and transactions."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Any, get_args
+
+from odf.app.facet import Facet
+from odf.app.lookup import find, number_of
+from odf.app.models import Position, Record, RecordState
+from odf.app.where import Where
+from odf.core import values
+from odf.core.clock import moment
+from odf.core.transaction import Transaction
+from odf.engine.catalog import unknown
+from odf.engine.reading import read_transactions
+from odf.engine.rows import FAILED, HELD, READY, RUNNING, WAITING
+from odf.store.database import Row
+
+STATES: dict[int, RecordState] = {
+    FAILED: "failed",
+    RUNNING: "running",
+    READY: "ready",
+    WAITING: "waiting",
+    HELD: "waiting",
+}
+_RECORDS = """
+    SELECT r.id, r.process, outcome, variables, txn_id, standing, reference, status, r.started, r.ended, definition
+    FROM {record} r JOIN {txn} x ON x.id = r.txn_id """
+_SHOWN = f"(x.standing = 0 OR EXISTS (SELECT 1 FROM {{token}} s WHERE s.id = r.id AND s.state = {FAILED}))"
+_BY_TOKEN = "JOIN {token} t ON t.id = r.id"
+_LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BETWEEN ? AND ?"
+# A main token without children is its record's only one, so most rows are told apart without a second look-up.
+_IN_STATE = f"CASE WHEN t.pending = 0 THEN t.state BETWEEN ? AND ? ELSE {_LOWEST_STATE} END"
+
+
+def waits_for(state: int, key: str | None, timed: bool, failed_before: bool, has_children: bool) -> str | None:
+    """One word for why a token rests."""
+    if state not in (WAITING, HELD):
+        return None
+    if state == HELD:
+        return "family"
+    if key:
+        return key.partition(":")[0]
+    return "children" if has_children or not timed else "retry" if failed_before else "timer"
+
+
+class Records(Facet):
+    def records(
+        self, process: str | None = None, *, state: str | None = None, status: str | None = None,
+        reference: str | None = None, step: str | None = None, since: datetime | None = None,
+        until: datetime | None = None, limit: int | None = None, after: str | None = None, newest_first: bool = False,
+    ) -> list[Record]:  # fmt: skip
+        """Records, oldest first. `after` is the last id of the page before.
+
+        `status` and `reference` are their transaction's. `step` is where they are now. `since` and `until` bound
+        their start.
+        """
+        if state is not None and state not in get_args(RecordState):
+            raise unknown("state", state, list(get_args(RecordState)))
+        where = Where(_SHOWN).add("r.process = ?", self._process(process)).add("status = ?", status)
+        where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)
+        where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", step)
+        if live := [number for number, name in STATES.items() if name == state]:
+            where.add(_IN_STATE, *[live[0], live[-1]] * 2)
+        elif state:
+            where.add(f"outcome = '{state}'")
+        # The order names the table or index that narrows this search most, so that the database starts there.
+        if live:
+            order = ["t.id"]
+        elif reference or step or state == "aborted":
+            order = ["r.id"]
+        elif (since or until) and status in (None, "COMPLETED"):
+            order = ["r.started", "r.id"]
+        else:
+            order = ["x.id", "r.id"] if status else ["r.id"]
+        page = where.page(self._place(after, order), newest_first, limit)
+        return self._records(*page, join=_BY_TOKEN if live else "")
+
+    def record(self, id: object) -> Record:
+        return self._records("r.id = ?", find(self._engine, id, "record").number)[0]
+
+    def transactions(
+        self, *, status: str | None = None, reference: str | None = None, stranded: bool = False,
+        limit: int | None = None, after: str | None = None, newest_first: bool = False,
+    ) -> list[Transaction]:  # fmt: skip
+        where = Where("x.stranded = 1") if stranded else Where()
+        where.add("x.status = ?", status).add("x.reference = ?", reference)
+        page = where.page({"x.id": number_of(self._engine, after)}, newest_first, limit)
+        return read_transactions(self._engine, *page)
+
+    def _process(self, name: str | None) -> str | None:
+        if name is not None and name not in self._engine.catalog.names:
+            raise unknown("process", name, self._engine.catalog.names)
+        return name
+
+    def _place(self, after: str | None, order: list[str]) -> dict[str, Any]:
+        number = number_of(self._engine, after)
+        if number is None or len(order) == 1:
+            return dict.fromkeys(order, number)
+        [(txn, started)] = self._all(
+            "SELECT txn_id, started FROM {record} WHERE id = ?", find(self._engine, after, "record").number
+        )
+        return dict(zip(order, (started if "r.started" in order else txn, number), strict=True))
+
+    def _records(self, where: str, *parameters: Any, join: str = "") -> list[Record]:
+        rows = self._all(f"{_RECORDS} {join} WHERE {where}", *parameters)
+        positions = self._positions([row[0] for row in rows if row[2] is None])
+        if ended := [row[0] for row in rows if row[2] is None and row[0] not in positions]:  # between the two reads
+            again = {row[0]: row for row in self._all(_RECORDS + "WHERE r.id {in}", ended)}
+            rows = [again.get(row[0], row) for row in rows]
+        return [self._record(row, positions[row[0]]) for row in rows]
+
+    def _record(self, row: Row, positions: list[Position]) -> Record:
+        number, process, outcome, variables, txn, standing, reference, status, started, ended, definition = row
+        public = self._engine.ids.public
+        return Record(
+            id=public(number), process=process, state=outcome or positions[0].state,
+            step=positions[0].step if positions else None, variables=values.decode(variables),
+            transaction=None if standing else public(txn), reference=reference, status=None if standing else status,
+            started=moment(started), ended=ended and moment(ended), positions=positions, definition=definition,
+        )  # fmt: skip
+
+    def _positions(self, records: list[int]) -> dict[int, list[Position]]:
+        sql = "SELECT record_id, node, state, wait_key, due, attempt, pending FROM {token} WHERE record_id {in}"
+        positions = defaultdict(list)
+        for record, node, state, key, due, attempt, pending in self._all(f"{sql} ORDER BY state, pending, id", records):
+            reason = waits_for(state, key, due is not None, attempt > 0, pending > 0)
+            position = Position(step=node, state=STATES[state], waits_for=reason, due=due and moment(due))
+            positions[record].append(position)
+        return positions

@@ -1,0 +1,34 @@
+"""The filter, order and page of a list, as SQL."""
+
+from datetime import datetime
+from typing import Any, Self
+
+from odf.core import UsageError
+
+_NO_LIMIT = 2**62
+
+
+class Where:
+    """SQL conditions, each left out if its parameter is `None`."""
+
+    def __init__(self, *always: str) -> None:
+        self._conditions, self._parameters = list(always) or ["1 = 1"], list[Any]()
+
+    def add(self, condition: str, *parameters: Any) -> Self:
+        if all(one is not None for one in parameters):
+            self._conditions.append(condition)
+            self._parameters += [one.timestamp() if isinstance(one, datetime) else one for one in parameters]
+        return self
+
+    def page(self, after: dict[str, Any], newest_first: bool, limit: int | None) -> tuple[Any, ...]:
+        """The clause and its parameters, in the order of the columns of `after`, from behind its values."""
+        self.add(
+            f"({', '.join(after)}) {'<' if newest_first else '>'} ({', '.join('?' * len(after))})", *after.values()
+        )
+        return self.ordered(", ".join(f"{column} DESC" if newest_first else column for column in after), limit)
+
+    def ordered(self, order: str, limit: int | None = None, offset: int = 0) -> tuple[Any, ...]:
+        if limit is not None and limit < 0:
+            raise UsageError(f"a limit is a whole number from 0, not {limit}")
+        sql = f"{' AND '.join(self._conditions)} ORDER BY {order} LIMIT ? OFFSET ?"
+        return sql, *self._parameters, _NO_LIMIT if limit is None else limit, offset
