@@ -4,22 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.engine import Cell, Changes, Engine, Listener, Token
 from odf.engine.catalog import unknown
+from odf.manual.question import InvalidAnswer as InvalidAnswer
+from odf.manual.question import Question as Question
+from odf.store import Link
 
 PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")
-
-
-class InvalidAnswer(UsageError):
-    """`problems` has a message for each field that is wrong, under `""` for the answer as a whole."""
-
-    def __init__(self, problems: dict[str, str]) -> None:
-        super().__init__("; ".join(f"field '{name}': {why}" if name else why for name, why in problems.items()))
-        self.problems = problems
+_STATE = "SELECT state, closed_by FROM {manual} WHERE id = ?"
 
 
 @dataclass(frozen=True)
@@ -37,32 +31,6 @@ class Request:
             raise unknown("priority", str(self.priority), list(PRIORITIES))
         if isinstance(self.teams, str) or not all(isinstance(team, str) and "," not in team for team in self.teams):
             raise UsageError(f"teams is a list of names without commas, not {self.teams!r}")
-
-
-class Question:
-    """What a node does with its manual task's answer. It is kept in `node.parts[Question]`."""
-
-    def __init__(self, form: type[BaseModel] | None = None) -> None:
-        self.form = form
-
-    def check(self, answer: Mapping[str, Any]) -> values.Variables:
-        """The answer by field alias. It may be given by name or alias."""
-        if self.form is None:
-            return dict(answer)
-        fields = self.form.model_fields
-        known = {*fields, *(field.alias for field in fields.values())}
-        if self.form.model_config.get("extra") != "allow" and (extra := [name for name in answer if name not in known]):
-            raise InvalidAnswer(dict.fromkeys(extra, f"the form has no such field; it has: {', '.join(fields)}"))
-        try:
-            return self.form.model_validate(answer, by_alias=True, by_name=True).model_dump(by_alias=True)
-        except ValidationError as error:
-            names = {field.alias: name for name, field in fields.items()}
-            places = ((str(problem["loc"][0]) if problem["loc"] else "", problem["msg"]) for problem in error.errors())
-            raise InvalidAnswer({names.get(place, place): why for place, why in places}) from None
-
-    def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
-        """Inside the commit, with the packed answer."""
-        changes.node(token).completed(changes, token, answer, False)
 
 
 def ask(changes: Changes, token: Token, request: Request, error: int | None = None, data: str | None = None) -> None:
@@ -89,7 +57,7 @@ def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) ->
     with engine.database.read() as link:
         sql = "SELECT token_id, definition, step FROM {manual} m JOIN {record} r ON r.id = record_id WHERE m.id = ?"
         [(token_id, definition, step)] = link.all(sql, number)
-        _require_open(link.all(_STATE, number)[0])
+        _require_open(link, number)
     question = question_at(engine, definition, step)
     try:
         packed = values.pack(question.check(answer) if question else answer)
@@ -98,7 +66,7 @@ def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) ->
 
     def work(changes: Changes) -> None:
         token = changes.token(token_id)
-        _require_open(changes.link.all(_STATE, number)[0])
+        _require_open(changes.link, number)
         assert token
         _close(changes, token, "completed", values.dump(packed))
         changes.log("operator.complete", token, task=engine.ids.public(number), answer=packed)
@@ -117,11 +85,8 @@ def question_at(engine: Engine, definition: str, step: str) -> Question | None:
     return question
 
 
-_STATE = "SELECT state, closed_by FROM {manual} WHERE id = ?"
-
-
-def _require_open(row: tuple[Any, ...]) -> None:
-    state, by = row
+def _require_open(link: Link, number: int) -> None:
+    [(state, by)] = link.all(_STATE, number)
     if state != "open":
         raise UsageError(f"this manual task was already {state}" + (f" by {by}" if by else ""))
 

@@ -10,7 +10,8 @@ from odf.core.clock import seconds
 from odf.engine import Builder, Changes, Engine, Node, Token
 from odf.engine.compiler import Exit, naming
 from odf.engine.rows import EXEMPT
-from odf.manual.inbox import Question, Request, Withdrawal, alert_overdue, ask
+from odf.manual.inbox import Request, Withdrawal, alert_overdue, ask
+from odf.manual.question import Question
 
 
 class ManualNode(Node):

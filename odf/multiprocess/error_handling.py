@@ -9,7 +9,7 @@ SKIPPING = "skip"
 
 
 class MultiProcessErrorHandling(AbstractPersistingErrorHandling):
-    """The family skips what is left of its process. Each record stays where it began to skip, so it can resume there."""
+    """The family skips what is left of its process. Each record rests where it began to skip, to resume there."""
 
     status = None
     _hold = SKIPPING

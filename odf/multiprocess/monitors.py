@@ -14,11 +14,12 @@ from odf.multiprocess.error_handling import SKIPPING
 from odf.transaction import TransactionStatus
 from odf.transaction.marks import cover_status, uncover_status
 from odf.transaction.restart import Watches
+from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
-_FIRST_ERROR = """
-    SELECT id, process, step, task, type, code, message, input FROM {error}
-    WHERE root_id = ? AND resolution IS NULL ORDER BY id LIMIT 1"""
+_FACTS = ("process", "step", "task", "type", "code", "message")
+_FIRST_ERROR = f"""
+    SELECT id, input, {", ".join(_FACTS)} FROM {{error}} WHERE root_id = ? AND resolution IS NULL ORDER BY id LIMIT 1"""
 
 
 class Monitors(Listener):
@@ -60,21 +61,16 @@ class Monitors(Listener):
         if txn.data["entries"] > MAX_ENTRIES:
             del txn.data["entries"]
             message = f"the transaction has gone from process to process {MAX_ENTRIES} times"
-            changes.fail(token, Failure.of(TaskError("REQUEUE_LIMIT", message, retryable=False)), "module")
+            changes.fail(token, Failure.of(TaskError(REQUEUE_LIMIT, message, retryable=False)), "module")
 
     def quiet(self, changes: Changes, root: Txn) -> None:
         if root.hold != SKIPPING or "handler" in root.data:
             return
         if root.data.get("asked"):
             _skip_manual_tasks(changes, root)
-        if None in self._watchers and (found := changes.link.all(_FIRST_ERROR, root.id)):
-            number, *facts, variables = found[0]
-            error = dict(zip(("process", "step", "task", "type", "code", "message"), facts, strict=True))
-            variables = values.merge(
-                variables, {TaskVariable.ERROR.value: {"id": changes.engine.ids.public(number), **error}}
-            )
+        if None in self._watchers and (found := changes.query(_FIRST_ERROR, root.id)):
+            graph, variables = changes.engine.catalog.graphs[self._watchers[None]], _briefing(changes, *found[0])
             cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
-            graph = changes.engine.catalog.graphs[self._watchers[None]]
             root.data["handler"] = changes.start_record(root, graph, variables, role=EXEMPT).id
 
     def error_closed(self, changes: Changes, token: Token) -> None:
@@ -83,6 +79,12 @@ class Monitors(Listener):
             if handler := changes.token(root.data.pop("handler")):
                 changes.cancel(handler)
             uncover_status(changes, root)
+
+
+def _briefing(changes: Changes, number: int, variables: str, *facts: str) -> str:
+    """What the Error Handling process starts with: the failed step's input, and the error."""
+    error = {"id": changes.engine.ids.public(number), **dict(zip(_FACTS, facts, strict=True))}
+    return values.merge(variables, {TaskVariable.ERROR.value: error})
 
 
 def _skip_manual_tasks(changes: Changes, root: Txn) -> None:
@@ -94,6 +96,7 @@ def _skip_manual_tasks(changes: Changes, root: Txn) -> None:
 
 
 def _close_family(changes: Changes, root: Txn, handler: Token) -> None:
+    """Error handling has given the root a status: end all that the errors held."""
     completed = root.status == TransactionStatus.COMPLETED
     status = "COMPLETED" if completed else "ABORTED"
     del root.data["handler"]

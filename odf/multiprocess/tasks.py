@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from odf.core import TaskInput, TaskVariable
-from odf.transaction import CurrentTransaction, Transaction, TransactionProcessorTask, TransactionStatus
+from odf.transaction import HAS_ERROR, CurrentTransaction, Transaction, TransactionProcessorTask, TransactionStatus
 
 
 class StatusMonitorTask(TransactionProcessorTask):
@@ -68,7 +68,10 @@ class FinalizeErrorHandlingTask(TransactionProcessorTask):
         self._variables = variables
 
     def should_process_transaction(self, current: CurrentTransaction) -> bool:
-        return TransactionStatus.ERROR_IN_PROGRESS.applies_to(current)
+        failed_late = current.status == TransactionStatus.COMPLETED and current.get().error_status == HAS_ERROR
+        return failed_late or TransactionStatus.ERROR_IN_PROGRESS.applies_to(current)
 
     def do_with_transaction(self, transaction: Transaction) -> None:
-        transaction.status = self._variables.get(TaskVariable.NEW_TRANSACTION_STATUS) or TransactionStatus.ABORTED
+        # A step after the finalizer can fail too. `COMPLETED` never changes, so an abort only closes its errors.
+        wanted = transaction.end_time is None and self._variables.get(TaskVariable.NEW_TRANSACTION_STATUS)
+        transaction.status = wanted or TransactionStatus.ABORTED

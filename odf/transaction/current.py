@@ -7,13 +7,16 @@ from injector import singleton
 from odf.core import OdfFrameworkException, SingleResult, values
 from odf.core.failure import text_of
 from odf.core.transaction import Transaction
-from odf.engine import Attempt, Changes, Participant, Token, Write, current_attempt, families
+from odf.engine import Attempt, Changes, Listener, Participant, Token, Write, current_attempt, families
 from odf.engine.intake import MAX_KEY
 from odf.engine.reading import transaction_of
 from odf.engine.rows import EXEMPT
-from odf.transaction.marks import cover_status
+from odf.transaction.marks import cover_status, own_status
 
 _EDITABLE = ("status", "error_status", "reference")
+_OTHER_ROWS = """
+    SELECT 1 FROM {token} t JOIN {record} r ON r.id = t.record_id
+    WHERE t.root_id = ? AND r.txn_id = ? AND t.process = ? AND r.id <> ? LIMIT 1"""
 
 
 @singleton
@@ -46,24 +49,25 @@ class CurrentTransaction:
 class _Loaded(Participant):
     def __init__(self, attempt: Attempt) -> None:
         txn = attempt.token.record.txn
-        status = txn.status if attempt.token.role == EXEMPT else txn.data.get("before", txn.status)
+        status = txn.status if attempt.token.role == EXEMPT else own_status(txn)
         fields = (txn.reference, status, txn.error_status, txn.root.error_status, txn.started, txn.ended)
         self._before = transaction_of(attempt.engine, txn.id, txn.parent_id, *fields)
         self.transaction = replace(self._before)
 
     def writes(self) -> list[Write]:
+        status = self.transaction.status
+        if not isinstance(status, str) or not status:
+            raise OdfFrameworkException(f"a transaction's status is a text, not {status!r}")
         edits = {
-            name: value
+            name: None if value is None else text_of(value, MAX_KEY)
             for name in _EDITABLE
             if (value := getattr(self.transaction, name)) != getattr(self._before, name)
         }
-        if not isinstance(edits.get("status", "-"), str) or edits.get("status") == "":
-            raise OdfFrameworkException(f"a transaction's status is a text, not {edits['status']!r}")
-        return (
-            [_Edit({name: None if value is None else text_of(value, MAX_KEY) for name, value in edits.items()})]
-            if edits
-            else []
-        )
+        return [_Edit(edits)] if edits else []
+
+
+class Finalizes:
+    """Kept on a node whose status is for the whole process, so it waits for all the rows of a fan-out."""
 
 
 @dataclass(slots=True)
@@ -76,7 +80,30 @@ class _Edit(Write):
         txn.error_status = self.edits.get("error_status", txn.error_status)
         changes.save(txn)
         if status := self.edits.get("status"):
-            covered = txn.status if token.role != EXEMPT and txn.data.pop("before", None) else None
-            families.enter_status(changes, txn, status, token)
-            if covered:
-                cover_status(changes, txn, covered)
+            txn.data.pop("last_status", None)
+            if Finalizes in changes.node(token).parts and _has_other_rows(changes, token):
+                txn.data["last_status"] = status
+            else:
+                _change_status(changes, token, status)
+
+
+def _has_other_rows(changes: Changes, token: Token) -> bool:
+    txn = token.record.txn
+    return txn.live > 1 and bool(changes.query(_OTHER_ROWS, txn.root_id, txn.id, token.process, token.record_id))
+
+
+def _change_status(changes: Changes, token: Token, status: str) -> None:
+    """An error's status stays on show over the new one, unless it is the error's handler that makes the change."""
+    txn = token.record.txn
+    shown = txn.status if token.role != EXEMPT and txn.data.pop("before", None) else None
+    families.enter_status(changes, txn, status, token)
+    if shown:
+        cover_status(changes, txn, shown)
+
+
+class LastStatus(Listener):
+    """Sets the status that a finalizer put off, if the last row ended without passing it."""
+
+    def emptied(self, changes: Changes, token: Token) -> None:
+        if status := token.record.txn.data.pop("last_status", None):
+            _change_status(changes, token, status)

@@ -19,16 +19,12 @@ class Files:
         size = content.stat().st_size if isinstance(content, Path) else len(content)
         if size > MAX_FILE:
             raise OdfFrameworkException(f"'{name}' has {size:,} bytes, and an attached file may have {MAX_FILE:,}")
-        data = (
-            content.read_bytes()
-            if isinstance(content, Path)
-            else content.encode()
-            if isinstance(content, str)
-            else content
-        )
+        if isinstance(content, Path):
+            content = content.read_bytes()
         attempt = current_attempt()
+        data = attempt.engine.mask(content).encode() if isinstance(content, str) else bytes(content)
         plain = text_of(PureWindowsPath(name).name, 200) or "file"
-        attempt.part(_Attached).files.append(_File(plain, bytes(data), attempt.token.attempt + 1))
+        attempt.part(_Attached).files.append(_File(plain, data, attempt.token.attempt + 1))
 
 
 class _Attached(Participant):

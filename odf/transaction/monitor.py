@@ -5,19 +5,31 @@ from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from odf.core import BotTask, Duration, Failure, Step, TaskOutput, TaskRunner, TaskVariable, UsageError, values
+from odf.core import (
+    BotTask,
+    Duration,
+    Failure,
+    OdfFrameworkException,
+    Step,
+    TaskOutput,
+    TaskRunner,
+    TaskVariable,
+    UsageError,
+    values,
+)
 from odf.core.clock import seconds
 from odf.core.errors import UnstorableValue
 from odf.core.failure import text_of
 from odf.core.transaction import Transaction, TransactionStatus
-from odf.engine import Attempt, Builder, Changes, Move, Outcome, TaskNode, Token, current_attempt
+from odf.engine import Attempt, Builder, Changes, Graph, Move, Outcome, TaskNode, Token, current_attempt
 from odf.engine.compiler import Exit
 from odf.engine.intake import MAX_KEY, seen_keys, take_keys
-from odf.engine.moves import SKIP
+from odf.engine.moves import SKIP, Finish
 from odf.engine.worker import POLL_KEY
 from odf.transaction.current import CurrentTransaction
+from odf.transaction.restart import TAKEN
 
 MAX_PER_POLL = 10_000
 
@@ -36,13 +48,13 @@ class InputMonitorRunner(TaskRunner):
         attempt = current_attempt()
         if isinstance(attempt.node, _PollNode):
             return _Found(_new_inputs(attempt, attempt.resolve(task.poll())), str(task.status), seconds(task.interval))
-        variables = values.decode(attempt.variables)
-        key = attempt.token.record.txn.data.get("input_key")
-        if key is None:
+        txn = attempt.token.record.txn
+        if "input_key" not in txn.data:
             return SKIP  # submitted by hand
+        item = Input(txn.data["input_key"], values.decode(attempt.variables), txn.reference)
         if isinstance(attempt.node, _AcknowledgeNode):
-            return task.acknowledge(Input(key, variables))
-        return task.take(Input(key, variables), CurrentTransaction().get())
+            return task.acknowledge(item)
+        return task.take(item, CurrentTransaction().get())
 
 
 class InputMonitorTask(BotTask, ABC):
@@ -66,7 +78,13 @@ class InputMonitorTask(BotTask, ABC):
         return None
 
 
-_New = tuple[str, str, str, Failure | None]
+class _New(NamedTuple):
+    """An input as it is stored. With a `failure`, its record starts by taking the chain."""
+
+    key: str
+    reference: str
+    variables: str
+    failure: Failure | None = None
 
 
 def _scope(process: str) -> str:
@@ -74,6 +92,8 @@ def _scope(process: str) -> str:
 
 
 def _new_inputs(attempt: Attempt, listed: Iterable[Input | str]) -> list[_New]:
+    if isinstance(listed, str) or not isinstance(listed, Iterable):
+        raise OdfFrameworkException(f"poll returns a list of inputs or keys, not a {type(listed).__name__}")
     items = (item if isinstance(item, Input) else Input(str(item)) for item in listed)
     new: dict[str, _New] = {}
     while len(new) < MAX_PER_POLL and (chunk := {_stored_key(item.key): item for item in islice(items, 1000)}):
@@ -92,9 +112,9 @@ def _stored_key(key: object) -> str:
 def _prepare(key: str, item: Input) -> _New:
     reference = text_of(item.reference or key, MAX_KEY)
     try:
-        return key, reference, values.encode({**item.variables, TaskVariable.INPUT_KEY: str(item.key)}), None
-    except UnstorableValue as error:
-        return key, reference, values.encode({TaskVariable.INPUT_KEY: key}), Failure.of(error)
+        return _New(key, reference, values.encode({**item.variables, TaskVariable.INPUT_KEY: str(item.key)}))
+    except (UnstorableValue, TypeError) as error:
+        return _New(key, reference, values.encode({TaskVariable.INPUT_KEY: key}), Failure.of(error))
 
 
 @dataclass(slots=True)
@@ -105,20 +125,21 @@ class _Found(Move):
     event = None
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        graph = changes.graph(token)
-        fresh = (
-            take_keys(changes.link, _scope(token.process), [one[0] for one in self.inputs]) if self.inputs else set()
-        )
-        for key, reference, variables, failure in self.inputs:
-            if key in fresh:
-                txn = changes.start_transaction(self.status, reference)
-                txn.data["input_key"] = values.decode(variables)[TaskVariable.INPUT_KEY]
-                started = changes.start_record(txn, graph, variables)
-                if failure:
-                    changes.fail(started, failure)
+        keys = [new.key for new in self.inputs]
+        fresh = take_keys(changes.link, _scope(token.process), keys) if keys else set()
+        for new in self.inputs:
+            if new.key in fresh:
+                self._start(changes, changes.graph(token), new)
         changes.move(token, token.node)
         if not fresh:
             changes.delay(token, changes.now + max(self.interval, 0.01), POLL_KEY)
+
+    def _start(self, changes: Changes, graph: Graph, new: _New) -> None:
+        txn = changes.start_transaction(self.status, new.reference)
+        txn.data["input_key"] = values.decode(new.variables)[TaskVariable.INPUT_KEY]
+        token = changes.start_record(txn, graph, new.variables)
+        if new.failure:
+            changes.fail(token, new.failure)
 
 
 class _PollNode(TaskNode):
@@ -136,15 +157,36 @@ class _PollNode(TaskNode):
 class _TakeNode(TaskNode):
     kind = "take"
 
+    def execute(self, attempt: Attempt) -> Move:
+        move = attempt.move_for(super().execute(attempt))
+        return _AcknowledgeAndEnd() if _acknowledges(self.step) and isinstance(move, Finish) else move
+
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
-        txn = token.record.txn
-        txn.data["entry"] = changes.graph(token).next[self.id][0]  # starting over must not take the input twice
-        changes.save(txn)
-        super().completed(changes, token, patch, replace)
+        """Remember where, and with what, to start over without taking the input twice."""
+        record = token.record
+        record.txn.data["entry"] = changes.graph(token).next[self.id][0]
+        changes.save(record.txn)
+        if patch or replace:
+            changes.set_variables(record, patch, replace)
+            line = (changes.now, TAKEN, token.process, self.id, record.id, None, None, None, record.variables, 0)
+            changes.history.append(line)
+        self.proceed(changes, token)
+
+
+class _AcknowledgeAndEnd(Move):
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        changes.move(token, changes.graph(token).next[token.node][0], {"last": True})
 
 
 class _AcknowledgeNode(TaskNode):
     kind = "acknowledge"
+
+    def proceed(self, changes: Changes, token: Token) -> None:
+        changes.move(token, None if "last" in token.data else changes.graph(token).next[self.id][0])
+
+
+def _acknowledges(step: Step) -> bool:
+    return step.task.acknowledge is not InputMonitorTask.acknowledge  # type: ignore[attr-defined]
 
 
 def add_monitor(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, list[Exit]]:
@@ -152,7 +194,7 @@ def add_monitor(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str
         raise UsageError(f"the monitor {step.task.__name__} must be its process's first step")
     take = last = builder.task(step, _TakeNode)
     aside = replace(step, repeatable=True)
-    if step.task.acknowledge is not InputMonitorTask.acknowledge:  # type: ignore[attr-defined]
+    if _acknowledges(step):
         last = builder.task(aside, _AcknowledgeNode, id=f"{take.id}.acknowledge")
         builder.connect([(take.id, 0)], last.id)
     poll = builder.task(aside, _PollNode, id=f"{take.id}.poll")

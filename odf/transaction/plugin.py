@@ -2,6 +2,7 @@
 
 from odf.core import OdfModule, hookimpl
 from odf.engine import Engine
+from odf.transaction.current import LastStatus
 from odf.transaction.marks import Unmarking
 from odf.transaction.monitor import InputMonitorTask, add_monitor
 from odf.transaction.persisting import PersistingErrorHandlingModule
@@ -16,4 +17,4 @@ def odf_error_handling_modules() -> dict[str, type[OdfModule]]:
 @hookimpl
 def odf_setup(engine: Engine) -> None:
     engine.step_kinds |= {SplitTask: add_split, JoinTask: refuse_join, InputMonitorTask: add_monitor}
-    engine.listeners.append(Unmarking())
+    engine.listeners += [Unmarking(), LastStatus()]

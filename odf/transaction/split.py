@@ -1,26 +1,33 @@
 """Splitting a transaction into children, and joining them again."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, ClassVar
 
-from odf.core import BotTask, ErrorEntity, Step, TaskOutput, TaskRunner, UsageError, values
+from odf.core import BotTask, ErrorEntity, Failure, Step, TaskOutput, TaskRunner, UsageError, values
 from odf.core.errors import UnstorableValue
+from odf.core.failure import Mask
 from odf.core.transaction import Transaction
-from odf.engine import Attempt, Builder, Changes, Move, Node, Outcome, TaskNode, Token, current_attempt
+from odf.engine import Attempt, Builder, Changes, Gate, Move, Node, Outcome, TaskNode, Token, current_attempt
 from odf.engine.compiler import Exit
 from odf.engine.moves import encode_rows
 from odf.engine.reading import read_errors, read_transactions
 from odf.engine.undo import KeepUndo
+from odf.transaction.marks import own_status
 
-_CHILDREN = "x.parent_id = ? AND x.id >= ?"
+_CHILDREN = "x.parent_id = ? AND x.id BETWEEN ? AND ?"
+_VARIABLES = f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id WHERE {_CHILDREN} ORDER BY x.id"
+_ERRORS = f"""
+    SELECT e.id, x.id FROM {{txn}} x JOIN {{error}} e ON e.root_id = x.id
+    WHERE {_CHILDREN} AND coalesce(resolution, '') NOT IN ('retried', 'skipped')"""
+_AT_WORK = f"SELECT id FROM {{txn}} x WHERE {_CHILDREN} AND live > 0 AND hold IS NULL"
 
 
 @dataclass(frozen=True, eq=False)
 class Child(Mapping[str, Any]):
-    """One child as its join sees it. It reads like its variables. `errors` are its open ones."""
+    """One child as its join sees it. It reads like its variables. `errors` are those that it did not get past."""
 
     variables: values.Variables
     transaction: Transaction
@@ -42,15 +49,28 @@ class Child(Mapping[str, Any]):
 
 class SplitRunner(TaskRunner):
     def run(self, task: "SplitTask") -> TaskOutput:
-        attempt = current_attempt()
+        attempt, failures = current_attempt(), dict[int, Failure]()
+        rows = attempt.resolve(task.split())
+        if isinstance(rows, Iterable) and not isinstance(rows, Mapping | str):
+            rows = _noting_errors(rows, failures, attempt.engine.mask)
         try:
-            return _Split(encode_rows(attempt.resolve(task.split())), task.independent)
+            return _Split(encode_rows(rows), failures, task.independent)
         except UnstorableValue as error:
             raise UnstorableValue(f"a row of step '{attempt.node.id}' can't be stored: {error}") from None
 
 
+def _noting_errors(rows: Iterable[Any], failures: dict[int, Failure], mask: Mask) -> Iterator[Any]:
+    for place, row in enumerate(rows):
+        if isinstance(error := getattr(row, "error", None), Exception):
+            failures[place] = Failure.of(error, mask)
+        yield row
+
+
 class SplitTask(BotTask, ABC):
-    """Each row becomes a child transaction, which takes the steps up to the matching `JoinTask`."""
+    """Each row becomes a child transaction, which takes the steps up to the matching `JoinTask`.
+
+    A row with an exception in its attribute `error` starts as a child that has failed.
+    """
 
     runner = SplitRunner
     independent: ClassVar[bool] = False
@@ -74,58 +94,72 @@ class JoinTask(BotTask, ABC):
     def join(self, children: list[Child]) -> TaskOutput | Awaitable[TaskOutput]: ...
 
 
+def _span(token: Token) -> tuple[int, int, int] | None:
+    """The parameters of `_CHILDREN` for a token at a join, if it has any."""
+    data = token.data
+    return (token.record.txn_id, data["first_child"], data["last_child"]) if "last_child" in data else None
+
+
 def _children(attempt: Attempt) -> list[Child]:
-    if "last_child" not in attempt.data:
+    engine, span = attempt.engine, _span(attempt.token)
+    if span is None:
         return []
-    engine, span = (
-        attempt.engine,
-        (attempt.token.record.txn_id, attempt.data["first_child"], attempt.data["last_child"]),
-    )
-    where = f"{_CHILDREN} AND x.id <= ?"
     with engine.database.read() as link:
-        rows = link.column(
-            f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id WHERE {where} ORDER BY x.id", *span
-        )
-        failed = link.all(
-            f"SELECT e.id, x.id FROM {{txn}} x JOIN {{error}} e ON e.root_id = x.id WHERE {where} AND resolution IS NULL ORDER BY e.id",
-            *span,
-        )
-    owners = {engine.ids.public(error): engine.ids.public(child) for error, child in failed}
-    errors: dict[str, list[ErrorEntity]] = {}
-    for error in read_errors(engine, "e.id {in} ORDER BY e.id", [row[0] for row in failed]) if failed else ():
-        errors.setdefault(owners[error.id], []).append(error)
-    transactions = read_transactions(engine, f"{where} ORDER BY x.id", *span)
-    return [
-        Child(values.decode(row), txn, errors.get(txn.uuid, [])) for row, txn in zip(rows, transactions, strict=True)
-    ]
+        rows, owners = link.column(_VARIABLES, *span), dict(link.all(_ERRORS, *span))
+    errors = defaultdict(list)
+    for error in read_errors(engine, "e.id {in} ORDER BY e.id", list(owners)) if owners else ():
+        errors[engine.ids.public(owners[engine.ids.number(error.id)])].append(error)
+    transactions = read_transactions(engine, f"{_CHILDREN} ORDER BY x.id", *span)
+    return [Child(values.decode(row), txn, errors[txn.uuid]) for row, txn in zip(rows, transactions, strict=True)]
 
 
 @dataclass(slots=True)
 class _Split(Move):
     rows: list[str]
+    failures: dict[int, Failure]
     independent: bool
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        graph, txn = changes.graph(token), token.record.txn
+        graph = changes.graph(token)
         join, first_step = graph.next[token.node]
-        assert join
+        assert join and first_step
         if any(getattr(node, "undoes", False) for node in graph.nodes.values()):
             KeepUndo(token.record.variables, scope="mark").apply(changes, token)
         changes.move(token, join)
         if not self.rows:
             return
-        status = txn.data.get("before", txn.status)
-        children = [changes.start_transaction(status, txn.reference, txn, self.independent) for _ in self.rows]
-        txn.data["split"] = True
-        changes.save(txn)
-        token.pending = len(children)
+        children = [self._start_child(changes, token, row, first_step) for row in self.rows]
+        token.record.txn.data["split"] = True
+        changes.save(token.record.txn)
         token.data |= {"first_child": children[0].id, "last_child": children[-1].id, "joined": graph.nodes[join].works}
-        changes.delay(token, None, "children")
-        for child, row in zip(children, self.rows, strict=True):
-            child.data = {"parent_token": token.id, "inherited": status, "entry": first_step}
-            started = changes.start_record(child, graph, row, first_step or join, token.role, token.priority)
-            if first_step is None:
-                changes.end(started)
+        _wait_for(changes, token, len(children))
+        for place, failure in self.failures.items():
+            changes.fail(children[place], failure, "module")
+
+    def _start_child(self, changes: Changes, parent: Token, row: str, first_step: str) -> Token:
+        txn = parent.record.txn
+        child = changes.start_transaction(own_status(txn), txn.reference, txn, self.independent)
+        child.data = {"parent_token": parent.id, "inherited": child.status, "entry": first_step}
+        return changes.start_record(child, changes.graph(parent), row, first_step, parent.role, parent.priority)
+
+
+def _wait_for(changes: Changes, parent: Token, children: int) -> None:
+    parent.pending = children
+    changes.delay(parent, None, "children")
+
+
+class _AllArrived(Gate):
+    """An independent child that had arrived by failing may have been retried since. The join then waits for it."""
+
+    def admit(self, changes: Changes, token: Token) -> bool:
+        span = _span(token)
+        at_work = changes.txns([row[0] for row in changes.query(_AT_WORK, *span)]) if span else []
+        for child in at_work:
+            child.data.pop("arrived", None)
+            changes.save(child)
+        if at_work:
+            _wait_for(changes, token, len(at_work))
+        return not at_work
 
 
 class _SplitNode(TaskNode):
@@ -145,25 +179,38 @@ class _Gather(Node):
 
     def enter(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn
-        txn.data["inherited"] = txn.data.get("before", txn.status)
+        txn.data["inherited"] = own_status(txn)
         changes.save(txn)
         self.proceed(changes, token)
 
 
 def add_split(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, list[Exit]]:
     split = builder.task(step, _SplitNode, exits=2)
-    body, depth, join = [], 0, None
-    for one in later:
-        is_a = partial(issubclass, one.task if isinstance(one, Step) else object)
-        if is_a(JoinTask) and not depth:
-            join = one
-            break
-        depth += is_a(SplitTask) - is_a(JoinTask)
-        body.append(one)
-    builder.sequence(body, [(split.id, 1)])
-    join_id = builder.task(join, _JoinNode).id if join else builder.add(_Gather(builder.unique(f"{split.id} (end)")))
-    builder.connect([(split.id, 0)], join_id)
-    return split.id, [(join_id, 0)]
+    body, join_step = _up_to_join(later)
+    if body:
+        builder.sequence(body, [(split.id, 1)])
+    else:
+        builder.connect([(split.id, 1)], builder.add(Node(builder.unique(f"{split.id} (row)"))))
+    if join_step is None:
+        join = builder.add(_Gather(builder.unique(f"{split.id} (end)")))
+    else:
+        join = builder.task(join_step, _JoinNode).id
+        if step.task.independent:  # type: ignore[attr-defined]
+            builder.nodes[join].gates.insert(0, _AllArrived())
+    builder.connect([(split.id, 0)], join)
+    return split.id, [(join, 0)]
+
+
+def _up_to_join(steps: Iterator[Any]) -> tuple[list[Any], Step | None]:
+    """The steps before the matching join, and that join."""
+    body, depth = list[Any](), 0
+    for step in steps:
+        task = step.task if isinstance(step, Step) else object
+        depth += issubclass(task, SplitTask) - issubclass(task, JoinTask)
+        if depth < 0:
+            return body, step
+        body.append(step)
+    return body, None
 
 
 def refuse_join(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, list[Exit]]:

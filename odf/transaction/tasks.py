@@ -11,6 +11,8 @@ from odf.engine.moves import SKIP
 from odf.engine.reading import read_errors
 from odf.transaction.current import CurrentTransaction
 
+REQUEUE_LIMIT = "REQUEUE_LIMIT"
+
 
 class TransactionProcessorRunner(TaskRunner):
     def run(self, task: "TransactionProcessorTask") -> Any:
@@ -61,10 +63,10 @@ class InputConverterTask(BotTask, ABC):
 class ErrorHandlingRunner(TaskRunner):
     def run(self, task: "ErrorHandlingTask") -> TaskOutput:
         attempt = current_attempt()
-        failures = read_errors(
-            attempt.engine, "e.root_id = ? AND resolution IS NULL ORDER BY e.id", attempt.token.root_id
-        )
-        if any(task.is_need_manual_error_handling(error) for error in failures):
+        still_open = "e.root_id = ? AND resolution IS NULL ORDER BY e.id"
+        failures = read_errors(attempt.engine, still_open, attempt.token.root_id)
+        # Automatic handling may be what keeps the transaction going round.
+        if any(error.code == REQUEUE_LIMIT or task.is_need_manual_error_handling(error) for error in failures):
             return {TaskVariable.NEEDS_MANUAL_HANDLING: True}
         attempt.resolve(task.automation_handling(CurrentTransaction().get()))
         return {

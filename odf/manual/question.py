@@ -1,0 +1,57 @@
+"""Checking a person's answer, and giving it to the record."""
+
+from collections.abc import Mapping
+from datetime import date
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import to_jsonable_python
+
+from odf.core import UsageError, values
+from odf.engine import Changes, Token
+
+
+class InvalidAnswer(UsageError):
+    """`problems` has a message for each field that is wrong, under `""` for the answer as a whole."""
+
+    def __init__(self, problems: dict[str, str]) -> None:
+        super().__init__("; ".join(f"field '{name}': {why}" if name else why for name, why in problems.items()))
+        self.problems = problems
+
+
+class Question:
+    """What a node does with its manual task's answer. It is kept in `node.parts[Question]`."""
+
+    def __init__(self, form: type[BaseModel] | None = None) -> None:
+        self.form = form
+
+    def check(self, answer: Mapping[str, Any]) -> values.Variables:
+        """The answer by field alias. It may be given by name or alias."""
+        if self.form is None:
+            return dict(answer)
+        fields = self.form.model_fields
+        names = {field.alias: name for name, field in fields.items()}
+        extra = [name for name in answer if name not in fields and name not in names]
+        if extra and self.form.model_config.get("extra") != "allow":
+            raise InvalidAnswer(dict.fromkeys(extra, f"the form has no such field; it has: {', '.join(fields)}"))
+        try:
+            filled = self.form.model_validate(answer, by_alias=True, by_name=True)
+        except ValidationError as error:
+            places = ((str(problem["loc"][0]) if problem["loc"] else "", problem["msg"]) for problem in error.errors())
+            raise InvalidAnswer({names.get(place, place): why for place, why in places}) from None
+        return {name: _storable(value) for name, value in filled.model_dump(by_alias=True).items()}
+
+    def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
+        """Inside the commit, with the packed answer."""
+        changes.node(token).completed(changes, token, answer, False)
+
+
+def _storable(value: Any) -> Any:
+    """What a record has no type for, such as an enum, a time of day or a URL, takes its JSON form."""
+    if isinstance(value, dict):
+        return {str(to_jsonable_python(key)): _storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_storable(item) for item in value]
+    return value if isinstance(value, float | Decimal | date | UUID) else to_jsonable_python(value, fallback=str)
