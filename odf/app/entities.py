@@ -1,10 +1,40 @@
 """Entities, outside any step."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from odf.app.facet import Facet
+from odf.transaction.entities import repository
+from odf.transaction.entities.repository import Repository
+
+if TYPE_CHECKING:
+    from odf.transaction import TransactionalEntity
+
+E = TypeVar("E", bound="TransactionalEntity")
+R = TypeVar("R", bound=Repository[Any])
+MAX_SHOWN = 100
+MAX_TEXT = 2000
 
 
 class Entities(Facet):
+    @overload
+    def repository(self, kind: type[E]) -> Repository[E]: ...
+    @overload
+    def repository(self, kind: type[R]) -> R: ...
+    def repository(self, kind: Any) -> Any:
+        """The repository of an entity class, or your subclass of `Repository`. Each write is committed at once."""
+        return self._engine.container.get(repository.Entities).outside(kind)
+
     def _entities(self, transaction: str) -> dict[str, list[dict[str, Any]]]:
-        return {}
+        """The first of a transaction's entities of each class, with long values cut."""
+        entities, found = self._engine.container.get(repository.Entities), {}
+        for shape in entities.store.tables if entities.in_use else ():
+            model: Any = shape.model
+            if rows := entities.outside(model).find(model.transaction_uuid == transaction, limit=MAX_SHOWN):
+                found[model.__name__] = [{key: _shown(getattr(row, key)) for key in shape.keys} for row in rows]
+        return found
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return f"({len(value):,} bytes)"
+    return f"{value[:MAX_TEXT]}..." if isinstance(value, str) and len(value) > MAX_TEXT else value

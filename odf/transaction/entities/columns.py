@@ -1,0 +1,154 @@
+"""The kinds of value that a column holds. Each is checked here, so that both databases take and refuse the same."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import MAX_PREC, Context, Decimal
+from enum import Enum
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from sqlalchemy import Column, types
+from sqlalchemy.sql import functions
+
+from odf.core import Clock
+from odf.core.clock import moment
+
+EXACT = Context(prec=MAX_PREC)
+_NOW = (functions.now, functions.current_timestamp)
+
+
+def _text(value: str, declared: Any) -> str:
+    if "\0" in value:
+        raise ValueError("holds a NUL character")
+    if declared.length and len(value) > declared.length:
+        raise ValueError(f"has {len(value)} characters, and its column takes {declared.length}")
+    return str.__str__(value)
+
+
+def _whole(value: int, declared: Any) -> int:
+    if not -(2**63) <= value < 2**63:
+        raise ValueError("is past 64 bits; use a Decimal column")
+    return int(value)
+
+
+def _float(value: float, declared: Any) -> float:
+    if value != value:
+        raise ValueError("is NaN; use None")
+    return float(value)
+
+
+def _decimal(value: Decimal | int, declared: Any) -> Decimal:
+    number = Decimal(value)
+    if not number.is_finite() or not -1000 < number.adjusted() < 1000:
+        raise ValueError(f"is {number}, which is out of range")
+    if declared.precision is None and declared.scale is None:
+        return number
+    scale = declared.scale or 0
+    padded = number.quantize(Decimal(1).scaleb(-scale), context=EXACT)
+    if padded != number or (declared.precision and number and number.adjusted() >= declared.precision - scale):
+        raise ValueError(f"is {number}, which Numeric({declared.precision}, {scale}) can't hold exactly")
+    return padded
+
+
+def instant(value: datetime, declared: Any = None) -> datetime:
+    if value.utcoffset() is None:
+        raise ValueError(f"is {value}, which has no time zone; give it one, as datetime.now(UTC) does")
+    return value.astimezone(UTC)
+
+
+def _day(value: date, declared: Any) -> date:
+    if isinstance(value, datetime):
+        raise ValueError("is a datetime, and its column holds a date")
+    return value
+
+
+def _choice(value: Any, declared: Any) -> Any:
+    if value not in declared.enums and not isinstance(value, declared.enum_class or ()):
+        raise ValueError(f"is {value!r}, not one of {', '.join(declared.enums)}")
+    return value
+
+
+class Kind(NamedTuple):
+    declared: type
+    sqlite: str
+    postgresql: str
+    accepts: Any = object
+    check: Callable[[Any, Any], Any] = lambda value, declared: value
+
+
+# Subclasses come before their bases. On SQLite a name with TEXT in it keeps digits from becoming floats.
+_KINDS = [
+    Kind(types.Enum, "TEXT", "TEXT", str | Enum, _choice),
+    Kind(types.String, "TEXT", "TEXT", str, _text),
+    Kind(types.Boolean, "BOOLEAN", "BOOLEAN", bool),
+    Kind(types.Integer, "BIGINT", "BIGINT", int, _whole),
+    Kind(types.Float, "DOUBLE PRECISION", "DOUBLE PRECISION", float | int, _float),
+    Kind(types.Numeric, "DECIMAL_TEXT", "NUMERIC", Decimal | int, _decimal),
+    Kind(types.DateTime, "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", datetime, instant),
+    Kind(types.Date, "DATE", "DATE", date, _day),
+    Kind(types.Time, "TIME", "TIME WITHOUT TIME ZONE", time),
+    Kind(types.Interval, "BIGINT", "INTERVAL", timedelta),
+    Kind(types.LargeBinary, "BLOB", "BYTEA", bytes),
+    Kind(types.Uuid, "UUID_TEXT", "UUID", UUID | str),
+    Kind(types.JSON, "JSON_TEXT", "JSON", object, lambda value, declared: json.dumps(value, allow_nan=False)),
+]
+
+
+def kind_of(declared: Any) -> Kind | None:
+    kind = next((kind for kind in _KINDS if isinstance(declared, kind.declared)), None)
+    wraps = isinstance(declared, types.TypeDecorator) and not isinstance(declared, types.PickleType)
+    return kind or (kind_of(declared.impl_instance) if wraps else None)
+
+
+class Field:
+    """One column, and the attribute `key` that holds it."""
+
+    def __init__(self, model: type, key: str, column: Column[Any]) -> None:
+        self.key, self.column, self.label = key, column, f"{model.__name__}.{key}"
+        kind = kind_of(column.type)
+        if kind is None or column.computed is not None:
+            raise ValueError(f"'{key}' is a column of a kind that is not supported ({column.type!r})")
+        self.kind = kind
+        self.mutable = kind.declared is types.JSON or not isinstance(column.type, kind.declared)
+        self.filled_by_database = column.server_default is not None
+        self.default = _maker(key, column.default)
+        if isinstance(getattr(column.server_default, "arg", None), _NOW):
+            self.default = self.default or _now
+        self.on_update = _maker(key, column.onupdate)
+
+    def writer(self, dialect: Any) -> Callable[[Any], Any]:
+        """Checks a value, and gives it as the driver takes it."""
+        declared, (base, _, _, accepts, check) = self.column.type, self.kind
+        nullable, own = self.column.nullable, isinstance(declared, base)
+        convert = None if own and base is types.JSON else declared.dialect_impl(dialect).bind_processor(dialect)
+
+        def write(value: Any) -> Any:
+            if value is None:
+                if nullable:
+                    return None
+                raise ValueError("needs a value")
+            if own:
+                if not isinstance(value, accepts):
+                    wanted = getattr(accepts, "__args__", [accepts])[0].__name__
+                    raise ValueError(f"is of type {type(value).__name__}, not {wanted}")
+                value = check(value, declared)
+            return convert(value) if convert else value
+
+        return write
+
+
+def _now(clock: Clock) -> datetime:
+    return moment(clock.time())
+
+
+def _maker(key: str, default: Any) -> Callable[[Clock], Any] | None:
+    if default is None:
+        return None
+    if default.is_scalar:
+        return lambda clock: default.arg
+    if default.is_callable:
+        return lambda clock: default.arg(None)
+    if isinstance(getattr(default, "arg", None), _NOW):
+        return _now
+    raise ValueError(f"the default of '{key}' must be a value, a Python function or func.now()")

@@ -1,0 +1,27 @@
+"""Copies entities to another database, whose dialect may spell their values differently."""
+
+from itertools import islice
+
+from odf.core import UsageError
+from odf.engine import Engine
+from odf.store import Link
+from odf.transaction.entities.exception_view import replace_view
+from odf.transaction.entities.ownership import entity_tables
+from odf.transaction.entities.repository import Entities
+from odf.transaction.entities.writes import insert
+
+
+def copy_entities(source: Engine, reading: Link, target: Engine, writing: Link) -> dict[str, int]:
+    """Count the rows copied, by table. Both engines are open, and the target has the source's `meta` row by now."""
+    old, new = source.container.get(Entities), target.container.get(Entities)
+    tables = list(old.store.tables.values()) if old.in_use else []
+    if unknown := sorted(entity_tables(reading).keys() - {table.name for table in tables}):
+        raise UsageError(f"no model describes the table {unknown[0]} any more; restore the model, or drop the table")
+    counts = dict.fromkeys((table.name for table in tables), 0)
+    for table in tables:
+        twin, stored = new.store.table(table.shape), reading.stream(table.select)
+        while rows := table.from_driver(list(islice(stored, 256))):
+            insert(writing, twin.insert_all, [twin.to_driver(row) for row in rows])
+            counts[table.name] += len(rows)
+    replace_view(target, writing)
+    return counts

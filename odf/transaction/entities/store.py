@@ -1,0 +1,109 @@
+"""The entity tables of one use case."""
+
+import threading
+from typing import Any
+from weakref import WeakSet
+
+from sqlalchemy import Select, func, select
+
+from odf.core import OdfFrameworkException, UsageError
+from odf.engine import Engine
+from odf.store import Link
+from odf.store.database import Row
+from odf.transaction.entities import schema
+from odf.transaction.entities.dialects import dialect_for, teach_decimals
+from odf.transaction.entities.model import TransactionalEntity
+from odf.transaction.entities.shape import Shape, shape_of
+from odf.transaction.entities.table import Table, reader
+from odf.transaction.entities.unit import Unit
+
+MAX_NAME = 63
+
+
+class Store:
+    def __init__(self, engine: Engine, prefix: str, is_open: bool) -> None:
+        self.clock, self._engine = engine.clock, engine
+        self._dialect = dialect_for(engine.database.name, prefix)
+        self.tables: dict[Shape, Table] = {}
+        self._is_open = is_open
+        self._lock = threading.RLock()
+        self._taught: WeakSet[Link] = WeakSet()
+
+    def table(self, shape: Shape) -> Table:
+        return self.tables.get(shape) or self.tables[self.include(shape.model)]
+
+    def include(self, model: Any) -> Shape:
+        """Make an entity part of the use case, with all that it is related to."""
+        if not (isinstance(model, type) and issubclass(model, TransactionalEntity) and hasattr(model, "__table__")):
+            raise UsageError(f"a Repository is of a class that extends TransactionalEntity, not of {model!r}")
+        if (shape := shape_of(model)) not in self.tables:
+            with self._lock:
+                tables = self._with_neighbours(shape)
+                if self._is_open:
+                    self._engine.persist(lambda: self._reconcile(tables))
+                self.tables = tables
+        return shape
+
+    def open(self) -> None:
+        with self._lock:
+            self._reconcile(self.tables)
+            self._is_open = True
+
+    def query(self, unit: Unit, statement: Any) -> list[Any]:
+        """Entities if the statement selects just one entity, else rows."""
+        if not isinstance(statement, Select):
+            raise OdfFrameworkException("a query is a select(); entities are written with create, update and delete")
+        selected = [one["expr"] for one in statement.column_descriptions if isinstance(one["type"], type)]
+        if not selected:
+            return self._run(unit, statement)
+        if len(statement.column_descriptions) > 1:
+            raise OdfFrameworkException("a query selects one entity, or any columns, but not both")
+        shape = self.include(statement.column_descriptions[0]["type"])
+        columns = [getattr(selected[0], key) for key in shape.keys]
+        rows = self._run(unit, statement.with_only_columns(*columns, maintain_column_froms=True))
+        return list(dict.fromkeys(unit.entity_for(shape, row) for row in rows))
+
+    @staticmethod
+    def selection(model: Any, criteria: tuple[Any, ...], order_by: Any, limit: int | None) -> Any:
+        order = () if order_by is None else order_by if isinstance(order_by, list | tuple) else (order_by,)
+        return select(model).where(*criteria).order_by(*order, model.uuid).limit(limit)
+
+    @staticmethod
+    def counting(model: Any, criteria: tuple[Any, ...]) -> Any:
+        return select(func.count()).select_from(model).where(*criteria)
+
+    def _run(self, unit: Unit, statement: Any) -> list[Row]:
+        dialect = self._dialect
+        compiled = statement.compile(dialect=dialect)
+        expanded = compiled.construct_expanded_state(escape_names=False)
+        converters = {
+            name: parameter.type.dialect_impl(dialect).bind_processor(dialect)
+            for parameter, name in compiled.bind_names.items()
+            if not parameter.expanding
+        } | dict(expanded.processors)
+        values = [(converters.get(name), expanded.parameters[name]) for name in expanded.positiontup]
+        parameters = [convert(value) if convert else value for convert, value in values]
+        unit.before_query(compiled.tables)
+        with self._engine.database.read() as link:
+            if dialect.name == "sqlite" and link not in self._taught:
+                teach_decimals(link.raw)
+                self._taught.add(link)
+            rows = link.raw.execute(expanded.statement, parameters).fetchall()
+        return reader(dialect, [column.type for column in statement.selected_columns])(rows)
+
+    def _with_neighbours(self, first: Shape) -> dict[Shape, Table]:
+        tables, waiting = dict(self.tables), [first]
+        while waiting:
+            if (shape := waiting.pop()) in tables:
+                continue
+            if twin := next((other for other in tables if other.name.lower() == shape.name.lower()), None):
+                names = " and ".join(f"{one.model.__module__}.{one.model.__name__}" for one in (twin, shape))
+                raise UsageError(f"{names} both use the table '{shape.name}'; give one another __tablename__")
+            table = tables[shape] = Table(shape, self._engine.database, self._dialect)
+            if len(table.name.encode()) > MAX_NAME:
+                raise UsageError(f"the table name {table.name} is longer than {MAX_NAME}; shorten __tablename__")
+            waiting += map(shape_of, shape.neighbours())
+        return tables
+
+    def _reconcile(self, tables: dict[Shape, Table]) -> None:
+        schema.reconcile(self._engine.database, self._dialect, list(tables.values()))
