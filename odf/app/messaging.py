@@ -1,7 +1,68 @@
 """Messages and signals for BPMN processes."""
 
-from odf.app.facet import Facet
+from collections.abc import Mapping
+from typing import Any
+
+from odf.app.facet import Facet, operator
+from odf.core import UsageError, values
+from odf.core.errors import UnstorableValue
+from odf.engine import Changes
+from odf.engine.intake import MAX_KEY
 
 
 class Messaging(Facet):
-    pass
+    """Each call returns the ids of the records that it reached or started. `variables` are merged into those."""
+
+    def send_message(
+        self, name: str, variables: Mapping[str, Any] | None = None, *, reference: str | None = None,
+        by: str | None = None,
+    ) -> list[str]:  # fmt: skip
+        """Deliver a message to one record: that of the transaction with this `reference`, or the oldest that waits.
+
+        A referenced record that is not waiting yet gets it when it does. Failing that, a message start event starts a
+        record. If there is no receiver at all, this raises `UsageError`.
+        """
+        from odf.bpmn import messages
+
+        key, payload = messages.key_of("message", name), _packed(name, variables)
+        if reference is not None and not (
+            0 < len(reference := str(reference).strip()) <= MAX_KEY and reference.isprintable()
+        ):
+            raise UsageError(f"a reference is 1 to {MAX_KEY} printable characters")
+
+        def work(changes: Changes) -> list[int]:
+            reached = messages.send_message(changes, key, payload, values.dump(payload), reference)
+            if not reached:
+                messages.require_known(self._engine, key)
+                whose = "" if reference is None else f" with the reference '{reference}'"
+                raise UsageError(f"no record{whose} waits for the message '{name}', so it was not sent")
+            changes.log("operator.message", None, record=reached[0], message=name, variables=payload)
+            return reached
+
+        return [self._engine.ids.public(number) for number in self._engine.commit(work, operator(by))]
+
+    def send_signal(self, name: str, variables: Mapping[str, Any] | None = None, *, by: str | None = None) -> list[str]:
+        """Deliver a signal to every record that waits for it now, and start each process that starts with it."""
+        from odf.bpmn import messages
+
+        key, payload = messages.key_of("signal", name), _packed(name, variables)
+
+        def work(changes: Changes) -> list[int]:
+            reached = messages.send_signal(changes, key, payload, values.dump(payload))
+            if not reached:
+                messages.require_known(self._engine, key)
+            changes.log("operator.signal", None, message=name, variables=payload, reached=len(reached))
+            return reached
+
+        return [self._engine.ids.public(number) for number in self._engine.commit(work, operator(by))]
+
+
+def _packed(name: str, variables: Mapping[str, Any] | None) -> values.Variables:
+    if not name.isprintable():
+        raise UsageError(f"{name!r:.80} is not the name of a message or signal")
+    if not isinstance(variables, Mapping | None):
+        raise UsageError(f"the variables are a dict, not a {type(variables).__name__}")
+    try:
+        return values.pack(variables or {})
+    except UnstorableValue as error:
+        raise UsageError(f"the variables can't be stored: {error}") from None

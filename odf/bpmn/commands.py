@@ -1,0 +1,64 @@
+"""What a `ConnectorKey` or `BankLingo.ExecuteCommand` can name."""
+
+import importlib
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import pluggy
+
+from odf.core import BotTask, Step, TaskError, UsageError
+from odf.engine import Attempt, Engine, TaskNode
+from odf.engine.catalog import unknown
+from odf.engine.compiler import as_step
+
+
+def _is_task(thing: object) -> bool:
+    return isinstance(thing, Step) or (isinstance(thing, type) and issubclass(thing, BotTask))
+
+
+class Commands:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._plugins: Any = engine.container.get(pluggy.PluginManager)
+        named: dict[str, Any] = self._plugins.named("odf_commands")
+        if odd := [name for name, one in named.items() if not (callable(one) or _is_task(one))]:
+            raise UsageError(f"odf_commands: '{odd[0]}' is neither a function nor a bot task")
+        self._functions: dict[str, Callable[[Any], Any]] = {k: v for k, v in named.items() if not _is_task(v)}
+        self._named_tasks = {name: one for name, one in named.items() if _is_task(one)}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._functions
+
+    def call(self, attempt: Attempt, name: str, arguments: Any) -> Any:
+        if name not in self._functions:
+            raise TaskError("UNKNOWN_COMMAND", self.missing(name), retryable=False)
+        return attempt.resolve(self._functions[name](arguments))
+
+    def missing(self, name: str, or_task: bool = False) -> str:
+        known = [*self._functions, *(self._tasks if or_task else ())]
+        return f"{unknown('command or bot task' if or_task else 'command', name, known)} (see the odf_commands hook)"
+
+    def task(self, name: str) -> Step | None:
+        """A bot task by its name in `odf_commands`, its class's name, or a dotted path."""
+        found = self._tasks.get(name)
+        module, _, attribute = name.rpartition(".")
+        if found is None and module and all(part.isidentifier() for part in name.split(".")):
+            try:
+                found = getattr(importlib.import_module(module), attribute, None)
+            except ImportError:
+                return None
+        return as_step(found) if _is_task(found) else None
+
+    @cached_property
+    def _tasks(self) -> dict[str, Any]:
+        graphs = [graph for graph in self._engine.catalog.graphs.values() if graph.format == "python"]
+        steps = [node.step for graph in graphs for node in graph.nodes.values() if isinstance(node, TaskNode)]
+        homes = [plugin for _, plugin in self._plugins.list_name_plugin()]
+        visible = {
+            name: one
+            for home in homes
+            for name, one in getattr(home, "__dict__", {}).items()
+            if _is_task(one) and not getattr(one, "__module__", "").startswith("odf.")
+        }
+        return {step.task.__name__: step.task for step in steps} | visible | self._named_tasks

@@ -1,0 +1,159 @@
+"""Loops and multi-instance activities. Each round or instance is a child token."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from odf.bpmn.model import Element
+from odf.bpmn.sandbox import Script
+from odf.bpmn.scripts import Scripts
+from odf.bpmn.variables import field_of, keep_results
+from odf.core import TaskError, TaskOutput, values
+from odf.engine import Attempt, Changes, Move, Outcome, Token
+
+MAX_INSTANCES = 100_000
+COUNTER = "loopCounter"
+_COUNTS = ("nrOfInstances", "nrOfCompletedInstances", "nrOfActiveInstances")
+
+
+class Repeater(Element):
+    kind = "loop"
+    works = True
+    body: str
+    scripts: Scripts
+
+    def decided(self, changes: Changes, token: Token, decision: Any) -> None:
+        raise NotImplementedError
+
+
+@dataclass(slots=True)
+class Decided(Move):
+    decision: Any
+    event = None
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        node = changes.node(token)
+        assert isinstance(node, Repeater)
+        node.decided(changes, token, self.decision)
+
+
+class Loop(Repeater):
+    condition: Script | None = None
+    maximum: int | None = None
+    tests_before = False
+
+    def variables(self, token: Token) -> str:
+        return values.merge(super().variables(token), {COUNTER: token.data.get("rounds", 0)})
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        rounds = attempt.data.get("rounds", 0)
+        if self.maximum is not None and rounds >= self.maximum:
+            return Decided(False)
+        if self.condition is None or not (rounds or self.tests_before):
+            return Decided(True)
+        return Decided(self.scripts.holds(attempt, self.condition))
+
+    def decided(self, changes: Changes, token: Token, decision: Any) -> None:
+        if not decision:
+            self.proceed(changes, token)
+            return
+        rounds = token.data.get("rounds", 0)
+        token.data["rounds"] = rounds + 1
+        changes.wait(token)
+        changes.spawn(token, self.body, {"locals": token.data.get("locals", {}) | {COUNTER: rounds}})
+
+
+class MultiInstance(Repeater):
+    """All instances exist from the start, so its own token stays small. Sequential ones wait for their turn."""
+
+    sequential = False
+    count: Script | None = None
+    collection: Script | list[str] | None = None
+    """An expression, or the path to a variable."""
+    item: str | None = None
+    output: tuple[str, str] | None = None
+    """The variable that each instance sets, and the list that collects them."""
+    until: str | None = None
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        if self.count:
+            count = self.scripts.evaluate(attempt, self.count)
+            if isinstance(count, bool | str | list | dict | None) or count < 0 or count != int(count):
+                raise self._invalid(f"its cardinality is {count!r:.80}, not a whole number from 0")
+            return Decided([None] * self._allowed(int(count)))
+        if isinstance(self.collection, Script):
+            items = self.scripts.evaluate(attempt, self.collection)
+        else:
+            items = field_of(values.decode(attempt.variables), self.collection or [])
+        if not isinstance(items, list):
+            raise self._invalid(
+                f"its collection is {'not set' if items is None else f'{items!r:.80}'}, and must be a list"
+            )
+        self._allowed(len(items))
+        return Decided(values.pack({"items": items})["items"])
+
+    def _allowed(self, count: int) -> int:
+        if count > MAX_INSTANCES:
+            raise self._invalid(f"it would have {count:,} instances, and {MAX_INSTANCES:,} is the limit")
+        return count
+
+    def _invalid(self, why: str) -> TaskError:
+        return TaskError("INVALID_LOOP", f"'{self.name}' can't start: {why}", retryable=False)
+
+    def decided(self, changes: Changes, token: Token, decision: Any) -> None:
+        token.data |= {"instances": len(decision), "completed": 0, "settled": 0}
+        changes.wait(token)
+        shared = token.data.get("locals", {}) | {_COUNTS[0]: len(decision)}
+        shared |= {self.output[0]: None} if self.output else {}
+        for index, item in enumerate(decision):
+            own = {COUNTER: index, self.item: item} if self.item else {COUNTER: index}
+            child = changes.spawn(token, self.body, {"locals": shared | own})
+            if self.sequential and index:
+                changes.delay(child, None, f"turn:{token.id}")
+        if not decision:
+            self._close(changes, token, {})
+
+    def child_ended(self, changes: Changes, token: Token, child: Token) -> None:
+        own, state = child.data["locals"], token.data
+        if child.node != self.until:
+            state["completed"] += 1
+            if self.output:
+                kept = {"locals": {}, "output": [own[COUNTER], own[self.output[0]]]}
+                changes.wait(changes.spawn(token, self.id, kept), "instances")
+            if self.until:
+                active = 0 if self.sequential else state["instances"] - state["completed"]
+                counts = dict(zip(_COUNTS, (state["instances"], state["completed"], active), strict=True))
+                changes.spawn(token, self.until, {"locals": own | counts})
+                return
+        state["settled"] += 1
+        if state["settled"] == state["instances"] or child.data.get("enough"):
+            self._close(changes, token, self._results(token, own))
+        elif self.sequential:
+            [following] = changes.waiting_for(f"turn:{token.id}", 1)
+            following.data["locals"] = following.data["locals"] | self._results(token, own)
+            changes.wake(following)
+
+    def _results(self, token: Token, own: values.Variables) -> values.Variables:
+        """What an instance's steps gave. The next in a sequence sees it, and the last one's stays in the record."""
+        declared, around = (COUNTER, *_COUNTS, self.item, self.output and self.output[0]), token.data.get("locals", {})
+        return {k: v for k, v in own.items() if k not in declared and (k not in around or around[k] != v)}
+
+    def _close(self, changes: Changes, token: Token, results: values.Variables) -> None:
+        if self.output:
+            outputs = dict(child.data["output"] for child in changes.children(token) if "output" in child.data)
+            results = results | {self.output[1]: [outputs.get(index) for index in range(token.data["instances"])]}
+        changes.release(token, "cancelled")
+        keep_results(changes, token, results)
+        self.proceed(changes, token)
+
+
+class Until(Repeater):
+    """A multi-instance's completion condition, asked after each instance."""
+
+    condition: Script
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        return Decided(self.scripts.holds(attempt, self.condition))
+
+    def decided(self, changes: Changes, token: Token, decision: Any) -> None:
+        token.data["enough"] = decision
+        changes.end(token)

@@ -1,0 +1,163 @@
+"""A BPMN process as a graph, and what all of its nodes have in common."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from odf.core import values
+from odf.engine import Attempt, Changes, Graph, Node, Token
+
+if TYPE_CHECKING:
+    from odf.bpmn.catching import Watcher
+    from odf.bpmn.compensation import Compensator
+    from odf.bpmn.reader.document import Tag
+    from odf.engine.undo import Undo
+
+
+@dataclass(eq=False)
+class Model(Graph):
+    concurrent: bool = False
+    """Whether a record can have several steps under way."""
+    conditional: bool = False
+    """Whether it has conditional events."""
+    starts: dict[str, str] = field(default_factory=dict)
+    """The node at which a message or signal starts a record, by its wait key."""
+    hears: set[str] = field(default_factory=set)
+    """The wait keys of its other message and signal events."""
+    calls: "list[tuple[Tag, str]]" = field(default_factory=list)
+
+
+def model_of(changes: Changes, token: Token) -> Model:
+    model = changes.graph(token)
+    assert isinstance(model, Model)
+    return model
+
+
+class Element(Node):
+    """Its id is the BPMN element's. Wrappers and inner parts add a word after a space."""
+
+    instanced = False
+    """Inside a multi-instance activity."""
+    hidden: frozenset[str] = frozenset()
+    """The collections of multi-instance activities around it, which are not read for each item unless asked for."""
+    feeds_inclusive = False
+    """Beside an inclusive join, which must look again whenever a token moves."""
+    catchers: "tuple[Watcher, ...]" = ()
+    """Its error, escalation and cancel boundary events."""
+    compensator: "Compensator | None" = None
+
+    def variables(self, token: Token) -> str:
+        text = _without(token.record.variables, self.hidden) if self.hidden else token.record.variables
+        return values.merge(text, token.data["locals"]) if "locals" in token.data else text
+
+    def read(self, attempt: Attempt) -> values.Variables:
+        variables = values.decode(attempt.variables)
+        return _OnDemand(variables, self.hidden, attempt.token.record.variables) if self.hidden else variables
+
+    def handlers(self, token: Token, below: Token | None) -> "list[tuple[Watcher, ...]]":
+        """What may catch something that is thrown here or comes from the child `below`, the nearest first."""
+        return [self.catchers]
+
+    def finish(self, changes: Changes, token: Token, results: values.Variables | None = None) -> None:
+        """The activity has done its work, which an operator's skip doesn't claim."""
+        if self.compensator:
+            self.compensator.keep(changes, token, results or {})
+        self.proceed(changes, token)
+
+    def start_undo(self, changes: Changes, token: Token, undo: "Undo") -> None:
+        if self.compensator and undo.result.startswith('{"locals"'):
+            self.compensator.start(changes, token, undo)
+        else:
+            super().start_undo(changes, token, undo)
+
+    def proceed(self, changes: Changes, token: Token) -> None:
+        self.take(changes, token, [0])
+
+    def take(self, changes: Changes, token: Token, exits: list[int]) -> None:
+        """Leave by these exits: the token by the first, and a new one by each other."""
+        targets = changes.graph(token).next[self.id]
+        if (self.feeds_inclusive or len(exits) > 1) and (scope := changes.parent(token)):
+            stir(changes, scope)
+            for other in exits[1:]:
+                if target := targets[other]:
+                    changes.spawn(scope, target, locals_of(token))
+        changes.move(token, targets[exits[0]] if exits else None)
+
+    def passed(self, changes: Changes, token: Token) -> None:
+        """Note in the history that the token came this way."""
+        changes.history.append((changes.now, "step.passed", token.process, self.id, token.record_id, *_NO_DETAIL))
+
+
+_NO_DETAIL = (None, None, None, None, 0)
+
+
+class Passage(Element):
+    """Does nothing: a plain task, a merge, a link, or a start or end event without a trigger."""
+
+    kind = "passage"
+
+    def enter(self, changes: Changes, token: Token) -> None:
+        self.passed(changes, token)
+        self.proceed(changes, token)
+
+
+class Again(Element):
+    """Before each merge. Every modelled loop has one, so its next round has new idempotency keys."""
+
+    kind = "passage"
+
+    def enter(self, changes: Changes, token: Token) -> None:
+        changes.renew(token)
+        self.proceed(changes, token)
+
+
+class Stirred:
+    """In a commit's notes: the scopes whose inclusive joins must look again."""
+
+
+def stir(changes: Changes, scope: Token) -> None:
+    if scope.data.get("joining"):
+        changes.notes.setdefault(Stirred, {})[scope.id] = scope
+
+
+def locals_of(token: Token) -> values.Variables:
+    """Token data that hands this token's own variables to another."""
+    return {"locals": token.data["locals"]} if "locals" in token.data else {}
+
+
+class _OnDemand(dict[str, Any]):
+    """Variables, of which some are read only when they are asked for by name."""
+
+    def __init__(self, variables: values.Variables, names: frozenset[str], text: str) -> None:
+        super().__init__(variables)
+        self._names, self._text = names, text
+
+    def __missing__(self, name: str) -> Any:
+        if name not in self._names:
+            raise KeyError(name)
+        return self.setdefault(name, values.decode(self._text)[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names or super().__contains__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:  # type: ignore[override]
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+
+def ancestors(changes: Changes, token: Token) -> Iterator[Token]:
+    """The tokens above this one, through call activities too."""
+    above = changes.parent(token)
+    while above:
+        yield above
+        above = changes.parent(above)
+
+
+@lru_cache(maxsize=4)
+def _without(text: str, names: frozenset[str]) -> str:
+    return values.dump({name: value for name, value in orjson.loads(text).items() if name not in names})

@@ -1,0 +1,1 @@
+"""Turns BPMN XML into nodes, and refuses what can't be run."""

@@ -1,0 +1,76 @@
+"""A model while it is being read."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from odf.bpmn.model import Element, Model
+from odf.bpmn.reader.document import Tag
+from odf.bpmn.sandbox import Script
+from odf.bpmn.scripts import Scripts
+from odf.bpmn.throwing import Catchable
+from odf.engine import Engine
+
+E = TypeVar("E", bound=Element)
+_JAVASCRIPT = ("javascript", "ecmascript", "js", "jscript")
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a node knows of the elements around it. `catches` has the error codes, with `None` for all."""
+
+    instanced: bool = False
+    hidden: frozenset[str] = frozenset()
+    catches: frozenset[str | None] = frozenset()
+    feeds_inclusive: bool = False
+
+    def catching(self, codes: list[str | None]) -> "Place":
+        return replace(self, catches=self.catches.union(codes))
+
+
+@dataclass
+class Draft:
+    """`restoring` reads a stored definition, whose commands may be gone: such a step then fails when it is reached."""
+
+    engine: Engine
+    scripts: Scripts
+    model: Model
+    restoring: bool
+    plain_only: list[Tag] = field(default_factory=list)
+    """Bot tasks that can only stand in a process whose records have one token."""
+
+    def add(self, node: E, place: Place, *exits: str | None, scripts: tuple[Script | None, ...] = ()) -> E:
+        used = [script for script in scripts if script]
+        node.instanced, node.feeds_inclusive = place.instanced, place.feeds_inclusive
+        if not any(script.reads_any for script in used):
+            node.hidden = place.hidden.difference(*[script.names for script in used])
+        node.recoveries.append(Catchable(place.catches))
+        self.model.nodes[node.id], self.model.next[node.id] = node, exits or (None,)
+        return node
+
+    def warn(self, tag: Tag, what: str) -> None:
+        self.model.warnings.append(f"{tag.where()}: {what}")
+
+    def script(self, tag: Tag, language: str = "") -> Script:
+        if language and not _is_javascript(language):
+            raise tag.refuse(f"scripts are JavaScript, not {language}")
+        script = Script(tag, tag.text)
+        for name, line in script.commands.items():
+            if name not in self.scripts.commands and not self.restoring:
+                raise tag.refuse(self.scripts.commands.missing(name), line)
+        return script
+
+    def expression(self, tag: Tag, text: str | None = None) -> Script:
+        """Modellers name XPath for the whole file whatever is typed, so only an expression's own claim to it counts."""
+        text = tag.text if text is None else text
+        default = tag.document.root.get("expressionLanguage")
+        language = tag.get("language") or ("" if "xpath" in default.lower() else default)
+        if language and not _is_javascript(language) and not text.strip().startswith(("${", "#{")):
+            raise tag.refuse(f"expressions are JavaScript, not {language}")
+        script = Script(tag, text, expression=True)
+        if script.commands:
+            raise tag.refuse("an expression can't run a command; use a script task before it")
+        return script
+
+
+def _is_javascript(language: str) -> bool:
+    return language.lower().rstrip("/").rpartition("/")[2].removeprefix("x-") in _JAVASCRIPT

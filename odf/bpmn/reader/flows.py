@@ -1,0 +1,98 @@
+"""Reads the sequence flows of one process or sub-process."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from odf.bpmn.gateways import Arrival, InclusiveJoin, Join, Split
+from odf.bpmn.model import Again, Element
+from odf.bpmn.reader.document import Tag
+from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.extras import check_extras
+
+
+@dataclass(frozen=True)
+class Flow:
+    tag: Tag
+    source: Tag
+    target: Tag
+
+
+class Flows:
+    def __init__(self, draft: Draft, container: Tag, elements: dict[str, Tag]) -> None:
+        self._draft = draft
+        self.leaving: defaultdict[str, list[Flow]] = defaultdict(list)
+        self.entering: defaultdict[str, list[Flow]] = defaultdict(list)
+        for tag in container.children("sequenceFlow"):
+            check_extras(draft, tag)
+            for end in ("sourceRef", "targetRef"):
+                if tag.get(end) not in elements:
+                    raise tag.refuse(f"its {end} '{tag.get(end)}' is no element of '{container.id}'")
+            flow = Flow(tag, elements[tag.get("sourceRef")], elements[tag.get("targetRef")])
+            if flow.source.kind == "endEvent" or flow.target.kind in ("startEvent", "boundaryEvent"):
+                raise tag.refuse(f"no flow can lead from a {flow.source.kind} to a {flow.target.kind}")
+            for end_tag in (flow.source, flow.target):
+                if end_tag.flag("triggeredByEvent") or end_tag.flag("isForCompensation"):
+                    raise tag.refuse(f"'{end_tag.id}' is started by an event, so it can have no sequence flow")
+            self.leaving[flow.source.id].append(flow)
+            self.entering[flow.target.id].append(flow)
+
+    def connect(self, place: Place, first: dict[str, Element], last: dict[str, Element]) -> None:
+        """Join each element's `last` node to the `first` nodes of those that its flows lead to."""
+        entries = {
+            flow: self._entry(flow, place, first[flow.target.id]) for flows in self.entering.values() for flow in flows
+        }
+        model = self._draft.model
+        for source, flows in self.leaving.items():
+            node, targets = last[source], [entries[flow] for flow in flows]
+            if flows[0].source.kind == "eventBasedGateway":
+                continue
+            if isinstance(node, Split):
+                model.next[node.id] = tuple(targets)
+                continue
+            if self.splits(flows[0].source):
+                split = self.add_split(flows[0].source, f"{source} exits", place)
+                model.next[split.id], targets = tuple(targets), [split.id]
+            model.next[node.id] = (targets[0], *model.next[node.id][1:])
+
+    def _entry(self, flow: Flow, place: Place, target: Element) -> str:
+        if isinstance(target, Join):
+            return self._draft.add(Arrival(f"{target.id} in{target.flows}", target), place, target.id).id
+        if len(self.entering[flow.target.id]) == 1:
+            return target.id
+        return self._draft.add(Again(f"{flow.target.id} merge"), place, target.id).id
+
+    def splits(self, tag: Tag) -> bool:
+        flows = self.leaving.get(tag.id, [])
+        return len(flows) > 1 or any(flow.tag.filled("conditionExpression") for flow in flows)
+
+    def add_split(self, tag: Tag, id: str, place: Place) -> Split:
+        draft, flows, exclusive = self._draft, self.leaving.get(tag.id, []), tag.kind == "exclusiveGateway"
+        default = next((at for at, flow in enumerate(flows) if flow.tag.id and flow.tag.id == tag.get("default")), None)
+        if tag.get("default") and default is None:
+            raise tag.refuse(f"its default '{tag.get('default')}' is not one of its flows")
+        written = {at: flow.tag.filled("conditionExpression") for at, flow in enumerate(flows) if at != default}
+        if tag.kind == "parallelGateway" and any(written.values()):
+            draft.warn(tag, "a parallel gateway takes all of its flows, whatever their conditions")
+            written = dict.fromkeys(written)
+        if exclusive and not all(list(written.values())[:-1]):
+            draft.warn(tag, "one of its flows has no condition, so those after it are never taken")
+        conditions = {at: text and draft.expression(text) for at, text in written.items()}
+        draft.model.concurrent |= not exclusive and len(conditions) > 1
+        node = Split(id, tag.name, conditions, default, exclusive, draft.scripts)
+        return draft.add(node, place, scripts=tuple(conditions.values()))
+
+
+def trace_reach(draft: Draft, join: InclusiveJoin) -> None:
+    """Find, for each node, the flows into the join that it can reach."""
+    before = defaultdict(list)
+    for source, targets in draft.model.next.items():
+        for target in targets if source != join.id else ():
+            before[target].append(source)
+    join.reach = {}
+    for via in range(join.flows):
+        todo = [f"{join.id} in{via}"]
+        while todo:
+            node = todo.pop()
+            if via not in join.reach.setdefault(node, set()):
+                join.reach[node].add(via)
+                todo += before[node]

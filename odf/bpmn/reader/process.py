@@ -1,0 +1,81 @@
+"""Reads one process."""
+
+import re
+
+from odf.bpmn.calls import Call
+from odf.bpmn.loops import Repeater
+from odf.bpmn.model import Model
+from odf.bpmn.reader import events
+from odf.bpmn.reader.container import ELEMENTS, Container
+from odf.bpmn.reader.document import MODEL, Tag
+from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.extras import check_extras
+from odf.bpmn.scopes import Host, Scope
+from odf.bpmn.scripts import Scripts
+from odf.bpmn.starts import TimerStart
+from odf.engine import Engine, Node
+from odf.engine.graph import Missing
+
+
+class _Nodes(dict[str, Node]):
+    """A stored definition's records may be at a fallback that its bot task no longer has."""
+
+    def __missing__(self, id: str) -> Node:
+        return Missing(id)
+
+
+def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = False) -> Model:
+    model = Model(tag.id, None, _Nodes(), {}, "bpmn", tag.document.source)
+    draft = Draft(engine, scripts, model, restoring)
+    _check_ids(tag)
+    check_extras(draft, tag)
+    if not tag.flag("isExecutable", True):
+        draft.warn(tag, "it is marked as not executable, and is run all the same")
+    inside = Container(draft, tag, Place())
+    if inside.compensation:
+        raise inside.elements[inside.compensation].refuse(
+            "only a sub-process can have a compensation event sub-process"
+        )
+    model.start = _add_root(draft, inside, tag, inside.entries())
+    for start in inside.start_events():
+        _add_trigger(draft, inside, start)
+    if draft.plain_only and any(isinstance(node, Host | Repeater | Call) for node in model.nodes.values()):
+        why = "a retry after it could not start again at the first undone step; use compensation events"
+        raise draft.plain_only[0].refuse(f"its task's recovery has Compensate, but in this process {why}")
+    return model
+
+
+def _check_ids(process: Tag) -> None:
+    seen = set()
+    for xml in (process.xml, *process.xml.iter(*[MODEL + kind for kind in ELEMENTS])):
+        tag = Tag(xml, process.document)
+        if not re.fullmatch(r"[^\s>/:(]{1,200}", tag.id):
+            raise tag.refuse("it needs an id of at most 200 characters, without spaces or any of > / : (")
+        if tag.id in seen:
+            raise tag.refuse("another element has the same id")
+        seen.add(tag.id if xml is not process.xml else "")
+
+
+def _add_root(draft: Draft, inside: Container, tag: Tag, entries: tuple[str, ...]) -> str:
+    """The first node. Where a record is never in two places, its one token walks the flows by itself."""
+    if not draft.model.concurrent and not inside.starters:
+        return entries[0]
+    scope = Scope(f"{tag.id} process", inside.tag.name)
+    inside.fill(scope, entries)
+    return draft.add(scope, Place()).id
+
+
+def _add_trigger(draft: Draft, inside: Container, start: Tag) -> None:
+    kind, definition = events.definition_of(start)
+    if kind == "none":
+        return
+    entry = _add_root(draft, inside, start, (start.id,))
+    if kind != "timer":
+        if draft.model.starts.setdefault(events.key_for(kind, start, definition), entry) != entry:
+            raise start.refuse(f"another start event waits for the same {kind}")
+        return
+    node = TimerStart(f"{start.id} timer", start.name)
+    node.trigger, node.entry = events.time_of(draft, definition), entry
+    if node.trigger.computed:
+        raise start.refuse("a timer that starts a process has no variables, so it can't hold an expression")
+    draft.model.standing += (draft.add(node, Place()).id,)

@@ -1,0 +1,166 @@
+"""Reads tasks and call activities."""
+
+import re
+import textwrap
+
+import orjson
+
+from odf.bpmn.calls import Call
+from odf.bpmn.catching import Catch
+from odf.bpmn.model import Element, Passage
+from odf.bpmn.reader.document import Tag
+from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.events import key_for, send_of, trigger_of
+from odf.bpmn.reader.extras import check_extras
+from odf.bpmn.tasks import PLACEHOLDER, BotTaskNode, CommandTask, Outputs, ScriptTask, UserAnswer, UserTask
+from odf.bpmn.variables import path_in
+from odf.core import Process, Step, UsageError
+from odf.engine import Builder
+from odf.engine.compiler import add_task
+from odf.manual import Question, Request
+from odf.recovery import Compensate
+from odf.recovery.ladder import Ladder
+
+TASKS = ("task", "serviceTask", "scriptTask", "userTask", "manualTask", "sendTask", "receiveTask", "businessRuleTask")
+_PRIORITIES = {"": "NORMAL", "MEDIUM": "NORMAL", "CRITICAL": "URGENT"}
+
+
+def add_work(draft: Draft, tag: Tag, place: Place, definition: Tag | None = None) -> Element:
+    """The node of a task or call activity. `definition` is the global task that it calls."""
+    what = definition or tag
+    if what.setting("ConnectorKey"):
+        return add_connector(draft, tag, place, what)
+    if what.kind == "scriptTask" or what.setting("Script"):
+        return _add_script(draft, tag, place, what)
+    if what.kind in ("userTask", "manualTask"):
+        return _add_user_task(draft, tag, place, what)
+    if what.kind == "callActivity":
+        return _add_call(draft, tag, place)
+    if what.kind == "receiveTask":
+        if tag.flag("instantiate"):
+            raise tag.refuse("a receive task can't start a process; use a message start event")
+        trigger = trigger_of(draft, tag)
+        return draft.add(Catch(tag.id, tag.name, trigger), place)
+    if what.kind == "sendTask" and not is_implemented_elsewhere(tag):
+        return draft.add(send_of(tag, key_for("message", tag, tag)), place)
+    if what.kind != "task":
+        raise tag.refuse("it needs a ConnectorKey property that names a command or a bot task")
+    draft.warn(tag, "a plain task does nothing, and records pass through it")
+    return draft.add(Passage(tag.id, tag.name), place)
+
+
+def is_implemented_elsewhere(tag: Tag) -> bool:
+    """Whether it names code for another engine."""
+    attributes = ("class", "expression", "delegateExpression", "type")
+    return any(map(tag.vendor, attributes)) or any(one.kind == "taskDefinition" for one in tag.extensions())
+
+
+def add_connector(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
+    key, commands = what.setting("ConnectorKey"), draft.scripts.commands
+    if what.setting("Script"):
+        raise what.refuse("it has both a ConnectorKey and a Script; give each a task of its own")
+    node: CommandTask | BotTaskNode
+    if key not in commands and (step := commands.task(key)):
+        node = _bot_task(draft, tag, step)
+    elif key in commands or draft.restoring:
+        node = CommandTask(tag.id, tag.name)
+        node.commands, node.command = commands, key
+    else:
+        raise what.properties["ConnectorKey"].refuse(commands.missing(key, or_task=True))
+    node.outputs = _outputs(what, "lastServiceResult")
+    return draft.add(node, place)
+
+
+def _bot_task(draft: Draft, tag: Tag, step: Step) -> BotTaskNode:
+    builder = Builder(draft.engine, Process(draft.model.name, [step]))
+    try:
+        if builder.kind_of(step) is not add_task:
+            raise UsageError(f"{step.task.__name__} only works in a Python process, which a call activity can call")
+        node = builder.task(step, BotTaskNode, id=tag.id)
+    except UsageError as error:
+        raise tag.refuse(str(error)) from None
+    draft.model.nodes |= builder.nodes
+    draft.model.next |= builder.edges()
+    ladders = [one.parts[Ladder] for one in builder.nodes.values() if Ladder in one.parts]
+    if any(isinstance(place.rung, Compensate) for ladder in ladders for place in ladder.places):
+        draft.plain_only.append(tag)
+    assert isinstance(node, BotTaskNode)
+    return node
+
+
+def _add_script(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
+    own, given = what.filled("script"), what.properties.get("Script")
+    if own and given and own.text.split() != given.text.split():
+        raise what.refuse("it has both a <script> and a Script property; keep one")
+    if not (source := own or given):
+        raise what.refuse("its script is empty")
+    node = ScriptTask(tag.id, tag.name)
+    node.scripts, node.script = (
+        draft.scripts,
+        draft.script(source, what.get("scriptFormat") or what.get("scriptLanguage")),
+    )
+    node.outputs = _outputs(what, "lastScriptResult")
+    return draft.add(node, place, scripts=(node.script,))
+
+
+def _add_user_task(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
+    node = UserTask(tag.id, tag.name)
+    node.before, node.after = (
+        draft.script(what.properties[name]) if name in what.properties else None
+        for name in ("PreScript", "ServerScript")
+    )
+    node.scripts, node.works, node.request = draft.scripts, node.before is not None, _request(draft, tag, what)
+    node.outputs = _outputs(what, "lastScriptResult")
+    node.form_key, node.parts[Question] = what.setting("FormKey") or what.vendor("formKey"), UserAnswer()
+    draft.add(node, place, scripts=(node.before, node.after))
+    node.hidden -= set(re.findall(r"\w+", node.request.description))
+    return node
+
+
+def _request(draft: Draft, tag: Tag, what: Tag) -> Request:
+    written = what.properties.get("Description") or what.filled("documentation")
+    description = textwrap.dedent(written.text).strip() if written else ""
+    for found in PLACEHOLDER.finditer(description):
+        if path_in(found[1]) is None:
+            raise (written or what).refuse(f"{found[0]} is not a path such as {{{{context.order.id}}}}")
+    teams = what.setting("ResponsibleTeams") or what.vendor("candidateGroups")
+    if re.search(r"[$#{]\{", teams):
+        raise what.refuse("its teams can't be an expression")
+    if what.vendor("assignee") or what.vendor("candidateUsers") or what.child("humanPerformer", "potentialOwner"):
+        draft.warn(what, "its assignment is not used; name its teams in the property ResponsibleTeams")
+    priority = what.setting("Priority").upper()
+    try:
+        names = [team.strip() for team in teams.split(",") if team.strip()]
+        return Request(tag.name, description, names, _PRIORITIES.get(priority, priority))
+    except UsageError as error:
+        raise what.refuse(str(error)) from None
+
+
+def _add_call(draft: Draft, tag: Tag, place: Place) -> Element:
+    zeebe = next((one.get("processId") for one in tag.extensions() if one.kind == "calledElement"), "")
+    if not (called := tag.reference("calledElement") or zeebe):
+        raise tag.refuse("it names no process to call")
+    if (shared := tag.document.shared.get(called)) and shared.kind.startswith("global"):
+        kind = shared.kind.removeprefix("global")
+        shared.kind = kind[0].lower() + kind[1:]
+    if shared and shared.kind in TASKS:
+        check_extras(draft, shared)
+        return add_work(draft, tag, place, shared)
+    node = Call(tag.id, tag.name)
+    node.process = called
+    draft.model.calls.append((tag, called))
+    return draft.add(node, place)
+
+
+def _outputs(tag: Tag, default: str) -> Outputs:
+    variable, mapping = tag.setting("ResultVariable") or tag.vendor("resultVariable"), {}
+    if "OutputMapping" in tag.properties:
+        try:
+            mapping = {name: path_in(path) for name, path in orjson.loads(tag.setting("OutputMapping")).items()}
+        except (ValueError, AttributeError):
+            mapping = {"": None}
+    paths = {name: path for name, path in mapping.items() if path}
+    if len(paths) < len(mapping):
+        example = '{"total": "price.amount"}'
+        raise tag.properties["OutputMapping"].refuse(f"OutputMapping is JSON from variable to field, as in {example}")
+    return Outputs(variable.removeprefix("context.") or default, paths, bool(variable or paths))

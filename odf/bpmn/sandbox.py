@@ -1,0 +1,137 @@
+"""JavaScript: checked when a file is loaded, and run in QuickJS with limits and without files or a network."""
+
+import re
+import threading
+from importlib import resources
+from itertools import count
+from typing import Any
+
+import orjson
+import quickjs
+from pydantic import BaseModel, Field
+
+from odf.bpmn.reader.document import Tag
+from odf.core import ErrorType, Failure
+from odf.core.failure import MAX_MESSAGE, Mask, text_of
+
+_WORLD = resources.files(__package__).joinpath("sandbox.js").read_text("utf-8")
+_OFFSET = 1000  # blank lines before each script, which tell its lines from those of sandbox.js in a stack trace
+_WRAPPED = re.compile(r"(\s*)[$#]\{(.*)\}\s*", re.S)
+_COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)""", re.S)
+_COMMAND = re.compile(r"""\b(?:ExecuteCommand|doCmd)\s*\(\s*(["'`])([^"'`$\\]*)\1\s*[,)]""")
+_NAME = re.compile(r"[\w$]+")
+_CHANGES_BUILT_INS = re.compile(
+    r"\b(prototype|__proto__|globalThis|this|eval|Function|constructor|import|Symbol|Reflect|PrototypeOf)\b"
+    r"|\b(?:[A-Z]\w*|logger|console)\.\w+\s*=(?!=)"
+)
+_ASYNCHRONOUS = re.compile(r"\basync\s+(?:function\b|\w+\s*=>)|\basync\s*\(|\bPromise\s*[.(]|\bqueueMicrotask\b")
+_numbers = count()
+
+
+class ScriptLimits(BaseModel):
+    """What one run of a BPMN script may use."""
+
+    script_timeout: float = Field(5, gt=0, le=3600)
+    """Seconds of processor time."""
+    script_memory: int = Field(256, ge=8, le=4096)
+    """Megabytes."""
+
+
+class Script:
+    """A script, or with `expression` a text that gives a value. It is refused if it can't be parsed."""
+
+    def __init__(self, tag: Tag, text: str, expression: bool = False) -> None:
+        self.tag, self.number = tag, next(_numbers)
+        if wrapped := _WRAPPED.fullmatch(text):
+            text, expression = wrapped[1] + wrapped[2], True
+        code = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+        bare = _COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), code)
+        self.commands = {found[2]: self._line(code, found.start()) for found in _COMMAND.finditer(code)}
+        self.names = frozenset(_NAME.findall(code))
+        self.reads_any = bool(re.search(r"\bcontext\b(?!\s*\??\.)", code))
+        self.optional = re.findall(r"\btypeof[\s(]+([\w$]+)", code)
+        self.needs_own_world = bool(_CHANGES_BUILT_INS.search(bare))
+        if found := _ASYNCHRONOUS.search(bare):
+            raise tag.refuse("a script runs to its end at once, without promises", self._line(bare, found.start()))
+        if expression and not _returns(text, bare):
+            text = f"return ({text.rstrip().removesuffix(';')}\n)"
+        self.source = "\n" * _OFFSET + f"(function () {{ with (arguments[0]) return function () {{ {text}\n}} }})"
+        if problem := _syntax_error(self.source):
+            raise tag.refuse(problem.partition("\n")[0], min(self.line_in(problem), self._line(text, len(text))))
+
+    def _line(self, text: str, position: int) -> int:
+        return self.tag.line + text.count("\n", 0, position)
+
+    def line_in(self, stack: str) -> int:
+        """The file's line for the innermost place in a stack trace that is in this script."""
+        lines = (int(line) - _OFFSET - 1 for line in re.findall(r"<input>:(\d+)", stack))
+        return self.tag.line + next((line for line in lines if line >= 0), 0)
+
+    def failure(self, code: str, message: str, stack: str, mask: Mask, business: bool = False) -> Failure:
+        """A `BpmnError` keeps its message as thrown, since models read it."""
+        line, file = self.line_in(stack), self.tag.document.name
+        message = text_of(message if business else f"{message} ({file}, line {line})", MAX_MESSAGE, mask)
+        quoted = "".join(self.tag.document.source.split("\n", line)[line - 1 : line]).strip()[:200]
+        trace = f"{self.tag.where(line)}\n    {mask(quoted)}\n{text_of(code, 200, mask)}: {message}"
+        kind = ErrorType.BUSINESS if business else ErrorType.SYSTEM
+        return Failure(kind, text_of(code, 200, mask), message, trace, f"{file}:{line}")
+
+
+def _returns(text: str, bare: str) -> bool:
+    """Whether a condition is statements with a `return`, and not an expression with a function in it."""
+    return bool(re.search(r"\breturn\b", bare) and _syntax_error(f"({text.rstrip().removesuffix(';')}\n)"))
+
+
+def _syntax_error(source: str) -> str | None:
+    try:
+        quickjs.Context().compile(source)
+    except quickjs.JSException as error:
+        return str(error)
+    return None
+
+
+class Sandbox(threading.local):
+    """Each thread keeps one frozen world. A script that may change what is built in gets a new world for each run."""
+
+    def __init__(self, limits: ScriptLimits) -> None:
+        self._limits = limits
+        self._shared: tuple[Any, Any] | None = None
+
+    def run(self, script: Script, variables: str, request: dict[str, Any]) -> dict[str, Any]:
+        """The answer of sandbox.js."""
+        if script.needs_own_world:
+            world = self._world(shared=False)
+        else:
+            world = self._shared = self._shared or self._world(shared=True)
+        request = {"optional": script.optional, **request}
+        try:
+            answer: dict[str, Any] = orjson.loads(
+                world[1](script.number, script.source, variables, orjson.dumps(request).decode())
+            )
+        except quickjs.JSException as error:
+            self._shared = None
+            return self._stopped(str(error))
+        except orjson.JSONDecodeError as error:
+            return _failed("TypeError", f"the script gave a value that a record can't hold: {error.msg}", "")
+        if answer.get("error", {}).get("message") in ("out of memory", "null"):
+            self._shared = None
+            return self._stopped(answer["error"]["stack"])
+        return answer
+
+    def _stopped(self, stack: str) -> dict[str, Any]:
+        if "interrupted" in stack:
+            limit = f"{self._limits.script_timeout:g} s (scriptTimeout)"
+            return _failed("SCRIPT_TIMEOUT", f"the script was stopped after {limit}", stack)
+        limit = f"{self._limits.script_memory} MB (scriptMemory)"
+        return _failed("SCRIPT_MEMORY", f"the script was stopped at {limit}", stack)
+
+    def _world(self, shared: bool) -> tuple[Any, Any]:
+        context = quickjs.Context()
+        execute = context.eval(_WORLD)(shared)
+        context.set_time_limit(self._limits.script_timeout)
+        context.set_memory_limit(self._limits.script_memory << 20)
+        return context, execute
+
+
+def _failed(code: str, message: str, stack: str) -> dict[str, Any]:
+    return {"error": {"code": code, "message": message, "stack": stack}, "logs": []}

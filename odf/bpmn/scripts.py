@@ -1,0 +1,170 @@
+"""Runs a script as a step.
+
+A script can't call back into Python. It stops at each command; the command runs, its result is committed, and the
+script runs again from its start with the results so far.
+"""
+
+import random
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from odf.bpmn.commands import Commands
+from odf.bpmn.jsvalues import Originals, plain
+from odf.bpmn.sandbox import Sandbox, Script
+from odf.bpmn.variables import Edit, catch_up
+from odf.core import Failure, RetryRequiredException, values
+from odf.core.failure import revive
+from odf.engine import Attempt, Changes, Move, Outcome, Participant, Token, Write
+from odf.store import Contention, Outage
+
+MAX_COMMANDS = 1000
+_Call = dict[str, Any]
+
+
+@dataclass(slots=True)
+class Journal(Move):
+    """A command has run. Its script goes on in the next attempt."""
+
+    journal: dict[str, Any]
+    command: str
+    event = None
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        token.data["journal"] = self.journal
+        changes.log("command.completed", token, message=self.command)
+        changes.ready(token)
+
+
+@dataclass(slots=True)
+class Finished:
+    """`result` holds the returned value, if there is one."""
+
+    result: list[Any]
+    form: dict[str, Any] | None
+
+
+class _Edits(Participant):
+    """A script's changes to `context` outlive a `BpmnError` that it throws."""
+
+    survives_failure = True
+
+    def __init__(self, attempt: Attempt) -> None:
+        self.made: list[Write] = []
+
+    def writes(self) -> list[Write]:
+        return self.made
+
+
+@dataclass
+class Scripts:
+    sandbox: Sandbox
+    commands: Commands
+
+    def evaluate(self, attempt: Attempt, script: Script) -> Any:
+        """An expression's value."""
+        run = _Run(self, attempt, script, {})
+        answer = run.once()
+        if "call" in answer or answer.get("changed") or answer.get("removed"):
+            problem = "an expression can't run a command or change a variable; to compare, write =="
+            raise revive(script.failure("TypeError", problem, "", attempt.engine.mask))
+        run.raise_error(answer)
+        return run.originals().restore(answer.get("result"))
+
+    def holds(self, attempt: Attempt, condition: Script) -> bool:
+        """Whether the value is true by JavaScript's rules."""
+        return self.evaluate(attempt, condition) not in (None, False, "")
+
+    def run(self, attempt: Attempt, script: Script, **given: Any) -> Finished | Journal:
+        """Run to the end, or to the first command that has no result yet."""
+        run = _Run(self, attempt, script, given)
+        while "call" in (answer := run.once()):
+            if run.call(answer["call"]):
+                return Journal({"began": run.began, "seed": run.seed, "calls": run.calls}, answer["call"]["name"])
+        originals = run.originals()
+        if (failed := answer.get("error", {}).get("command")) in run.errors:
+            raise run.errors[failed]
+        if answer.get("changed") or answer.get("removed"):
+            attempt.part(_Edits).made.append(run.edit(answer, originals))
+        run.raise_error(answer)
+        result = [originals.restore(answer["result"])] if "result" in answer else []
+        return Finished(result, originals.restore(answer.get("formContext")))
+
+
+@dataclass
+class _Run:
+    scripts: Scripts
+    attempt: Attempt
+    script: Script
+    given: dict[str, Any]
+    errors: dict[int, Exception] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        attempt = self.attempt
+        catch_up(attempt, None if self.script.reads_any else self.script.names)
+        journal = attempt.data.get("journal") or {}
+        self.calls: list[_Call] = list(journal.get("calls", ()))
+        self.began = journal.get("began") or self._now()
+        self.seed = journal.get("seed") or [random.getrandbits(32) for _ in range(4)]
+        self.variables, self.text = values.decode(attempt.variables), attempt.variables
+        if "$odf" in self.text:
+            self.text = orjson.dumps(plain(self.variables)).decode()
+
+    def _now(self) -> int:
+        return int(self.attempt.engine.clock.time() * 1000)
+
+    def once(self) -> dict[str, Any]:
+        calls = [self._replay(call) for call in self.calls]
+        if calls:
+            calls[-1]["now"] = self.calls[-1]["now"] = self._now()
+        request = {"now": self.began, "seed": self.seed, "calls": calls, "given": plain(self.given)}
+        answer = self.scripts.sandbox.run(self.script, self.text, request)
+        for level, line in answer["logs"]:
+            self.attempt.engine.log.log(level, "{}", line)
+        return answer
+
+    def _replay(self, call: _Call) -> _Call:
+        """After an operator corrects the data, a result stands only for a call with the very same arguments."""
+        return call | {
+            "result": plain(values.unpack(call.get("result"))),
+            "exact": call["key"] != self.attempt.token.seed,
+        }
+
+    def originals(self) -> Originals:
+        return Originals(self.variables, self.given, [values.unpack(call.get("result")) for call in self.calls])
+
+    def call(self, wanted: _Call) -> bool:
+        """Run a command and note its result or error. False if it failed."""
+        attempt, name, place = self.attempt, wanted["name"], wanted["place"]
+        if place >= MAX_COMMANDS:
+            problem = f"a script runs {MAX_COMMANDS:,} commands at most; use a multi-instance activity"
+            raise revive(self.script.failure("COMMAND_LIMIT", problem, wanted["stack"], attempt.engine.mask))
+        call = {"name": name, "args": wanted["args"], "key": attempt.token.seed, "now": self._now()}
+        try:
+            result = self.scripts.commands.call(attempt, name, self.originals().restore(orjson.loads(wanted["args"])))
+            call |= values.pack({"result": result})
+        except (RetryRequiredException, Outage, Contention):
+            raise
+        except Exception as error:
+            attempt.drop_writes()
+            error.add_note(
+                f"The command '{name}' was run by {self.script.tag.where(self.script.line_in(wanted['stack']))}"
+            )
+            failure = Failure.of(error, attempt.engine.mask)
+            call["error"], self.errors[place] = [failure.code, failure.message], error
+        self.calls[place : place + 1] = [call]
+        return "error" not in call
+
+    def edit(self, answer: dict[str, Any], originals: Originals) -> Edit:
+        before = self.variables
+        changed = {name: originals.restore(new, before.get(name)) for name, new in answer["changed"].items()}
+        removed = list(values.pack(dict.fromkeys(answer["removed"])))
+        return Edit.of(self.attempt, values.pack(changed), removed)
+
+    def raise_error(self, answer: dict[str, Any]) -> None:
+        if error := answer.get("error"):
+            mask = self.attempt.engine.mask
+            raise revive(
+                self.script.failure(error["code"], error["message"], error["stack"], mask, bool(error.get("coded")))
+            )

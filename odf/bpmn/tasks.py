@@ -1,0 +1,136 @@
+"""Service, script and user tasks."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+import orjson
+
+from odf.bpmn.commands import Commands
+from odf.bpmn.compensation import place_newest
+from odf.bpmn.model import Element
+from odf.bpmn.sandbox import Script
+from odf.bpmn.scripts import Finished, Journal, Scripts
+from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
+from odf.core import TaskOutput, values
+from odf.engine import Attempt, Changes, Move, Outcome, TaskNode, Token
+from odf.manual import Question, Request, ask
+
+PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a task's result goes: whole into `variable`, and by `mapping` field by field."""
+
+    variable: str
+    mapping: dict[str, list[str]] = field(default_factory=dict)
+    declared: bool = False
+
+    def of(self, result: object) -> values.Variables:
+        return {self.variable: result} | {name: field_of(result, path) for name, path in self.mapping.items()}
+
+
+class Task(Element):
+    kind = "task"
+    works = True
+    outputs: Outputs
+
+    def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
+        keep_results(changes, token, patch)
+        self.finish(changes, token, patch)
+
+    def output_of(self, run: Finished | Journal) -> TaskOutput:
+        return run if isinstance(run, Journal) else self.outputs.of(run.result[0]) if run.result else None
+
+
+class CommandTask(Task):
+    commands: Commands
+    command: str
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        return self.outputs.of(self.commands.call(attempt, self.command, self.read(attempt)))
+
+
+class ScriptTask(Task):
+    scripts: Scripts
+    script: Script
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        return self.output_of(self.scripts.run(attempt, self.script))
+
+
+class BotTaskNode(Task, TaskNode):
+    """Without a `ResultVariable` or an `OutputMapping`, its output is merged into the record as in any process."""
+
+    def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
+        if token.record.txn.root.data.get("undos"):
+            place_newest(changes, token)
+        result = {name: value for name, value in patch.items() if not name.startswith("_sys_")}
+        merged = {name: value for name, value in patch.items() if not self.outputs.declared or name not in result}
+        if replace and not self.outputs.declared and not self.instanced:
+            assign(changes, token, {}, orjson.loads(token.record.variables).keys() - patch.keys())
+        super().completed(changes, token, merged | self.outputs.of(result), False)
+
+
+class UserTask(Task):
+    """`before` is BankLingo's PreScript and `after` its ServerScript."""
+
+    kind = "manual"
+    request: Request
+    scripts: Scripts
+    before: Script | None = None
+    after: Script | None = None
+    form_key = ""
+
+    def enter(self, changes: Changes, token: Token) -> None:
+        self.ask(changes, token, None)
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        if self.after and "answer" in attempt.data:
+            return self.output_of(self.scripts.run(attempt, self.after, formData=values.unpack(attempt.data["answer"])))
+        if not self.before:
+            return super().execute(attempt)
+        run = self.scripts.run(attempt, self.before, formContext={})
+        return run if isinstance(run, Journal) else Ask(values.pack(run.form or {}))
+
+    def ask(self, changes: Changes, token: Token, shown: values.Variables | None) -> None:
+        token.data.pop("journal", None)
+        text = self.variables(token)
+        description = PLACEHOLDER.sub(lambda found: _filled_in(found[1], text), self.request.description)
+        data = values.merge(
+            "{}" if shown else text, (shown or {}) | ({"_sys_form_key": self.form_key} if self.form_key else {})
+        )
+        ask(changes, token, replace(self.request, description=description), data=data)
+
+
+def _filled_in(placeholder: str, variables: str) -> str:
+    value = field_of(values.decode(variables), path_in(placeholder) or [])
+    if isinstance(value, dict | list | bool):
+        return orjson.dumps(value, default=str).decode()
+    return "" if value is None else str(value)
+
+
+@dataclass(slots=True)
+class Ask(Move):
+    shown: values.Variables
+    event = None
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        node = changes.node(token)
+        assert isinstance(node, UserTask)
+        node.ask(changes, token, self.shown)
+
+
+class UserAnswer(Question):
+    """An answer is for the ServerScript if there is one, and is otherwise merged into the record."""
+
+    def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
+        node = changes.node(token)
+        assert isinstance(node, UserTask)
+        if node.after:
+            token.data["answer"] = answer | {"userId": changes.by}
+            changes.ready(token)
+        else:
+            share(changes, token, answer | (node.outputs.of(answer) if node.outputs.declared else {}))
+            node.passed(changes, token)
+            node.finish(changes, token, answer)

@@ -1,0 +1,112 @@
+"""What a catch event waits for."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from odf.bpmn.sandbox import Script
+from odf.bpmn.scripts import Scripts
+from odf.bpmn.timers import Timer
+from odf.bpmn.variables import condition_key
+from odf.core.failure import RecordedError, revive
+from odf.engine import Attempt, Changes, Token
+
+
+class Trigger:
+    computed: bool = False
+    """Whether a worker must `evaluate` it before a token can wait for it."""
+    watched: ClassVar[bool] = True
+    """Whether a token waits for it. The others are found by what is thrown."""
+
+    def evaluate(self, attempt: Attempt) -> Any:
+        return None
+
+    def arm(self, changes: Changes, token: Token, value: Any) -> bool:
+        """Have the token wait. True if what it waits for is so already."""
+        raise NotImplementedError
+
+    def rearm(self, changes: Changes, token: Token) -> bool:
+        """It has come, and interrupted nothing: wait for the next time. False if there is none."""
+        self.arm(changes, token, True)
+        return True
+
+
+@dataclass
+class Thrown(Trigger):
+    """An error, escalation or cancel. Without a `code` it is any."""
+
+    kind: str
+    code: str | None
+    watched = False
+
+
+@dataclass
+class Named(Trigger):
+    """A message or a signal."""
+
+    key: str
+
+    def arm(self, changes: Changes, token: Token, value: Any) -> bool:
+        changes.wait(token, self.key)
+        if "inbox" in token.record.txn.data:
+            changes.notes.setdefault(Named, []).append(token)
+        return False
+
+
+@dataclass
+class Time(Trigger):
+    kind: str
+    text: str
+    template: Script | None
+    scripts: Scripts
+
+    def __post_init__(self) -> None:
+        self.computed = self.template is not None
+
+    def evaluate(self, attempt: Attempt) -> Any:
+        if not self.template:
+            return None
+        text = str(self.scripts.evaluate(attempt, self.template))
+        try:
+            Timer.parse(self.kind, text, attempt.engine.clock.time())
+        except ValueError as error:
+            raise revive(self.template.failure("INVALID_TIMER", str(error), "", attempt.engine.mask)) from None
+        return text
+
+    def arm(self, changes: Changes, token: Token, value: Any) -> bool:
+        token.data["timer"] = [value or self.text, changes.now]
+        due = self._timer(token).due(0)
+        changes.wait(token, "timer" if due is None else None, due)
+        return False
+
+    def rearm(self, changes: Changes, token: Token) -> bool:
+        """Times that were missed, with no worker running, make one."""
+        timer = self._timer(token)
+        due = timer.due(timer.rung_by(changes.now))
+        if due is not None:
+            changes.wait(token, None, due)
+        return due is not None
+
+    def _timer(self, token: Token) -> Timer:
+        return Timer.parse(self.kind, *token.data["timer"])
+
+
+@dataclass
+class Condition(Trigger):
+    """It comes when the condition turns true. A variable that is not set yet makes it false."""
+
+    script: Script
+    scripts: Scripts
+    computed = True
+
+    def evaluate(self, attempt: Attempt) -> Any:
+        try:
+            return self.scripts.holds(attempt, self.script)
+        except RecordedError as error:
+            if error.code == "ReferenceError":
+                return False
+            raise
+
+    def arm(self, changes: Changes, token: Token, value: Any) -> bool:
+        before, token.data["held"] = token.data.get("held"), value
+        changes.wait(token, condition_key(token))
+        return bool(value and not before)

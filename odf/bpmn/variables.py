@@ -1,0 +1,146 @@
+"""Where a step's values go: to the record, or to the branch or instance that it runs in.
+
+A token's own variables (`locals`) lie over the record's. Tokens share these dicts, so they are replaced, never changed.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from odf.bpmn.model import Element, locals_of, model_of
+from odf.core import values
+from odf.engine import Attempt, Changes, StaleWrite, Token, Write
+from odf.engine.rows import WAITING
+
+LATEST = frozenset({"lastServiceResult", "lastScriptResult", "_lastError"})
+"""Each parallel branch has its own of these."""
+
+
+def keep_results(changes: Changes, token: Token, results: values.Variables) -> None:
+    """A step's results. Inside a multi-instance activity they belong to the instance."""
+    if _in_instance(changes, token):
+        _pin(changes, token, results)
+    else:
+        assign(changes, token, results)
+
+
+def assign(changes: Changes, token: Token, patch: values.Variables, removed: Iterable[str] = ()) -> None:
+    """Set variables wherever the token sees them."""
+    model, record = model_of(changes, token), token.record
+    mine = token.data.get("locals", ())
+    if mine or model.concurrent:
+        own = {name: value for name, value in patch.items() if name in mine or (model.concurrent and name in LATEST)}
+        own |= dict.fromkeys(name for name in removed if name in mine)
+        _pin(changes, token, own)
+        if _in_instance(changes, token):
+            patch = {name: value for name, value in patch.items() if name not in own}
+    if removed:
+        kept = {name: value for name, value in orjson.loads(record.variables).items() if name not in removed}
+        changes.set_variables(record, kept | patch, replace=True)
+    else:
+        changes.set_variables(record, patch)
+    if model.conditional and (patch or removed):
+        reconsider(changes, token)
+
+
+def share(changes: Changes, token: Token, patch: values.Variables) -> None:
+    """An answer or a message: for the record, and for the instance that got it."""
+    assign(changes, token, patch)
+    if _in_instance(changes, token):
+        _pin(changes, token, patch)
+
+
+def reconsider(changes: Changes, token: Token) -> None:
+    """Have the record's conditional events look at its variables again."""
+    key = condition_key(token)
+    for waiting in changes.tokens("t.wait_key = ?", key):
+        if waiting.state == WAITING and waiting.wait_key == key:
+            if "watching" in waiting.data and (owner := changes.parent(waiting)):
+                waiting.data |= locals_of(owner)
+            changes.ready(waiting)
+
+
+def condition_key(token: Token) -> str:
+    return f"condition:{token.record_id}"
+
+
+def _in_instance(changes: Changes, token: Token) -> bool:
+    node = changes.node(token)
+    return isinstance(node, Element) and node.instanced
+
+
+def _pin(changes: Changes, token: Token, own: values.Variables) -> None:
+    """Set a token's own variables, and those of the scopes around it, which carry on when it ends."""
+    for one in _lineage(changes, token) if own else ():
+        one.data["locals"] = one.data.get("locals", {}) | own
+        changes.save(one)
+    if own and model_of(changes, token).conditional:
+        reconsider(changes, token)
+
+
+def _lineage(changes: Changes, token: Token) -> Iterator[Token]:
+    """Up to the start of its instance, its compensation handler or its record."""
+    one: Token | None = token
+    while one and one.record_id == token.record_id and isinstance(changes.node(one), Element):
+        if one is not token and "instances" in one.data:
+            return
+        yield one
+        one = changes.parent(one)
+
+
+@dataclass
+class Edit(Write):
+    """A script's changes. If another branch has changed one of these variables since, the script runs again."""
+
+    patch: values.Variables
+    removed: list[str]
+    expected: values.Variables
+
+    @classmethod
+    def of(cls, attempt: Attempt, patch: values.Variables, removed: list[str]) -> "Edit":
+        token = attempt.token
+        if token.id == token.record_id:
+            return cls(patch, removed, {})
+        before, mine = orjson.loads(attempt.variables), token.data.get("locals", ())
+        shared = [name for name in patch if name not in mine]
+        edit = cls(patch, removed, {name: before.get(name) for name in shared})
+        edit.touches = frozenset([(token.record_id, name) for name in (*shared, "*")] if shared else ())
+        return edit
+
+    def apply(self, changes: Changes, token: Token) -> None:
+        if self.expected:
+            present = orjson.loads(token.record.variables)
+            if stale := [name for name, value in self.expected.items() if present.get(name) != value]:
+                raise StaleWrite(f"another branch changed '{stale[0]}' while this script ran")
+        assign(changes, token, self.patch, self.removed)
+
+
+def catch_up(attempt: Attempt, names: Iterable[str] | None) -> None:
+    """Let a script see what earlier scripts of its record, not yet committed, wrote to `names` or to any variable."""
+    token = attempt.token
+    if token.id != token.record_id:
+        before = token.record.variables
+        attempt.see((token.record_id, name) for name in (("*",) if names is None else names))
+        if token.record.variables is not before:
+            attempt.variables = attempt.node.variables(token)
+
+
+def path_in(text: str) -> list[str] | None:
+    """The steps of a plain path such as `context.order.lines[0]`. `None` for any other text."""
+    found = re.fullmatch(r"(?:context\.|\$\.)?([^\W\d][\w$]*(?:\.[\w$]+|\[\d+\])*)", text.strip())
+    return re.findall(r"[\w$]+", found[1]) if found else None
+
+
+def field_of(value: Any, path: list[str]) -> Any:
+    """What lies at the end of a path, or `None`."""
+    for step in path:
+        if isinstance(value, list):
+            value = (
+                len(value) if step == "length" else dict(enumerate(value)).get(int(step) if step.isdecimal() else -1)
+            )
+        else:
+            value = value.get(step) if isinstance(value, dict) else None
+    return value
