@@ -3,6 +3,7 @@
 import time
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from odf.app.facet import Facet, operator
 from odf.core import Duration
@@ -34,7 +35,7 @@ class Housekeeping(Facet):
             batch = self._preview(cutoff, batch.after) if dry_run else self._purge(cutoff, batch.after, entities)
             count += len(batch.transactions)
         if not dry_run:
-            detail = {"transactions": count, "before": moment(cutoff).isoformat(), "entities": entities}
+            detail: dict[str, Any] = {"transactions": count, "before": moment(cutoff).isoformat(), "entities": entities}
             self._engine.commit(lambda changes: changes.log("operator.purge", None, **detail), operator(by))
         return Purged(transactions=count, before=moment(cutoff), dry_run=dry_run)
 

@@ -7,10 +7,10 @@ from odf.engine import Changes
 from odf.store import Link
 
 BATCH = 500
-_PAGE = f"""
+_PAGE = """
     SELECT id, started, parent_id IS NULL AND standing = 0 AND live = 0 AND ended <= ?,
-           EXISTS (SELECT 1 FROM {{txn}} c WHERE c.parent_id = x.id)
-    FROM {{txn}} x WHERE id > ? ORDER BY id LIMIT {BATCH}"""
+           EXISTS (SELECT 1 FROM {txn} c WHERE c.parent_id = x.id)
+    FROM {txn} x WHERE id > ? ORDER BY id LIMIT ?"""
 _BELOW = """
     WITH RECURSIVE below (id, done) AS (
         SELECT id, live = 0 AND ended <= ? FROM {txn} WHERE parent_id = ?
@@ -39,7 +39,7 @@ class Batch:
 
 def next_batch(link: Link, cutoff: float, after: int) -> Batch:
     """Families in which every transaction reached a final status by `cutoff`, and has no record left."""
-    page, families, size = link.all(_PAGE, cutoff, after), [], 0
+    page, families, size = link.all(_PAGE, cutoff, after, BATCH), list[list[int]](), 0
     for number, _, done, has_children in page:
         if size >= BATCH:
             return Batch(families, number - 1)

@@ -1,6 +1,7 @@
 """A monitor that takes each file of a folder once."""
 
 import hashlib
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -29,8 +30,8 @@ _UNFINISHED = (
     "thumbs.db",
     "desktop.ini",
 )
-_CLOCK_SKEW = 300
-"""How far a file server's clock may be behind, before a file's own times are believed."""
+_LONG = 300
+"""Seconds: more than a file server's clock is likely to be behind, or a writer to leave a new file empty."""
 Stamp = tuple[int, float]
 
 
@@ -44,7 +45,7 @@ def in_usecase(path: str | Path) -> Path:
 class _Sighting:
     stamp: Stamp
     since: float
-    awaited: bool = False
+    awaited: float = -math.inf
     digest: str | None = None
 
 
@@ -73,11 +74,8 @@ class FolderMonitorTask(InputMonitorTask):
         quiet = {path: one for path, one in seen.items() if not one.digest and self._is_quiet(one, now)}
         busy = _being_written() if quiet else set()
         settled = [path for path, one in quiet.items() if path.resolve() not in busy and self._read(path, one)]
-        young = [one for one in seen.values() if not one.digest and not one.awaited]
-        if young and not settled:
-            for one in young:
-                one.awaited = True
-            self.cancel_and_retry_after(self.settle)  # unlike the next poll, this is a wait that `odf run` stays for
+        if not settled:
+            self._await([one for path, one in seen.items() if not one.digest and path not in quiet], now)
         oldest_first = sorted(seen, key=lambda path: (seen[path].stamp[1], path))
         return [self._input(path, digest) for path in oldest_first if (digest := seen[path].digest)]
 
@@ -102,10 +100,16 @@ class FolderMonitorTask(InputMonitorTask):
             with suppress(FileNotFoundError):
                 if self._is_wanted(path):
                     stamp, last = _stamp(path), before.get(path)
-                    yield (
-                        path,
-                        last if last and last.stamp == stamp else _Sighting(stamp, now, bool(last and last.awaited)),
-                    )
+                    if last and last.stamp != stamp:
+                        last = None if last.digest else _Sighting(stamp, now, last.awaited)
+                    yield path, last or _Sighting(stamp, now)
+
+    def _await(self, young: list[_Sighting], now: float) -> None:
+        """Unlike the next poll, this is a wait that `odf run` stays for. A file that keeps growing gets few."""
+        if any(now - one.awaited > _LONG for one in young):
+            for one in young:
+                one.awaited = now
+            self.cancel_and_retry_after(self.settle)
 
     def _is_wanted(self, path: Path) -> bool:
         name = path.name.lower()
@@ -116,9 +120,9 @@ class FolderMonitorTask(InputMonitorTask):
     def _is_quiet(self, sighting: _Sighting, now: float) -> bool:
         size, changed = sighting.stamp
         settle = seconds(self.settle)
-        if time.time() - changed >= settle + _CLOCK_SKEW:
+        if time.time() - changed >= settle + _LONG:
             return True
-        return now - sighting.since >= settle + (0 if size else _CLOCK_SKEW)  # an empty file is often one just begun
+        return now - sighting.since >= settle + (0 if size else _LONG)
 
     def _read(self, path: Path, sighting: _Sighting) -> bool:
         log = current_attempt().engine.log

@@ -4,6 +4,7 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
+from statistics import median_high
 from typing import Any
 
 from odf_files.cells import MAX_COLUMNS, SAMPLE, Line, filled, is_figure, letter
@@ -29,15 +30,18 @@ def split_header(lines: Iterator[Line], name: str, header: int | None) -> tuple[
 
 
 def _title_rows(sample: list[Line]) -> int:
-    """How many lines stand above the header: lone cells, and a block of details that an empty row sets apart."""
+    """How many lines stand above the header: lone cells, or details in pairs that an empty row sets apart."""
     counts = [filled(cells) for _, cells in sample]
     for place in range(1, len(sample)):
-        above = max(counts[:place])
-        apart = sample[place][0] > sample[place - 1][0] + 1
-        heads_the_rest = counts[place] > above and counts[place] >= sorted(counts[place:])[len(counts[place:]) // 2]
-        if heads_the_rest and (above == 1 or (apart and above == 2)):
-            several = [count > 1 or len(cells) > 1 for count, (_, cells) in zip(counts, sample, strict=True)]
-            return place if apart or (place < 4 and len(sample) > place + 1 and all(several[place:][:3])) else 0
+        above, below = max(counts[:place]), counts[place + 1 :] or [counts[place]]
+        if counts[place] <= above or above > 2 or median_high(below) <= above:
+            continue
+        if sample[place][0] > sample[place - 1][0] + 1:
+            return place
+        # With no empty row between, it may as well be a list of one column whose values hold commas.
+        has_figures = any(is_figure(cell) for _, cells in sample[place + 1 :] for cell in cells)
+        if above == 1 and place + 1 < len(sample) and (has_figures or counts[place] > 3 or len(sample[0][1]) > 2):
+            return place
     return 0
 
 
@@ -51,7 +55,7 @@ def _refuse_doubtful(sample: list[Line], name: str) -> None:
 
 
 def _is_second_header(cells: list[Any], below: list[list[Any]]) -> bool:
-    """Whether it has no figure, and words above columns of figures: above two, or above one with the rest left empty."""
+    """It has no figure, and words above columns of figures: above two, or above one with the rest left empty."""
     columns = zip(cells, zip(*below, strict=False), strict=False)
     words = sum(cell != "" and all(map(is_figure, column)) for cell, column in columns)
     return not any(map(is_figure, cells)) and (words > 1 or words == filled(cells) == 1 < filled(below[0]))

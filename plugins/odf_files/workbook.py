@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
+from importlib import import_module
 from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile
@@ -13,7 +14,7 @@ from odf_files.cells import SAMPLE, Line, filled, tidy
 from odf_files.errors import InvalidFile, needing_extra
 
 with needing_extra("reading XLSX"):
-    import defusedxml  # noqa: F401  (openpyxl refuses XML entities only where this is installed)
+    import_module("defusedxml")  # openpyxl refuses XML entities only where this is installed
     from openpyxl import load_workbook
     from openpyxl.styles.numbers import is_datetime
     from openpyxl.utils.escape import unescape

@@ -1,0 +1,124 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import pytest
+from odf_files import SheetSplitTask, read_rows
+from pydantic import BaseModel, Field
+
+from odf.core import BotTask, Process, UsageError
+from odf.transaction import JoinTask
+
+
+class Order(BaseModel):
+    order_id: str
+    quantity: int = Field(gt=0)
+    price: Decimal = Decimal("1.00")
+    due: date | None = None
+    note: str | None
+
+
+class Nothing(BotTask):
+    def run(self):
+        pass
+
+
+@pytest.fixture
+def submit(start):
+    def submit(path, model=Order, **options):
+        submit.odf = odf = start(Process("orders", [Nothing], input=model))
+        odf.submit("orders", read_rows(path, **options))
+        return [record.variables for record in odf.records()]
+
+    return submit
+
+
+TYPED = [
+    {"order_id": "007", "quantity": 2, "price": Decimal("1234.5"), "due": date(2030, 1, 2), "note": "x", "Extra": "y"},
+    {"order_id": "12", "quantity": 1500, "price": Decimal("1.00"), "due": None, "note": None, "Extra": ""},
+]
+HEADER = ["Order ID", "QUANTITY", "price", "due", "note", "Extra"]
+
+
+def test_csv_cells_are_typed_and_empty_ones_take_their_defaults(submit, csv_file):
+    assert submit(csv_file(",".join(HEADER) + "\n007,2,1234.5,2030-01-02,x,y\n12,1500,,,,\n")) == TYPED
+
+
+def test_xlsx_gives_the_same_records(submit, xlsx_file):
+    assert submit(xlsx_file(Orders=[HEADER, ["007", 2, 1234.5, date(2030, 1, 2), "x", "y"], [12, "1500"]])) == TYPED
+
+
+def test_another_notation_is_read_once_it_is_named(submit, csv_file):
+    path = csv_file(";".join(HEADER) + "\n007;2;1.234,5;02.01.2030;x;y\n12;1.500;;;;\n")
+    with pytest.raises(UsageError) as refusal:
+        submit(path)
+    assert "row 2: column 'price': '1.234,5' depends on the decimal mark; give it with --decimal" in str(refusal.value)
+    assert "column 'due': '02.01.2030' is not a date like 2030-01-31; give its form with --date-format" in str(
+        refusal.value
+    )
+    assert "row 3: column 'QUANTITY': '1.500' depends on the decimal mark" in str(refusal.value)
+    assert submit(path, decimal=",", date_format="%d.%m.%Y") == TYPED
+
+
+@pytest.mark.parametrize(("cell", "decimal"), [("1.5", ","), ("1,5", "."), ("1.23.456", ","), ("#N/A", None)])
+def test_a_figure_that_breaks_the_named_notation_is_refused(submit, csv_file, cell, decimal):
+    with pytest.raises(UsageError, match=f"row 2: column 'price': '{cell}'"):
+        submit(csv_file(f"order_id;quantity;price;note\nx;1;{cell};\n"), decimal=decimal)
+
+
+def test_a_serial_number_is_not_taken_for_a_time_in_1970(submit, csv_file, xlsx_file):
+    class Visit(BaseModel):
+        at: datetime
+
+    for path in (csv_file("at\n47485\n"), xlsx_file(Visits=[["at"], [47485]])):
+        with pytest.raises(UsageError, match="'47485' is not a date"):
+            submit(path, Visit)
+
+
+def test_rows_that_do_not_fit_are_named_by_row_and_column_and_nothing_is_taken(submit, csv_file):
+    with pytest.raises(UsageError) as refusal:
+        submit(csv_file("order_id,quantity,note\na,1,\nb,many,\n\nc,0,\n,1,\n"))
+    problems = str(refusal.value).splitlines()[1:]
+    places = ["row 3: column 'quantity'", "row 5: column 'quantity'", "row 6: column 'order_id'"]
+    assert len(problems) == 3
+    assert all(f"orders.csv, {place}" in problem for place, problem in zip(places, problems, strict=True))
+    assert submit.odf.records() == []
+
+
+def test_a_fault_late_in_the_file_takes_nothing(submit, csv_file):
+    with pytest.raises(UsageError, match="row 2002 has 4 cells"):
+        submit(csv_file("order_id,quantity,note\n" + "a,1,\n" * 2000 + "b,1,x,y\n"))
+    assert submit.odf.records() == []
+
+
+def test_two_columns_for_one_field_are_refused(submit, csv_file):
+    with pytest.raises(UsageError, match="'Order ID' and 'ORDER_ID' both stand for 'order_id'"):
+        submit(csv_file("Order ID,ORDER_ID,quantity,note\na,b,1,\n"))
+
+
+class Rows(SheetSplitTask):
+    independent = True
+    model = Order
+
+
+class Report(JoinTask):
+    def join(self, children):
+        good = [[child["_sys_row"], child["quantity"]] for child in children if not child.error]
+        return {"good": good, "bad": [child.error.message for child in children if child.error]}
+
+
+def test_a_split_fails_a_bad_row_by_itself(start, csv_file):
+    odf = start(Process("sheet", [Rows, Nothing, Report]), errorHandlingModule="persisting")
+    [parent] = odf.submit("sheet", [{"path": str(csv_file("order_id,quantity,note\na,1,\nb,0,\nc,3,\n"))}])
+    odf.run_until_idle()
+    report = odf.show(parent).record.variables
+    assert report["good"] == [[2, 1], [4, 3]]
+    assert report["bad"] == ["orders.csv, row 3: column 'quantity': Input should be greater than 0"]
+    assert [(error.type, error.code) for error in odf.errors()] == [("BUSINESS", "INVALID_ROW")]
+
+
+def test_a_split_of_a_wrong_file_is_a_business_error_with_no_children(start, csv_file):
+    odf = start(Process("sheet", [Rows, Nothing, Report]), errorHandlingModule="persisting")
+    odf.submit("sheet", [{"path": str(csv_file("order_id,quantity,note\na,1,\nTotal,1,\n"))}])
+    odf.run_until_idle()
+    assert [(error.type, error.code) for error in odf.errors()] == [("BUSINESS", "INVALID_FILE")]
+    assert len(odf.records()) == 1
