@@ -134,7 +134,7 @@ class _Split(Move):
         token.data |= {"first_child": children[0].id, "last_child": children[-1].id, "joined": graph.nodes[join].works}
         _wait_for(changes, token, len(children))
         for place, failure in self.failures.items():
-            changes.fail(children[place], failure, "module")
+            changes.fail(children[place], failure, "logic")
 
     def _start_child(self, changes: Changes, parent: Token, row: str, first_step: str) -> Token:
         txn = parent.record.txn
