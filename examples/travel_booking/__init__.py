@@ -1,0 +1,30 @@
+"""Travel booking: the five recovery patterns against a flaky service. Try `odf -u travel_booking run`."""
+
+from injector import provider, singleton
+from pydantic import BaseModel
+
+from odf.core import OdfModule, Process, hookimpl
+
+from .service import FlakyService
+from .tasks import BookingRequests, ChargeCard, FetchRate, PartnersUrl, ReserveFlight, ReserveHotel
+
+
+class TravelSettings(BaseModel):
+    service_url: str | None = None
+
+
+class PartnersModule(OdfModule):
+    @singleton
+    @provider
+    def url(self, settings: TravelSettings) -> PartnersUrl:
+        return PartnersUrl(settings.service_url or FlakyService().url)
+
+
+@hookimpl
+def odf_processes() -> list[Process]:
+    return [Process("booking", [BookingRequests, FetchRate, ReserveFlight, ReserveHotel, ChargeCard])]
+
+
+@hookimpl
+def odf_modules() -> list[OdfModule]:
+    return [PartnersModule()]

@@ -12,6 +12,7 @@ from odf.app.housekeeping import Housekeeping
 from odf.app.messaging import Messaging
 from odf.app.moving import Moving
 from odf.app.operating import Operating
+from odf.app.scheduling import Scheduling
 from odf.app.wiring import Recipe, assemble
 from odf.core import Clock, Duration, Process, UsageError, UseCase
 from odf.core.clock import seconds
@@ -23,7 +24,7 @@ from odf.engine.worker import Shift, Worker
 T = TypeVar("T")
 
 
-class Odf(Operating, Messaging, Housekeeping, Moving):
+class Odf(Operating, Messaging, Housekeeping, Moving, Scheduling):
     """A loaded use case and its database. It is safe to share between threads."""
 
     def __init__(self, engine: Engine) -> None:
@@ -96,14 +97,14 @@ class Odf(Operating, Messaging, Housekeeping, Moving):
 
     def run_until_idle(
         self, wait: Duration = 0, *, rolling: bool = False, queues: Sequence[str] = ("default",),
-        slots: int | None = None, stop: threading.Event | None = None, limit: float = math.inf,
+        slots: int | None = None, stop: threading.Event | None = None, limit: float = math.inf, poll: bool = True,
     ) -> None:  # fmt: skip
         """Work until nothing is ready, or due within `wait` seconds of this call (with `rolling`, of the present).
 
         Raises `OdfFrameworkException` at the end if a process is stopped. Setting `stop`, or the passing of `limit`
         real seconds, lets running steps finish and returns.
         """
-        self._worker.work(Shift(seconds(wait), rolling, limit, queues, slots, stop))
+        self._worker.work(Shift(seconds(wait), rolling, limit, queues, slots, stop, poll))
         for name, halt in self._halts().items():
             if halt["state"] == "stopped":
                 raise ProcessStopped(f"{halt['reason']} (process '{name}' is stopped until `odf resume`)")

@@ -12,6 +12,7 @@ from odf.app.overview import Overview
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.engine import Changes, Token, actions, families
+from odf.engine.rows import GONE
 from odf.manual import inbox
 from odf.transaction import restart
 
@@ -83,8 +84,8 @@ class Operating(Overview):
         self._engine.commit(act, operator(by))
 
     def _act(
-        self, action: Action, ids: tuple[object, ...], group: str | None = None, all: bool = False, up_to: object = None,
-        progress: Callable[[int], None] | None = None, by: str | None = None,
+        self, action: Action, ids: tuple[object, ...], group: str | None = None, all: bool = False,
+        up_to: object = None, progress: Callable[[int], None] | None = None, by: str | None = None,
     ) -> int:  # fmt: skip
         if bool(ids) + (group is not None) + all != 1:
             raise UsageError("say which errors: by id, by group, or all")
@@ -126,7 +127,8 @@ def _act_on_open(action: Action, errors: list[int], refusals: list[UsageError], 
 def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> int:
     tokens = [_tokens_of(changes, found, action is actions.abort) for found in targets]
     for token in dict.fromkeys(token for some in tokens for token in some):
-        action(changes, token)
+        if token.state != GONE:  # acting on a failed record ends its error handler, which may have failed too
+            action(changes, token)
     return sum(len(some) or 1 for some in tokens)
 
 

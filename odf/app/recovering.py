@@ -1,5 +1,6 @@
 """Breakers and replays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,6 +10,7 @@ from odf.app.lookup import find
 from odf.app.models import Breaker
 from odf.core import Failure, values
 from odf.core.clock import moment
+from odf.core.failure import masked
 from odf.engine.catalog import unknown
 from odf.engine.moves import Proceed
 from odf.engine.replay import replay
@@ -33,12 +35,15 @@ class Recovering(Facet):
     def close_breaker(self, name: str, *, by: str | None = None) -> None:
         self._force(name, False, by)
 
-    def replay(self, id: object) -> Replay:
-        """Run an error's step on its stored input. Nothing is committed, but its outside effects are real."""
-        result = replay(self._engine, find(self._engine, id, "error").number)
+    def replay(self, id: object, on_error: Callable[[BaseException], None] | None = None) -> Replay:
+        """Run an error's step on its stored input. Nothing is committed, but its outside effects are real.
+
+        `on_error` is called with its exception while its resources are still open, for a debugger.
+        """
+        result = replay(self._engine, find(self._engine, id, "error").number, on_error)
         if isinstance(result, BaseException):
             return Replay(exception=result, failure=Failure.of(result, self._engine.mask))
-        return Replay(values.unpack(result.patch) if isinstance(result, Proceed) else None)
+        return Replay(masked(values.unpack(result.patch), self._engine.mask) if isinstance(result, Proceed) else None)
 
     def _force(self, name: str, opened: bool, by: str | None) -> None:
         declared = self._engine.container.get(breaker.Breakers)

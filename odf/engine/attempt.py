@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID, uuid5
 
-from odf.core import BotTask, Failure, OdfFrameworkException, TaskInput, TaskOutput, values
+from odf.core import BotTask, Failure, OdfFrameworkException, TaskInput, TaskOutput
 from odf.core.errors import UnstorableValue
 from odf.engine.moves import move_for
 from odf.engine.rows import Token
@@ -111,7 +111,7 @@ class Attempt:
         self.writes: list[Write] = []
 
     def input(self) -> TaskInput:
-        return TaskInput(values.decode(self.variables), self.token.attempt + 1, self._ids)
+        return TaskInput(self.node.read(self), self.token.attempt + 1, self._ids)
 
     @property
     def idempotency_key(self) -> str:

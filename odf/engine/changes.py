@@ -1,6 +1,7 @@
 """What can be done inside a commit. Workers, timers and operators all go through here."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from odf.core import Failure, values
@@ -46,6 +47,8 @@ class Changes(Ledger):
         """Held families and aborting transactions to look at before the commit."""
         self.notes: dict[type, Any] = {}
         """What features remember for the length of this commit, by their own types."""
+        self.afterwards: list[Callable[[], None]] = []
+        """Called once the commit has gone through."""
         self._graphs = engine.catalog.by_hash
         self._agenda: deque[Token] = deque()
         self._fuel = _FUEL
@@ -131,6 +134,8 @@ class Changes(Ledger):
         """Bring a main token to a node of any definition."""
         token.process = token.record.process = graph.name
         token.record.definition = graph.hash
+        token.record.txn.data["starts_over"] = True
+        self.save(token.record.txn)
         self.save(token.record)
         self.move(token, node_id)
 

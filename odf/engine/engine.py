@@ -114,6 +114,8 @@ class Engine:
             return changes, result
 
         changes, result = self.persist(once, keep_trying)
+        for tell in changes.afterwards:
+            tell()
         self.publish(changes.history, changes.has_news())
         return result
 

@@ -69,6 +69,9 @@ def end_record(changes: "Changes", token: Token, outcome: str) -> None:
         )
     )
     if not txn.live and not txn.data.get("ending"):
+        for listener in changes.engine.listeners:
+            listener.emptied(changes, token)
+    if not txn.live and not txn.data.get("ending"):
         if not arrive(changes, txn):
             _close(changes, txn, joined=False)
         _tell_finished(changes, txn)

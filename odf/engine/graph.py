@@ -1,7 +1,7 @@
 """A process as the engine runs it: nodes, and the edges between them."""
 
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -53,6 +53,10 @@ class Node:
     def variables(self, token: "Token") -> str:
         """What an attempt here is given."""
         return token.variables
+
+    def read(self, attempt: "Attempt") -> Mapping[str, Any]:
+        """The attempt's variables, as its task sees them."""
+        return values.decode(attempt.variables)
 
     def handler(self) -> BotTask | None:
         """A task to take a failure that was found outside any attempt, if this node's task wants to see those."""

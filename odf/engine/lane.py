@@ -206,11 +206,11 @@ class Lane(Slot):
         batch: list[Token] = []
         queues = self.worker.queues
         at_hand = [token for token in changes.readied if token.process == self.process and token.queue in queues]
-        if keep and not self._admit(changes, at_hand, batch, room):
+        if keep and not self._admit(changes, sorted(at_hand, key=_turn), batch, room):
             return batch, bool(batch)
         tail = f"{_ORDER} {1 << (room - len(batch) - 1).bit_length()} {{skip_locked}}"
         stored = [token for queue in queues for token in changes.tokens(_READY, self.process, queue, tail=tail)]
-        stored.sort(key=lambda token: (-token.priority, token.record_id, token.id))
+        stored.sort(key=_turn)
         went_through = self._admit(changes, stored, batch, room)
         return batch, bool(batch) or (went_through and bool(stored))
 
@@ -240,6 +240,10 @@ class Lane(Slot):
             if alone or len(batch) == room:
                 return False
         return True
+
+
+def _turn(token: Token) -> tuple[int, int, int]:
+    return -token.priority, token.record_id, token.id
 
 
 def _passes(changes: Changes, token: Token, gates: list[Gate]) -> bool:

@@ -48,6 +48,8 @@ class FanOut(Move):
         if token.id != token.record_id:
             raise UnstorableValue("MultipleResults can't be used inside a BPMN process; use a multi-instance activity")
         graph, record = changes.graph(token), token.record
+        if len(self.rows) > 1 and token.process not in record.txn.data.setdefault("fanned_out", []):
+            record.txn.data["fanned_out"].append(token.process)
         for row in self.rows[1:]:
             twin = changes.start_record(record.txn, graph, row, at=token.node, role=token.role, priority=token.priority)
             changes.node(twin).proceed(changes, twin)

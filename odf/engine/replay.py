@@ -1,5 +1,7 @@
 """Runs a failed step again on its stored input, outside the chain, and commits nothing."""
 
+from collections.abc import Callable
+
 from odf.core import UsageError
 from odf.engine.attempt import CURRENT, Attempt, Slot
 from odf.engine.engine import Engine
@@ -13,7 +15,7 @@ _ERROR = """
     FROM {error} e JOIN {record} r ON r.id = e.record_id WHERE e.id = ?"""
 
 
-def replay(engine: Engine, error: int) -> Move | BaseException:
+def replay(engine: Engine, error: int, on_error: Callable[[BaseException], None] | None) -> Move | BaseException:
     """What the step gives, or what it raises. It runs on the calling thread, with no timeout, for a debugger's sake."""
     slot = Slot()
     attempt = Attempt(engine, _token_of(engine, error), slot)
@@ -21,6 +23,8 @@ def replay(engine: Engine, error: int) -> Move | BaseException:
     try:
         return attempt.move_for(attempt.node.execute(attempt))
     except (Exception, SystemExit) as raised:
+        if on_error:
+            on_error(raised)
         return raised
     finally:
         for part in attempt.parts.values():

@@ -70,6 +70,9 @@ class Listener:
     def status_changed(self, changes: "Changes", txn: "Txn", token: "Token | None") -> None:
         """A step or an operator moved the transaction into a status."""
 
+    def emptied(self, changes: "Changes", token: "Token") -> None:
+        """The last record of its transaction has ended. A status set here still counts as that record's."""
+
     def finished(self, changes: "Changes", txn: "Txn") -> None:
         """The transaction has no record left."""
 

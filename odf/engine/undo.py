@@ -40,8 +40,11 @@ class KeepUndo(Write):
 
     def apply(self, changes: Changes, token: Token) -> None:
         record, root = token.record, token.record.txn.root
+        if record.txn.data.get("starts_over"):  # a step that runs again under one key has one effect to undo
+            same = "root_id = ? AND seed = ? AND node = ? AND scope = ?"
+            changes.query(f"DELETE FROM {{undo}} WHERE {same}", root.id, token.seed, token.node, self.scope)
         changes.add(
-            "undo", id=changes.number(), root_id=root.id, txn_id=record.txn_id, record_id=record.id,
+            "undo", id=changes.number(), seed=token.seed, root_id=root.id, txn_id=record.txn_id, record_id=record.id,
             definition=record.definition, node=token.node, scope=self.scope, input=self.input, result=self.result,
         )  # fmt: skip
         if not root.data.get("undos"):

@@ -41,6 +41,7 @@ class Shift:
 
     With `wait` set, work until nothing is ready or due within that many seconds: of the start, or of the present if
     `rolling`. `limit` ends the shift after that many real seconds. `slots` caps the steps that run at once.
+    With `poll`, input monitors look at once, whatever their interval.
     """
 
     wait: float | None = None
@@ -49,6 +50,7 @@ class Shift:
     queues: Sequence[str] = ("default",)
     slots: int | None = None
     stop: threading.Event | None = None
+    poll: bool = True
 
 
 class Worker:
@@ -70,8 +72,9 @@ class Worker:
     def work(self, shift: Shift) -> None:
         with self._working:
             self._stopping, self._stop = False, shift.stop or threading.Event()
+            first = not self.id
             self._report(tuple(shift.queues))
-            if self._has_standing():
+            if (shift.poll or first) and self._has_standing():
                 self.commit(upkeep.post_standing)
             try:
                 self._dispatch(shift)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 from odf.core import Duration, Failure, TaskOutput, values
 from odf.core.clock import seconds
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Move, Outcome, Token, actions, errors
+from odf.engine import Builder, Changes, Move, Outcome, Token, actions, errors, families
 from odf.manual import Question, Request, ask
 from odf.recovery.ladder import BuiltInRung, Place
 
@@ -72,6 +72,7 @@ class _Ask(Move):
         assert outcome.failure
         error = errors.open_error(changes, token, outcome.failure)
         ask(changes, token, replace(self.request, name=f"Review {token.node}"), error, token.variables)
+        families.arrive(changes, token.record.txn.root)  # an independent child that failed has arrived
 
 
 class _Reviewed(Question):

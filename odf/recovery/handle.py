@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from odf.core import ErrorEntity, Failure, InDoubt, OdfFrameworkException, TaskOutput, TaskVariable
+from odf.core import ErrorEntity, Failure, InDoubt, OdfFrameworkException, TaskInput, TaskOutput, TaskVariable
 from odf.core.process import StepLike
 from odf.core.rung import On
-from odf.engine import Attempt, Builder, Changes, Move, Node, Outcome, Token, current_attempt, errors, families
+from odf.engine import Attempt, Builder, Changes, Engine, Move, Node, Outcome, Token, errors, families
 from odf.engine.reading import read_errors
 from odf.recovery.ladder import BuiltInRung, Place
 
@@ -56,9 +56,8 @@ class _GiveUp(Node):
         families.abort(changes, token.record.txn)
 
 
-def error_at_hand() -> ErrorEntity:
-    attempt = current_attempt()
-    summary = attempt.input().get(TaskVariable.ERROR)
+def error_at_hand(variables: TaskInput, engine: Engine) -> ErrorEntity:
+    summary = variables.get(TaskVariable.ERROR)
     if summary is None:
         raise OdfFrameworkException("only a step of Handle, or of an error-handling process, has an ErrorEntity")
-    return read_errors(attempt.engine, "e.id = ?", attempt.engine.ids.number(summary["id"]))[0]
+    return read_errors(engine, "e.id = ?", engine.ids.number(summary["id"]))[0]

@@ -5,7 +5,7 @@ from functools import partial
 from injector import singleton
 
 from odf.core import ErrorEntity, UsageError, hookimpl
-from odf.engine import Builder, Engine, Plan, TaskNode
+from odf.engine import Builder, Engine, TaskNode
 from odf.recovery import breaker, limits
 from odf.recovery.checks import rungs_of
 from odf.recovery.handle import error_at_hand
@@ -52,7 +52,7 @@ def _isolate(engine: Engine) -> None:
 @hookimpl
 def odf_setup(engine: Engine) -> None:
     engine.container.binder.bind(breaker.Breakers, scope=singleton)
-    engine.container.resolvers.insert(0, {ErrorEntity: Plan(error_at_hand, fleeting="ErrorEntity")}.get)
+    engine.container.binder.bind(ErrorEntity, error_at_hand)
     engine.decorators += [_add_limits, _add_ladder]
     engine.alarms |= {"breaker": breaker.ring, "slot": limits.next_for_slot, "rate": limits.next_in_pace}
     engine.on_compiled.append(partial(_isolate, engine))

@@ -67,8 +67,8 @@ CREATE INDEX {history_actor} ON {history} (id) WHERE actor IS NOT NULL;
 -- Counts, so that status needs no scan: totals at minute 0, and by the minute since the epoch.
 -- Writers who work side by side each add to a shard of their own, so readers take the sum.
 CREATE TABLE {tally} (
-    minute BIGINT NOT NULL, kind {text} NOT NULL, name {text} NOT NULL, amount BIGINT NOT NULL,
-    shard INTEGER NOT NULL DEFAULT {shard}, PRIMARY KEY (minute, kind, name, shard)
+    minute BIGINT NOT NULL, kind {text} NOT NULL, name {text} NOT NULL, shard INTEGER NOT NULL DEFAULT {shard},
+    amount BIGINT NOT NULL, PRIMARY KEY (minute, kind, name, shard)
 ) {clustered};
 
 CREATE TABLE {error} (
@@ -85,7 +85,7 @@ CREATE INDEX {error_stops} ON {error} (process) WHERE stops = 1 AND resolution I
 
 -- Finished steps that can still be undone.
 CREATE TABLE {undo} (
-    id {key}, root_id BIGINT NOT NULL, txn_id BIGINT NOT NULL, record_id BIGINT NOT NULL, definition {text} NOT NULL,
+    id {key}, seed BIGINT NOT NULL, root_id BIGINT NOT NULL, txn_id BIGINT NOT NULL, record_id BIGINT NOT NULL, definition {text} NOT NULL,
     node {text} NOT NULL, scope {text} NOT NULL, input {text} NOT NULL, result {text} NOT NULL, taken_by BIGINT
 );
 CREATE INDEX {undo_root} ON {undo} (root_id, id);
