@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import re
 import sys
 import sysconfig
@@ -31,7 +32,12 @@ class Package:
 
     def load(self) -> ModuleType:
         with importing(f"the use case in {self.folder}"):
-            return importlib.import_module(self.installed) if self.installed else _import_folder(self.folder)
+            try:
+                return importlib.import_module(self.installed) if self.installed else _import_folder(self.folder)
+            except ModuleNotFoundError as error:
+                if (self.folder / f"{error.name}.py").is_file():
+                    error.msg += f"; a use case is a package, so write `from .{error.name} import ...`"
+                raise
 
     def about(self, key: str) -> str | None:
         """`usecase.code`, `usecase.name` and `usecase.version`, from the package's metadata."""
@@ -40,17 +46,22 @@ class Package:
         return self._project().get("version" if key == "usecase.version" else "name")
 
     def _project(self) -> dict[str, Any]:
-        for folder in (self.folder, self.folder.parent):
-            if (file := folder / "pyproject.toml").is_file():
-                with importing(str(file)):
-                    return dict(tomllib.loads(file.read_text("utf-8-sig")).get("project", {}))
+        """What pyproject.toml says, beside or above the folder, over what the installed distribution says."""
         owners = metadata.packages_distributions().get((self.installed or self.folder.name).partition(".")[0])
-        return {"name": owners[0], "version": metadata.version(owners[0])} if owners else {}
+        project = {"name": owners[0], "version": metadata.version(owners[0])} if owners else {}
+        above = self.folder.parents[self.folder.parent.name == "src"]
+        for file in (self.folder / "pyproject.toml", above / "pyproject.toml"):
+            if file.is_file():
+                with importing(str(file)):
+                    return project | dict(tomllib.loads(file.read_text("utf-8-sig")).get("project", {}))
+        return project
 
 
-def find(target: str | Path, start: Path = Path()) -> Package | None:
+def find(target: str | Path, start: Path) -> Package | None:
     """A path wins over an installed use case of the same name."""
     path = (start / Path(target).expanduser()).resolve()
+    if path.is_file() and path.suffix in (".py", ".bpmn"):
+        raise UsageError(f"{target} is no properties file; a use case is a folder with a {FILE}")
     if path.is_file():
         return Package(path.parent, path)
     if (path / FILE).is_file():
@@ -61,32 +72,34 @@ def find(target: str | Path, start: Path = Path()) -> Package | None:
         spec = importlib.util.find_spec(name) if re.fullmatch(r"\w+(\.\w+)*", name) else None
     except (ImportError, ValueError):
         return None
-    folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
+    folders = [Path(folder).resolve() for folder in (spec and spec.submodule_search_locations) or ()]
     return next((Package(folder, folder / FILE, name) for folder in folders if (folder / FILE).is_file()), None)
 
 
-def locate(target: str | Path) -> Package:
-    if package := find(target):
+def locate(target: str | Path, start: Path) -> Package:
+    if package := find(target, start):
         return package
     installed = ", ".join(sorted(metadata.entry_points(group="odf.usecases").names)) or "none"
-    path = Path(target)
-    problem = (
-        f"{path.resolve()} has no {FILE}" if path.is_dir() else f"'{target}' is no folder, file or installed use case"
-    )
+    path = (start / target).resolve()
+    problem = f"{path} has no {FILE}" if path.is_dir() else f"'{target}' is no folder, file or installed use case"
     raise UsageError(f"{problem}. Choose one with -u (installed: {installed}), or make one with `odf new NAME`")
 
 
-def import_object(path: str, home: ModuleType | None) -> Any:
-    """`package.module.Name`. The use case's own modules may be named without their package."""
-    module, _, name = path.replace(":", ".").rpartition(".")
-    first = module.partition(".")[0]
-    folder = Path(next(iter(getattr(home, "__path__", ())), ""))
-    if home and (not module or (folder / f"{first}.py").is_file() or (folder / first / "__init__.py").is_file()):
-        module = f"{home.__name__}.{module}".rstrip(".")
+def import_module(name: str, home: ModuleType | None) -> ModuleType:
+    """The use case `home`'s own modules may be named without their package, or under its folder's name."""
+    first, folder = name.partition(".")[0], Path(next(iter(getattr(home, "__path__", ())), ""))
+    if home and (not name or (folder / f"{first}.py").is_file() or (folder / first / "__init__.py").is_file()):
+        name = f"{home.__name__}.{name}".rstrip(".")
     elif home and first == folder.name:
-        module = home.__name__ + module.removeprefix(first)
+        name = home.__name__ + name.removeprefix(first)
+    return importlib.import_module(name)
+
+
+def import_object(path: str, home: ModuleType | None) -> Any:
+    """`package.module.Name`, or `package.module:Name`."""
+    module, _, name = path.replace(":", ".").rpartition(".")
     with importing(f"'{path}'"):
-        return getattr(importlib.import_module(module), name)
+        return getattr(import_module(module, home), name)
 
 
 @contextmanager
@@ -97,18 +110,10 @@ def importing(what: str) -> Iterator[None]:
     except UsageError:
         raise
     except (Exception, SystemExit) as error:
-        ours = str(Path(__file__).parents[1])
-        frames = [
-            frame
-            for frame in traceback.extract_tb(error.__traceback__)
-            if not frame.filename.startswith((ours, "<", *_site()))
-        ]
+        not_theirs = (f"{Path(__file__).parents[1]}{os.sep}", "<", *map(sysconfig.get_path, ("stdlib", "purelib")))
+        frames = [one for one in traceback.extract_tb(error.__traceback__) if not one.filename.startswith(not_theirs)]
         place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         raise UsageError(f"can't load {what}: {type(error).__name__}: {error}{place}") from error
-
-
-def _site() -> list[str]:
-    return [sysconfig.get_path("stdlib"), sysconfig.get_path("purelib")]
 
 
 def _import_folder(folder: Path) -> ModuleType:
@@ -120,6 +125,10 @@ def _import_folder(folder: Path) -> ModuleType:
             return present or importlib.import_module(name)
         if name and (spec is None or spec.origin is None or hasattr(present, "__odf_folder__")):
             break
+    return _execute(name, folder)
+
+
+def _execute(name: str, folder: Path) -> ModuleType:
     for stale in [one for one in sys.modules if one.partition(".")[0] == name]:
         del sys.modules[stale]
     init = folder / "__init__.py"

@@ -1,6 +1,7 @@
 """The plugin manager: built-in features, installed extensions, then the use case."""
 
 import importlib
+from collections.abc import Iterable, Mapping
 from importlib import metadata
 from typing import Any
 
@@ -25,20 +26,29 @@ BUILT_IN = [
 
 
 class Plugins(pluggy.PluginManager):
+    """`extensions` names the installed ones that were loaded; `broken` has those that could not be."""
+
     def __init__(self) -> None:
         super().__init__("odf")
         self.add_hookspecs(hooks)
+        self.extensions: set[str] = set()
         self.broken: dict[str, UsageError] = {}
-        """Installed extensions that could not be loaded."""
         for name in BUILT_IN:
             self.register(importlib.import_module(name), name)
         for entry in metadata.entry_points(group="odf"):
             try:
                 with importing(f"the extension '{entry.name}'"):
                     self.add(entry.load(), entry.name)
+                self.extensions.add(entry.name)
             except UsageError as error:
                 self.broken[entry.name] = error
                 logger.warning("{}; going on without it", error)
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        """A function with a hook's name counts even if `@hookimpl` was forgotten."""
+        if name in vars(self.hook) and callable(getattr(plugin, name)):
+            return super().parse_hookimpl_opts(plugin, name) or pluggy.HookimplOpts()  # type: ignore[typeddict-item]
+        return super().parse_hookimpl_opts(plugin, name)
 
     def add(self, plugin: object, name: str) -> None:
         """Register all of a plugin's hooks, or none."""
@@ -51,21 +61,22 @@ class Plugins(pluggy.PluginManager):
             self.check_pending()
         except pluggy.PluginValidationError as error:
             self.unregister(plugin, name)
-            raise UsageError(f"plugin '{name}': {error}") from None
+            raise UsageError(f"plugin '{name}': {' '.join(str(error).split())}") from None
 
-    def gather(self, hook: str) -> list[Any]:
-        """Each plugin's answer to a hook without arguments, the use case's last."""
+    def gather(self, hook: str, kind: Any = object, **arguments: object) -> list[Any]:
+        """Each plugin's answer, the use case's last. A hook that raises, or gives another kind, is named."""
         answers = []
         for one in getattr(self.hook, hook).get_hookimpls():
             with importing(f"{hook} of '{one.plugin_name}'"):
-                answers.append(one.function())
-        return [answer for answer in answers if answer is not None]
+                answer = one.function(*[arguments[name] for name in one.argnames])
+                if answer is not None and not isinstance(answer, kind):
+                    wanted = "dict" if kind is Mapping else "list"
+                    raise UsageError(f"{hook} of '{one.plugin_name}' must return a {wanted}, not {answer!r:.80}")
+                answers += [] if answer is None else [list(answer) if kind is Iterable else answer]
+        return answers
 
     def listed(self, hook: str) -> list[Any]:
-        answers = self.gather(hook)
-        if odd := [answer for answer in answers if not hasattr(answer, "__iter__")]:
-            raise UsageError(f"{hook} must return a list, and gave {type(odd[0]).__name__}")
-        return [item for answer in answers for item in answer]
+        return [item for answer in self.gather(hook, Iterable) for item in answer]
 
     def named(self, hook: str) -> dict[str, Any]:
-        return {name: item for answer in self.gather(hook) for name, item in answer.items()}
+        return {name: item for answer in self.gather(hook, Mapping) for name, item in answer.items()}

@@ -1,180 +1,146 @@
-"""Puts a use case together: settings, plugins, the container, the engine. It opens no database."""
+"""Puts a loaded use case together: the container and the engine. It opens no database."""
 
-import importlib
 import inspect
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pluggy
 from injector import InstanceProvider, Module
-from platformdirs import user_data_path
 from pydantic import BaseModel
 
-from odf.app import packages
-from odf.app.packages import Package, importing
-from odf.app.plugins import Plugins
-from odf.app.properties import read_properties
-from odf.app.settings import FrameworkSettings, Settings, layer, normal
-from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logger, Process, UsageError, UseCase
+from odf.app.loading import Loaded, Recipe
+from odf.app.packages import import_object, importing
+from odf.app.settings import FrameworkSettings, Settings, normal
+from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logger, UsageError, UseCase
 from odf.engine import Engine, Plan
 from odf.engine.catalog import unknown
 from odf.engine.container import Container
 from odf.store import database_for
 
+__all__ = ["Recipe", "assemble"]
+
 MAX_CODE = 30
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """All that makes an engine. Without a `target`, the use case is just `processes` and the `plugins` setting."""
-
-    target: str | Path | None
-    defines: Mapping[str, Any] = field(default_factory=dict)
-    bindings: Mapping[Any, Any] = field(default_factory=dict)
-    processes: Sequence[Process] = ()
-
-
 def assemble(recipe: Recipe, clock: Clock | None = None) -> Engine:
-    package = None if recipe.target is None else packages.locate(recipe.target)
-    base = package.folder if package else Path.cwd()
-    default_data = user_data_path("odf", False) / package.installed if package and package.installed else base / ".odf"
-
-    def about(key: str) -> str | None:
-        return str(default_data) if normal(key) == "datadir" else package and package.about(key)  # type: ignore[return-value]
-
-    settings = Settings(recipe.defines, read_properties(package.file) if package else [], base, about)
-    plugins = Plugins()
-    folders = _add_plugins(plugins, settings, base)
-    home = package and package.load()
-    if home:
-        plugins.add(home, home.__name__)
-    chosen = settings.load(FrameworkSettings)
-    code = _code(chosen.code or (base.name[:MAX_CODE] if package else "usecase"))
-    folders = [package.folder, *folders] if package else folders
-    usecase = UseCase(code, chosen.name or code, chosen.version, chosen.data_dir or default_data, tuple(folders))
-
-    container = _container(plugins, chosen, home, recipe.bindings)
-    engine = Engine(database_for(chosen.database_url, usecase), container, clock or Clock(), chosen.concurrency)
-    engine.rebuild = partial(assemble, recipe)
+    loaded = Loaded(recipe)
+    chosen = loaded.settings.load(FrameworkSettings)
+    usecase = _usecase(loaded, chosen)
+    container = _container(loaded, chosen, recipe.bindings)
+    database = database_for(chosen.database_url, usecase, chosen.lease)
+    engine = Engine(database, container, clock or database.clock, chosen.concurrency)
+    engine.given, engine.rebuild = recipe.bindings, partial(_rebuild, replace(recipe, bindings={}))
+    database.refuse_other_codes = not chosen.code  # a renamed folder must not hide its data
     own = {
         Engine: engine,
         Clock: engine.clock,
-        UseCase: usecase,
-        Settings: settings,
         Logger: engine.log,
+        UseCase: usecase,
         Recipe: recipe,
+        Settings: loaded.settings,
+        FrameworkSettings: chosen,
+        pluggy.PluginManager: loaded.plugins,
     }
-    for kind, instance in (own | {pluggy.PluginManager: plugins}).items():
+    for kind, instance in own.items():
         if not container.binder.has_explicit_binding_for(kind):
             container.binder.bind(kind, InstanceProvider(instance))
-    container.resolvers.append(partial(_settings_model, settings))
-    for hook in plugins.hook.odf_setup.get_hookimpls():
-        with importing(f"odf_setup of '{hook.plugin_name}'"):
-            hook.function(engine)
-    engine.subscribers += [hook.function for hook in plugins.hook.odf_event.get_hookimpls()]
-    engine.compile([*plugins.listed("odf_processes"), *recipe.processes])
-    container.plan(ErrorHandlingLogic)
-    settings.refuse_near_misses()
-    if not engine.catalog.graphs:
-        raise UsageError(
-            f"the use case in {base} has no process: give its __init__.py an @hookimpl odf_processes, or add a .bpmn file"
-        )
-    if not chosen.code:
-        engine.database.refuse_other_codes = True
+    container.resolvers.append(partial(_settings_model, loaded.settings))
+    try:
+        _set_up(engine, loaded, recipe)
+    except BaseException:
+        engine.close()
+        raise
     return engine
 
 
-def cli_commands(target: str, defines: Mapping[str, Any]) -> dict[str, Any]:
-    return {}
+def _rebuild(recipe: Recipe, bindings: Mapping[Any, Any]) -> Engine:
+    return assemble(replace(recipe, bindings=bindings))
 
 
-def _code(text: str) -> str:
+def _set_up(engine: Engine, loaded: Loaded, recipe: Recipe) -> None:
+    loaded.plugins.gather("odf_setup", engine=engine)
+    engine.subscribers += [hook.function for hook in loaded.plugins.hook.odf_event.get_hookimpls()]
+    engine.compile([*loaded.plugins.listed("odf_processes"), *recipe.processes])
+    engine.container.plan(ErrorHandlingLogic)
+    loaded.settings.check_unused()
+    if not engine.catalog.graphs:
+        raise UsageError(
+            f"the use case in {loaded.base} has no process:"
+            " give its __init__.py an @hookimpl odf_processes, or add a .bpmn file"
+        )
+
+
+def _usecase(loaded: Loaded, chosen: FrameworkSettings) -> UseCase:
+    text = chosen.code or (loaded.base.name[:MAX_CODE] if loaded.package else "usecase")
     code = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
     if not 0 < len(code) <= MAX_CODE:
         raise UsageError(
             f"set 'code' to 1 to {MAX_CODE} Latin letters, digits or underscores; it names the use case's tables"
         )
-    return code
+    data_dir = chosen.data_dir or loaded.default_data
+    return UseCase(code, chosen.name or code, chosen.version or "1", data_dir, tuple(loaded.homes))
 
 
-def _add_plugins(plugins: Plugins, settings: Settings, base: Path) -> list[Path]:
-    """Register what the `plugins` setting names, and lay their files under the chosen one."""
-    folders: list[Path] = []
-    entry = settings.entry("plugins")
-    wanted: Any = settings.value(entry, FrameworkSettings.model_fields["plugins"]) if entry else []
-    found: list[tuple[object, str]] = []
-    for name in wanted:
-        if not isinstance(name, str | Path):
-            found.append((name, getattr(name, "__name__", type(name).__name__)))
-        elif str(name) in plugins.broken:
-            raise UsageError(f"this use case needs the plugin '{name}': {plugins.broken[str(name)]}")
-        elif plugins.has_plugin(str(name)):
-            continue
-        elif (package := packages.find(name, entry.base if entry else base)) is None:
-            with importing(f"the plugin '{name}'"):
-                found.append((importlib.import_module(str(name)), str(name)))
-        else:
-            found.append((package.load(), str(name)))
-            folders.append(package.folder)
-            settings.layers.append(_without_own_keys(package))
-    for plugin, name in found:
-        plugins.add(plugin, name)
-    return folders
-
-
-def _without_own_keys(package: Package) -> dict[str, Any]:
-    return {
-        key: entry for key, entry in layer(read_properties(package.file)).items() if key not in ("plugins", "datadir")
-    }
-
-
-def _container(
-    plugins: Plugins, chosen: FrameworkSettings, home: ModuleType | None, bindings: Mapping[Any, Any]
-) -> Container:
-    listed = [packages.import_object(one, home) if isinstance(one, str) else one for one in chosen.modules]
-    modules = [DefaultErrorHandlingModule, *plugins.listed("odf_modules"), *listed]
+def _container(loaded: Loaded, chosen: FrameworkSettings, bindings: Mapping[Any, Any]) -> Container:
+    listed = [import_object(one, loaded.home_of("modules")) if isinstance(one, str) else one for one in chosen.modules]
+    modules = [DefaultErrorHandlingModule, *loaded.plugins.listed("odf_modules"), *listed]
     if chosen.error_handling_module:
-        modules.append(_error_module(plugins, chosen.error_handling_module, home))
+        try:
+            modules.append(_error_module(_look_up(loaded, chosen.error_handling_module)))
+        except UsageError as error:
+            raise UsageError(f"errorHandlingModule: {error}") from None
     container = Container()
     for module in modules:
-        with importing(f"the module {getattr(module, '__name__', type(module).__name__)}"):
-            container.binder.install(module)
+        _install(container, module)
     for kind, value in bindings.items():
-        container.binder.bind(
-            kind, value if isinstance(value, type) or inspect.isfunction(value) else InstanceProvider(value)
-        )
+        is_built = isinstance(value, type) or inspect.isfunction(value)
+        container.binder.bind(kind, value if is_built else InstanceProvider(value))
     return container
 
 
-def _error_module(plugins: Plugins, wanted: Any, home: ModuleType | None) -> Any:
-    module = wanted
-    if isinstance(wanted, str):
-        named = plugins.named("odf_error_handling_modules")
-        known = {normal(name): one for name, one in named.items()}
-        known |= {normal(getattr(one, "__name__", type(one).__name__)): one for one in named.values()}
-        short = normal(wanted.rpartition(".")[2] if wanted.startswith("com.workfusion.") else wanted)
-        if short not in known and "." not in wanted and ":" not in wanted and not hasattr(home, wanted):
-            raise UsageError(f"errorHandlingModule: {unknown('module', wanted, list(named))}")
-        try:
-            module = known.get(short) or packages.import_object(wanted, home)
-        except UsageError as error:
-            raise UsageError(f"errorHandlingModule: {error}") from None
-    if isinstance(module, type) and issubclass(module, ErrorHandlingLogic):
+def _install(container: Container, module: Any) -> None:
+    if not (_is_a(module, Module) or isinstance(module, Module) or inspect.isfunction(module)):
+        raise UsageError(f"{_name(module)} is not a module: derive it from odf.core.OdfModule")
+    with importing(f"the module {_name(module)}"):
+        container.binder.install(module)
+
+
+def _look_up(loaded: Loaded, wanted: Any) -> Any:
+    """A short name, a class name with or without ODF 2's Java package, or a dotted path."""
+    if not isinstance(wanted, str):
+        return wanted
+    named, home = loaded.plugins.named("odf_error_handling_modules"), loaded.home_of("errorHandlingModule")
+    known = {normal(_name(one)): one for one in named.values()} | {normal(name): one for name, one in named.items()}
+    short = wanted.rpartition(".")[2] if wanted.startswith("com.workfusion.") else wanted
+    if "." in short or ":" in short or _is_a(getattr(home, wanted, None), Module, ErrorHandlingLogic):
+        return import_object(wanted, home)
+    if normal(short) not in known:
+        raise unknown("module", wanted, list(named))
+    return known[normal(short)]
+
+
+def _error_module(module: Any) -> Any:
+    if _is_a(module, ErrorHandlingLogic):
         return lambda binder: binder.bind(ErrorHandlingLogic, module)
-    is_module = isinstance(module, Module) or (isinstance(module, type) and issubclass(module, Module))
-    with importing(f"errorHandlingModule {wanted}"):
-        if not is_module or not Container([module]).binder.has_explicit_binding_for(ErrorHandlingLogic):
-            raise UsageError(f"errorHandlingModule: {wanted} is not a module that provides an ErrorHandlingLogic")
+    _install(trial := Container(), module)
+    if not trial.binder.has_explicit_binding_for(ErrorHandlingLogic):
+        raise UsageError(f"{_name(module)} provides no ErrorHandlingLogic")
     return module
 
 
 def _settings_model(settings: Settings, wanted: Any) -> Plan | None:
-    if not (isinstance(wanted, type) and issubclass(wanted, BaseModel)):
+    if not _is_a(wanted, BaseModel):
         return None
     loaded = settings.load(wanted)
     return Plan(lambda: loaded)
+
+
+def _is_a(thing: object, *bases: type) -> bool:
+    return isinstance(thing, type) and issubclass(thing, bases)
+
+
+def _name(thing: object) -> str:
+    return getattr(thing, "__name__", type(thing).__name__)

@@ -23,6 +23,7 @@ from odf.cli.text import count, plain, table
 
 if TYPE_CHECKING:
     from odf.app import Odf
+    from odf.engine import Engine
 
 __all__ = ["Invocation", "count", "plain", "table"]
 
@@ -32,19 +33,26 @@ class Invocation:
         self.usecase = "."
         self.defines: dict[str, Any] = {}
         self.json = False
+        self._engine: Engine | None = None
 
     @contextmanager
     def open(self) -> Iterator["Odf"]:
         """The use case and its database, with the log on standard error."""
         from odf.app import Odf
+        from odf.app.settings import FrameworkSettings
         from odf.app.wiring import Recipe, assemble
-        from odf.cli import logs
+        from odf.cli.logs import Log
 
-        with logs.to_stderr() as log:
-            engine = assemble(Recipe(self.usecase, self.defines))
-            log.follow(engine.container.get(logs.LogSettings))
+        with Log(self.mask) as log:
+            engine = self._engine = assemble(Recipe(self.usecase, self.defines))
+            settings = engine.container.get(FrameworkSettings)
+            log.start(settings.log_level, settings.log_format)
             with Odf(engine) as odf:
                 yield odf
+
+    def mask(self, text: str) -> str:
+        """The text without the secrets that the use case has read so far."""
+        return self._engine.mask(text) if self._engine else text
 
     def say(self, data: object, text: str | Iterable[str]) -> None:
         """Print `data` under `--json`, and otherwise the text or its lines, with control characters made harmless."""
@@ -57,10 +65,11 @@ class Invocation:
             click.echo(as_json(data, indent=2))
 
 
-def as_json(data: object, indent: int | None = None) -> str:
+def as_json(data: object, indent: int | None = None, ascii: bool = True) -> str:
     from pydantic_core import to_jsonable_python
 
-    return json.dumps(to_jsonable_python(data, fallback=str, bytes_mode="base64", inf_nan_mode="null"), indent=indent)
+    plain_data = to_jsonable_python(data, fallback=str, bytes_mode="base64", inf_nan_mode="null")
+    return json.dumps(plain_data, indent=indent, ensure_ascii=ascii)
 
 
 def _print_array(items: Iterator[object]) -> None:

@@ -3,65 +3,68 @@
 import json
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Self
 
 import click
 from loguru import logger
 
-from odf.app.settings import LogSettings
-from odf.cli.text import plain
+from odf.cli.text import plain, styled
 
 _COLOURS = {"DEBUG": "bright_black", "SUCCESS": "green", "WARNING": "yellow", "ERROR": "red", "CRITICAL": "red"}
 
 
 class Log:
-    def __init__(self) -> None:
-        self.sink = 0  # loguru's own, which would print local variables
+    """Holds lines back until `start`, since the settings that say how to write them are still being read."""
 
-    def follow(self, settings: LogSettings) -> None:
-        self.close()
-        render = _json_line if settings.log_format == "json" else _text_line
-        self.sink = logger.add(
-            lambda message: click.echo(render(message.record), file=sys.stderr),
-            level=settings.log_level,
-            format=lambda record: "",
-            diagnose=False,
-        )
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        self._mask = mask
+        self._held: list[Any] = []
 
-    def close(self) -> None:
-        with suppress(ValueError):  # a use case may have removed it
-            logger.remove(self.sink)
+    def __enter__(self) -> Self:
+        _remove(0)  # loguru's own sink, which prints local variables
+        self._sink = _add(self._held.append, "TRACE")
+        return self
 
+    def __exit__(self, *exception: object) -> None:
+        self.start()
+        _remove(self._sink)
 
-@contextmanager
-def to_stderr() -> Iterator[Log]:
-    log = Log()
-    log.follow(LogSettings())
-    try:
-        yield log
-    finally:
-        log.close()
+    def start(self, level: str = "INFO", form: str = "text") -> None:
+        def write(record: Any) -> None:
+            click.echo(self._json(record) if form == "json" else self._text(record), file=sys.stderr)
 
+        _remove(self._sink)
+        self._sink = _add(write, level)
+        while self._held:
+            if (record := self._held.pop(0))["level"].no >= logger.level(level).no:
+                write(record)
 
-def _message(record: Any) -> str:
-    trace = "".join(traceback.format_exception(*record["exception"])) if record["exception"] else ""
-    return f"{record['message']}\n{trace}".rstrip()
+    def _message(self, record: Any) -> str:
+        trace = "".join(traceback.format_exception(*record["exception"])) if record["exception"] else ""
+        return self._mask(f"{record['message']}\n{trace}".rstrip())
 
+    def _text(self, record: Any) -> str:
+        extra, level = record["extra"], record["level"].name
+        step = "/".join(str(extra[key]) for key in ("process", "step") if extra.get(key))
+        place = f"{step} {str(extra.get('transaction') or '')[:8]}".strip()
+        message = plain(self._message(record)).replace("\n", "\n    ")  # so that no text passes for a line of its own
+        start = f"{record['time']:%Y-%m-%d %H:%M:%S} {styled(level.ljust(7), _COLOURS.get(level))}"
+        return f"{start} {styled(f'[{place}]', 'bright_black')} {message}" if place else f"{start} {message}"
 
-def _text_line(record: Any) -> str:
-    extra, level = record["extra"], record["level"].name
-    place = "/".join(str(extra[key]) for key in ("process", "step") if extra.get(key))
-    place = f"{place} {str(extra.get('transaction') or '')[:8]}".strip()
-    message = plain(_message(record)).replace("\n", "\n    ")  # indented, so that no text passes for a line of its own
-    parts = [f"{record['time']:%Y-%m-%d %H:%M:%S}", click.style(f"{level:<7}", fg=_COLOURS.get(level))]
-    return " ".join([*parts, *([click.style(f"[{plain(place)}]", dim=True)] if place else []), message])
+    def _json(self, record: Any) -> str:
+        line = {"time": record["time"].isoformat(), "level": record["level"].name, "message": self._message(record)}
+        return json.dumps(line | {key: self._field(value) for key, value in record["extra"].items() if key not in line})
 
-
-def _json_line(record: Any) -> str:
-    line = {"time": record["time"].isoformat(), "level": record["level"].name, "message": _message(record)}
-    return json.dumps(line | {key: value for key, value in record["extra"].items() if key not in line}, default=str)
+    def _field(self, value: object) -> object:
+        return value if value is None or isinstance(value, int) else self._mask(str(value))
 
 
-__all__ = ["LogSettings", "to_stderr"]
+def _add(write: Callable[[Any], None], level: str) -> int:
+    return logger.add(lambda message: write(message.record), level=level, format=lambda record: "", diagnose=False)
+
+
+def _remove(sink: int) -> None:
+    with suppress(ValueError):  # a use case may have removed it
+        logger.remove(sink)

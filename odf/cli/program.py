@@ -13,7 +13,7 @@ from odf.cli import commands
 from odf.cli.invocation import Invocation
 from odf.cli.text import plain
 
-INTERRUPTED = 130
+UNFORESEEN, INTERRUPTED = 70, 130
 
 
 class Mistake(click.ClickException):
@@ -109,7 +109,7 @@ class Program(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except Exception as error:
-            raise _explained(error) from error
+            raise _explained(error, ctx.ensure_object(Invocation)) from error
 
     def _known(self, context: click.Context, everything: bool = False) -> dict[str, click.Command]:
         if "odf.commands" not in context.meta:
@@ -121,32 +121,43 @@ class Program(click.Group):
         return known
 
     def _add_hooked(self, context: click.Context, args: list[str]) -> None:
-        from odf.app.wiring import cli_commands
-        from odf.cli.logs import to_stderr
+        from odf.app.loading import Loaded, Recipe
+        from odf.app.packages import find
+        from odf.app.plugins import Plugins
+        from odf.cli.logs import Log
         from odf.engine.catalog import unknown
 
         lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
         early = click.Command(args[0], lenient, params=_shared_options(hidden=True), add_help_option=False)
         early.make_context(args[0], args[1:], context)  # `-u` may stand after the command
-        invocation, known = context.ensure_object(Invocation), self._known(context)
-        with to_stderr():
-            known |= cli_commands(invocation.usecase, invocation.defines) | known
+        invocation, known, hooked = context.ensure_object(Invocation), self._known(context), click.Group()
+        with Log(str):
+            recipe = Recipe(invocation.usecase, invocation.defines)
+            chosen = invocation.usecase != "." or find(".", recipe.start)
+            (Loaded(recipe).plugins if chosen else Plugins()).gather("odf_cli", cli=hooked)
+        known |= hooked.commands | known
         if args[0] not in known:
             raise unknown("command", args[0], sorted(known))
 
 
-def _explained(error: Exception) -> Exception:
+def _explained(error: Exception, invocation: Invocation) -> click.ClickException:
     """The failure as one message. What nobody foresaw keeps its traceback."""
+    import traceback
+
     from odf.core import OdfFrameworkException, UsageError
     from odf.store import Contention, Outage
 
     if isinstance(error, UsageError | Outage | Contention):
-        return Mistake(plain(error))
-    if isinstance(error, OSError) and error.filename:
-        return Mistake(plain(f"{error.filename}: {error.strerror}"))
-    if isinstance(error, OdfFrameworkException):
-        return click.ClickException(plain(error))
-    raise error
+        text, code = str(error), Mistake.exit_code
+    elif isinstance(error, OSError) and error.filename:
+        text, code = f"{error.filename}: {error.strerror}", Mistake.exit_code
+    elif isinstance(error, OdfFrameworkException):
+        text, code = str(error), 1
+    else:
+        text, code = "".join(traceback.format_exception(error)).rstrip(), UNFORESEEN
+    explained = click.ClickException(plain(invocation.mask(text)))
+    explained.exit_code = code  # type: ignore[misc]
+    return explained
 
 
 main = Program(

@@ -1,0 +1,63 @@
+"""The project's tasks. It needs only Python 3.11 or newer, and sets up `.venv` by itself.
+
+python dev.py example [ARGS]  run the invoice example; or with ARGS, that odf command on it
+python dev.py test [ARGS]     run the tests on every core; ARGS go to pytest
+python dev.py lint            check style, types and imports
+python dev.py format          fix what ruff can
+python dev.py docs            write docs/cli.md from the commands' help
+python dev.py setup           only make .venv, with every extra and the development tools
+"""
+
+import hashlib
+import os
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+
+
+def run(program: str, *arguments: str) -> None:
+    path = os.pathsep.join([str(BIN), os.environ.get("PATH", "")])
+    code = subprocess.call([str(BIN / program), *arguments], cwd=ROOT, env={**os.environ, "PATH": path})
+    if code:
+        sys.exit(code)
+
+
+def install(target: str = ".[dev]") -> None:
+    """Install into .venv, unless that was done since pyproject.toml last changed."""
+    digest = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+    stamp = VENV / "installed"
+    if stamp.is_file() and stamp.read_text() in (digest + target, digest + ".[dev]"):
+        return
+    print(f"Installing {target} into {VENV}", file=sys.stderr, flush=True)
+    if not stamp.is_file():
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
+    run("python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--editable", target)
+    stamp.write_text(digest + target)
+
+
+def main(task: str = "", *arguments: str) -> None:
+    commands = {
+        "example": [["odf", "-u", "example_usecase", *(arguments or ["run"])]],
+        "test": [["python", "-m", "pytest", "-n", "auto", *arguments]],
+        "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+        "format": [["ruff", "check", "--fix-only"], ["ruff", "format"]],
+        "docs": [["python", "tests/docs/cli_reference.py"]],
+        "setup": [],
+    }
+    if task not in commands:
+        print(__doc__)
+        sys.exit(0 if task in ("", "-h", "--help") else 2)
+    install("." if task == "example" else ".[dev]")
+    for command in commands[task]:
+        run(*command)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("odf needs Python 3.11 or newer, and this is " + sys.version.split()[0])
+    main(*sys.argv[1:])

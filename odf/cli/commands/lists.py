@@ -1,0 +1,160 @@
+"""`odf status`, `records`, `errors` and `tasks`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from odf.cli.answers import blanks
+from odf.cli.invocation import Invocation
+from odf.cli.summary import reason, summary
+from odf.cli.text import brief, count, state, styled, table, when
+
+if TYPE_CHECKING:
+    from odf.app import ErrorGroup, ManualTaskInfo, Record
+    from odf.core import ErrorEntity
+
+SHOWN = 50
+_PAGE = 500
+_limit = click.option(
+    "--limit", type=click.IntRange(1, 2**31), metavar="N", help=f"At most N. By default {SHOWN}, and all under --json."
+)
+
+
+@click.command()
+@click.pass_obj
+def status(invocation: Invocation) -> None:
+    """Count records and transactions, and say what needs attention."""
+    with invocation.open() as odf:
+        found = odf.status()
+        invocation.say(found, [] if invocation.json else summary(found, odf.waits()))
+
+
+@click.command()
+@click.argument("process", required=False)
+@click.option("--state", metavar="STATE", help="ready, running, waiting, failed, completed or aborted.")
+@click.option("--status", metavar="STATUS", help="The transaction's status, such as FAILED.")
+@click.option("--reference", metavar="TEXT", help="The transaction's business key.")
+@click.option("--stranded", is_flag=True, help="List the transactions left in a status that no monitor watches.")
+@click.option("--newest-first", is_flag=True, help="Start with the latest.")
+@_limit
+@click.pass_obj
+def records(
+    invocation: Invocation, process: str | None, state: str | None, stranded: bool, limit: int | None, **filters: Any
+) -> None:
+    """List records, oldest first."""
+    if stranded and (process or state):
+        raise click.UsageError("a stranded transaction is in no process or state")
+    with invocation.open() as odf:
+        if stranded:
+            found = _pages(partial(odf.transactions, stranded=True, **filters), "uuid")
+            _list(invocation, found, limit, "stranded transactions", _transaction_table)
+        else:
+            found = _pages(partial(odf.records, process, state=state and state.lower(), **filters))
+            _list(invocation, found, limit, "records", _record_table)
+
+
+@click.command()
+@click.argument("process", required=False)
+@click.option("--group", metavar="GROUP", help="List the errors of one cause.")
+@click.option("--closed", is_flag=True, help="List closed errors too.")
+@_limit
+@click.pass_obj
+def errors(invocation: Invocation, process: str | None, group: str | None, closed: bool, limit: int | None) -> None:
+    """List the open errors, grouped by cause.
+
+    With --json, --group or --closed, each error is listed.
+    """
+    with invocation.open() as odf:
+        page = partial(odf.errors, process, group=group, include_closed=closed)
+        if invocation.json or group or closed or not page(limit=1):
+            _list(invocation, _pages(page), limit, "errors" if closed else "open errors", _error_table)
+        else:
+            groups = (one for one in odf.error_groups() if process in (None, one.process))
+            _list(invocation, groups, limit, "open errors", _groups)
+
+
+@click.command()
+@click.option("--team", "teams", metavar="NAME", multiple=True, help="Those for this team, or for no team.")
+@_limit
+@click.pass_obj
+def tasks(invocation: Invocation, teams: tuple[str, ...], limit: int | None) -> None:
+    """List the open manual tasks, the most urgent first."""
+    with invocation.open() as odf:
+        found = odf.tasks(teams=list(teams) or None, limit=None if invocation.json else (limit or SHOWN) + 1)
+        _list(invocation, iter(found), limit, "open manual tasks", _task_table)
+
+
+def _pages(page: Callable[..., Sequence[Any]], key: str = "id") -> Iterator[Any]:
+    found = page(limit=SHOWN + 1)  # now, so that a mistake is reported before any output
+
+    def onward(found: Sequence[Any]) -> Iterator[Any]:
+        while found:
+            yield from found
+            found = page(limit=_PAGE, after=getattr(found[-1], key))
+
+    return onward(found)
+
+
+def _list(
+    invocation: Invocation, items: Iterator[Any], limit: int | None, what: str, lines: Callable[[Any], Iterable[str]]
+) -> None:
+    if invocation.json:
+        invocation.say(islice(items, limit), "")
+        return
+    shown = list(islice(items, limit or SHOWN))
+    more = [f"There are more than these {len(shown):,}; see them with --limit."] if next(items, None) else []
+    invocation.say(None, [*lines(shown), *more] if shown else f"No {what}.")
+
+
+def _record_table(found: list["Record"]) -> Iterator[str]:
+    def waits(record: "Record") -> str:
+        return ", ".join(dict.fromkeys(reason(one.waits_for) for one in record.positions if one.waits_for))
+
+    rows = [
+        (one.id[:8], one.process, state(one.state), one.step, waits(one), one.status, one.reference, one.started)
+        for one in found
+    ]
+    return table(["ID", "PROCESS", "STATE", "STEP", "WAITS FOR", "STATUS", "REFERENCE", "STARTED"], rows)
+
+
+def _transaction_table(found: list[Any]) -> Iterator[str]:
+    rows = [(one.uuid[:8], one.status, one.reference, one.start_time) for one in found]
+    return table(["ID", "STATUS", "REFERENCE", "STARTED"], rows)
+
+
+def _error_table(found: list["ErrorEntity"]) -> Iterator[str]:
+    rows = [
+        (one.id[:8], one.time, f"{one.process}/{one.step}", one.reference, one.resolution, one.code, brief(one.message))
+        for one in found
+    ]
+    return table(["ID", "TIME", "AT", "REFERENCE", "CLOSED", "CODE", "MESSAGE"], rows)
+
+
+def _groups(found: list["ErrorGroup"]) -> Iterator[str]:
+    for one in found:
+        title = f"{count(one.count, f'{one.type.lower()} error')} at {one.process}/{one.step}: {one.code}"
+        yield styled(brief(title, 200), bold=True)
+        yield f"  {brief(one.message, 300)}"
+        yield f"  group {one.group[:8]}, latest {one.example[:8]} at {when(one.last_seen)}, {brief(one.place)}".rstrip(
+            ", "
+        )
+        yield ""
+    yield "To look closer: odf show ID, or odf errors --group GROUP"
+    yield "To act: odf retry, skip or abort, with an ID, --group GROUP or --all"
+
+
+def _task_table(found: list["ManualTaskInfo"]) -> Iterator[str]:
+    def due(task: "ManualTaskInfo") -> object:
+        return styled(f"{when(task.due)} overdue", "red") if task.due and task.overdue else task.due
+
+    rows = [
+        (one.id[:8], one.name, one.process, one.reference, one.priority, ", ".join(one.teams), due(one), one.created)
+        for one in found
+    ]
+    yield from table(["ID", "TASK", "PROCESS", "REFERENCE", "PRIORITY", "TEAMS", "DUE", "OPENED"], rows)
+    yield ""
+    yield f"To read the first: odf show {found[0].id[:8]}"
+    yield f"To answer it: odf complete {found[0].id[:8]} {blanks(found[0].form)}".rstrip()

@@ -1,0 +1,55 @@
+"""`odf new` and `odf check`."""
+
+import keyword
+import re
+import sys
+from pathlib import Path
+
+import click
+
+from odf.cli.invocation import Invocation
+from odf.cli.text import count, styled
+
+_TEMPLATE = Path(__file__).parents[1] / "template"
+
+
+@click.command()
+@click.argument("folder", metavar="NAME", type=click.Path(path_type=Path))
+@click.pass_obj
+def new(invocation: Invocation, folder: Path) -> None:
+    """Make a working use case, with a test, in the new folder NAME."""
+    code = _code(folder)
+    if folder.exists() and any(folder.iterdir()):
+        raise click.UsageError(f"{str(folder)!r} exists and is not empty")
+    files = {
+        folder / file.name.replace("NAME", code).replace("dot-", ".").removesuffix(".txt"): file.read_text("utf-8")
+        for file in sorted(_TEMPLATE.glob("*.txt"))
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in files.items():
+        path.write_text(text.replace("NAME", code), "utf-8")
+    steps = [f"cd {folder}", f"odf submit {code} sample.jsonl", "odf run", "pytest"]
+    invocation.say(list(files), [f"Made the use case {code}. Try it:", *(f"  {step}" for step in steps)])
+
+
+def _code(folder: Path) -> str:
+    code = folder.resolve().name.lower().replace("-", "_")
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", code):
+        raise click.UsageError("a name starts with a letter, and has 30 Latin letters, digits, - or _ at most")
+    if keyword.iskeyword(code) or code in sys.stdlib_module_names or code in ("odf", "pytest"):
+        raise click.UsageError(f"'{code}' is a name that Python already uses; take another, such as {code}_bot")
+    return code
+
+
+@click.command()
+@click.pass_obj
+def check(invocation: Invocation) -> None:
+    """Check settings, wiring and models, without running anything."""
+    from odf.app import Odf
+    from odf.cli.logs import Log
+
+    with Log(str):
+        warnings = Odf.check(invocation.usecase, **invocation.defines)
+    lines = [styled(f"{name}: {warning}", "yellow") for name, some in warnings.items() for warning in some]
+    verdict = f"OK: {count(len(warnings), 'process', 'processes')} ({', '.join(warnings)})."
+    invocation.say(warnings, [*lines, verdict])

@@ -1,0 +1,102 @@
+"""Where a use case stands, in words: the counts, what waits and why, and what a person should do next."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from odf.cli.text import brief, count, state, styled, table, when
+
+if TYPE_CHECKING:
+    from odf.app import Status, Wait
+
+_REASONS = {
+    "person": "a person",
+    "retry": "a retry",
+    "timer": "a timer",
+    "children": "its children",
+    "family": "an error in its family",
+    "breaker": "a circuit breaker",
+    "message": "a message",
+    "signal": "a signal",
+    "order": "an earlier record with the same key",
+    "slot": "a free slot",
+    "rate": "the rate limit",
+    "poll": "its next poll",
+}
+
+
+def reason(waits_for: str) -> str:
+    return _REASONS.get(waits_for, waits_for)
+
+
+def summary(status: "Status", waits: list["Wait"], workers: bool = True) -> Iterator[str]:
+    sections = [
+        _processes(status),
+        _transactions(status),
+        _waits(waits),
+        _breakers(status),
+        _workers(status) if workers else (),
+        _advice(status, workers),
+    ]
+    for place, lines in enumerate(filter(None, map(list, sections))):
+        yield from ["", *lines] if place else lines
+
+
+def _processes(status: "Status") -> Iterator[str]:
+    states = ["ready", "running", "waiting", "failed", "completed", "aborted"]
+    rows = [
+        (name, *map(one.records.get, states), "" if one.state == "running" else state(one.state))  # type: ignore[arg-type]
+        for name, one in status.processes.items()
+    ]
+    return table(["PROCESS", *map(str.upper, states), "STATE"], rows)
+
+
+def _transactions(status: "Status") -> Iterator[str]:
+    if status.transactions:
+        largest_first = sorted(status.transactions.items(), key=lambda item: (-item[1], item[0]))
+        yield "Transactions: " + ", ".join(f"{number:,} {brief(name)}" for name, number in largest_first)
+
+
+def _waits(waits: list["Wait"]) -> Iterator[str]:
+    rows = [(one.count, f"{one.process}/{one.step}", reason(one.waits_for), one.due) for one in waits]
+    return table(["WAITING", "AT", "FOR", "NEXT"], rows)
+
+
+def _breakers(status: "Status") -> Iterator[str]:
+    rows = [
+        (
+            one.name,
+            styled(one.state, None if one.state == "CLOSED" else "red"),
+            one.failures,
+            one.waiting,
+            one.next_probe,
+        )
+        for one in status.breakers.values()
+    ]
+    return table(["BREAKER", "STATE", "FAILURES", "WAITING", "NEXT PROBE"], rows)
+
+
+def _workers(status: "Status") -> Iterator[str]:
+    rows = [(f"{one.host}:{one.pid}", ", ".join(one.queues), one.running, when(one.started)) for one in status.workers]
+    return table(["WORKER", "QUEUES", "RUNNING", "SINCE"], rows)
+
+
+def _advice(status: "Status", default_queue: bool) -> Iterator[str]:
+    for name, process in status.processes.items():
+        if process.state != "running":
+            yield styled(f"{name} is {process.state}: {brief(process.reason, 400)}", "red")
+            yield f"To go on: odf resume {shlex.quote(name)}"
+    for name, queue in status.queues.items():
+        if queue.ready and not queue.workers and (default_queue or name != "default"):
+            command = "odf run, or odf serve" if name == "default" else f"odf serve --queue {shlex.quote(name)}"
+            yield styled(
+                f"Nobody serves the queue '{name}', with {count(queue.ready, 'step')} ready: {command}", "yellow"
+            )
+    if status.open_errors:
+        yield styled(f"{count(status.open_errors, 'open error')}: odf errors", "red")
+    if status.open_tasks:
+        overdue = f" ({status.overdue_tasks:,} overdue)" if status.overdue_tasks else ""
+        yield styled(f"{count(status.open_tasks, 'manual task')}{overdue}: odf tasks", "yellow")
+    if status.stranded:
+        stranded = count(status.stranded, "stranded transaction")
+        yield styled(f"{stranded}, in a status that no monitor watches: odf records --stranded", "yellow")
