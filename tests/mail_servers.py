@@ -156,10 +156,10 @@ class Account:
 
 
 class SmtpServer:
-    """`replies` are given to the next mails in place of "250"; "drop" takes the mail and hangs up unanswered."""
+    """`replies` go to the next mails. "250 Bye" hangs up afterwards; "drop" takes the mail and hangs up unanswered."""
 
     def __init__(self, folder, security="starttls", password=None):
-        self.envelopes, self.replies, self.unknown, self._password = [], [], set(), password
+        self.envelopes, self.mails, self.replies, self.unknown, self._password = [], [], [], set(), password
         authority, port, self._controller = Authority(folder), free_port(), None
         self._options = {"hostname": "127.0.0.1", "port": port, "server_hostname": "localhost"}
         if security != "none":
@@ -174,10 +174,6 @@ class SmtpServer:
         if password:
             self._options |= {"authenticator": self._authenticate, "auth_required": True}
             self.settings["smtpUser"] = "bot"
-
-    @property
-    def mails(self):
-        return [message_from_bytes(envelope.content, policy=policy.default) for envelope in self.envelopes]
 
     def start(self):
         self._controller = Controller(self, **self._options)
@@ -199,9 +195,12 @@ class SmtpServer:
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
-        reply = self.replies.pop(0) if self.replies else "250 OK"
-        if reply in ("250 OK", "drop"):
+        reply, envelope.peer = self.replies.pop(0) if self.replies else "250 OK", session.peer
+        if reply == "250 Bye":
+            server.loop.call_soon(server.transport.close)
+        if reply.startswith(("250", "drop")):
             self.envelopes.append(envelope)
+            self.mails.append(message_from_bytes(envelope.content, policy=policy.default))
         if reply == "drop":
             server.transport.abort()
         return reply

@@ -1,15 +1,25 @@
 """A scheduled job keys a sheet's rows into a web portal through one browser, and mails a report."""
 
-from odf.core import OdfModule, Process, hookimpl
+from odf.core import OdfModule, Process, UsageError, hookimpl
 from odf.schedule import Cron
-from portal_entry.browser import BrowserModule
-from portal_entry.tasks import EnterClaim, MailReport, ReadClaims
+
+try:
+    from .browser import BrowserModule
+    from .tasks import EnterClaim, MailReport, ReadClaims
+except ModuleNotFoundError as error:
+    raise UsageError(f"this use case needs {error.name}: pip install 'odf-framework[portal]'") from error
 
 
 @hookimpl
 def odf_processes() -> list[Process]:
-    weekday_mornings = Cron("0 6 * * 1-5", tz="Europe/Berlin", start_now=True)
-    return [Process("claims", [ReadClaims, EnterClaim, MailReport], schedule=weekday_mornings, concurrency=1)]
+    return [
+        Process(
+            "claims",
+            [ReadClaims, EnterClaim, MailReport],
+            schedule=Cron("0 6 * * 1-5", tz="Europe/Berlin", start_now=True),
+            pause_after=3,  # a wrong password must not be tried for every row
+        )
+    ]
 
 
 @hookimpl

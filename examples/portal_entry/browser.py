@@ -9,9 +9,10 @@ from playwright.sync_api import sync_playwright
 
 from odf.core import OdfModule, TaskError, UseCase, resource
 from odf.secrets import Secrets
-from portal_entry.demo_portal import DemoPortal
-from portal_entry.portal import Portal
-from portal_entry.settings import PortalSettings
+
+from .demo_portal import DemoPortal
+from .portal import Portal
+from .settings import PortalSettings
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--no-pings"]
 LOOPBACK_ONLY = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]

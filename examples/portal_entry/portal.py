@@ -6,7 +6,8 @@ from urllib.parse import urlencode
 from playwright.sync_api import Error, Page
 
 from odf.core import BusinessError, TaskError
-from portal_entry.claim import Claim
+
+from .claim import Claim
 
 
 class Portal:

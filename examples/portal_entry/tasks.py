@@ -8,9 +8,10 @@ from odf_mail import Mailer
 from odf.core import BotTask, Logger, TaskInput
 from odf.recovery import Escalate, Retry
 from odf.transaction import Child, Files, JoinTask
-from portal_entry.claim import Claim
-from portal_entry.portal import Portal
-from portal_entry.settings import PortalSettings
+
+from .claim import Claim
+from .portal import Portal
+from .settings import PortalSettings
 
 
 class ReadClaims(SheetSplitTask):
@@ -49,7 +50,9 @@ class MailReport(JoinTask):
     def join(self, children: list[Child]) -> dict[str, str]:
         results = Counter("failed" if row.error else row.get("result", "left out") for row in children)
         summary = ", ".join(f"{count} {result}" for result, count in results.items()) or "no rows"
-        bad = [f"Row {row['_sys_row']}, claim {row.get('claim')}: {row.error.message}" for row in children if row.error]
+        bad = [
+            f"Claim {row.get('claim')} (row {row['_sys_row']}): {row.error.message}" for row in children if row.error
+        ]
         text = "\n".join([f"{self.settings.sheet.name}: {summary}.", *bad])
         self.mailer.send(self.settings.report_to, f"Expense claims: {summary}", text)
         self.log.info("{}", text)

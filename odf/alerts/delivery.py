@@ -1,12 +1,10 @@
 """Each alert starts a record of its channel's process, in the commit that raised it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from odf.alerts.alert import AlertTask
 from odf.core import Failure, Process, TaskOutput, UseCase, values
 from odf.core.clock import moment
-from odf.core.failure import Mask
 from odf.core.rung import Rung
 from odf.engine import Changes, Engine, Listener, Move, Outcome, Token
 from odf.engine.compiler import compile_process
@@ -35,20 +33,12 @@ class _Dispatch(Listener):
     def alerted(self, changes: Changes, kind: str, detail: Data) -> None:
         if (detail.get("process") or "").startswith(PREFIX):
             return  # an alert about a delivery would need a delivery
-        rest = _masked(detail, changes.engine.mask)
+        rest = dict(detail)
         known = {name: rest.pop(name, None) for name in ("message", "process", "step", "record")}
         alert = {"usecase": self.usecase, "kind": kind, "time": moment(changes.now), **known, "detail": rest}
         # As with a monitor's poll, the transaction is not counted among the use case's own.
         txn = changes.start_transaction("IN_PROGRESS", standing=True)
         changes.start_record(txn, changes.engine.catalog.graphs[self.process], values.encode(alert))
-
-
-def _masked(value: Any, mask: Mask) -> Any:
-    if isinstance(value, dict):
-        return {name: _masked(item, mask) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_masked(item, mask) for item in value]
-    return mask(value) if isinstance(value, str) else value
 
 
 class _KeepOpen(Rung):

@@ -13,8 +13,8 @@ TIMEOUT = httpx.Timeout(30, connect=10)
 class Http(httpx.Client):
     """An `httpx.Client` that sends idempotency keys, and raises `HttpError` unless the call succeeds."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{"timeout": TIMEOUT} | options)
+    def __init__(self, *, timeout: float | httpx.Timeout | None = TIMEOUT, **options: Any) -> None:
+        super().__init__(timeout=timeout, **options)
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         with keyed(request), translating(request):
@@ -28,8 +28,8 @@ class Http(httpx.Client):
 class AsyncHttp(httpx.AsyncClient):
     """`Http` for a task with `async def run`."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**{"timeout": TIMEOUT} | options)
+    def __init__(self, *, timeout: float | httpx.Timeout | None = TIMEOUT, **options: Any) -> None:
+        super().__init__(timeout=timeout, **options)
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         with keyed(request), translating(request):

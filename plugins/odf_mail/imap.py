@@ -10,7 +10,7 @@ from imaplib import IMAP4
 from ssl import SSLContext
 from typing import Any, TypeVar
 
-from imapclient import IMAPClient  # type: ignore[import-untyped]
+from imapclient import IMAPClient
 
 from odf.core import TaskError
 from odf_mail import tls

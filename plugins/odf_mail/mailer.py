@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from email.utils import format_datetime
-from pathlib import Path
 from uuid import uuid4
 
 from injector import singleton
 
-from odf.core import BusinessError, Clock
+from odf.core import BusinessError
+from odf.engine import Engine
 from odf.engine.attempt import CURRENT
 from odf.engine.calls import Calls
 from odf.secrets import Secrets
@@ -18,10 +18,12 @@ from odf_mail.smtp import Smtp
 
 @singleton
 class Mailer:
-    def __init__(self, settings: SmtpSettings, secrets: Secrets, clock: Clock) -> None:
-        self._outbox, self._clock = settings.mail_outbox, clock
+    def __init__(self, settings: SmtpSettings, secrets: Secrets, engine: Engine) -> None:
+        self._outbox, self._engine = settings.mail_outbox, engine
         [self._sender] = parse_addresses(settings.mail_from)
         self._smtp = Smtp(settings, lambda: secrets.get("smtp_password")) if settings.smtp_host else None
+        if self._smtp:
+            engine.on_close.append(self._smtp.close)
 
     def send(
         self, to: Addresses, subject: str, text: str, *, html: str | None = None, cc: Addresses = (),
@@ -38,15 +40,16 @@ class Mailer:
         key = Calls.of(attempt).next_key(f"mail {' '.join(recipients)}") if attempt else str(uuid4())
         message_id = f"<{key}@{self._sender.domain}>"
         message.set_raw("Message-ID", message_id)
-        message["Date"] = format_datetime(self._clock.now())
+        message["Date"] = format_datetime(self._engine.clock.now())
         message["Auto-Submitted"] = "auto-generated"  # so that out-of-office replies don't feed a monitored mailbox
         if self._smtp:
             self._smtp.deliver(self._sender.addr_spec, recipients, message.as_bytes())
-        elif self._outbox:
-            _write(self._outbox / f"{key}.eml", message.as_bytes())
+        else:
+            self._write(f"{key}.eml", message.as_bytes())
         return message_id
 
-
-def _write(file: Path, content: bytes) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(content)
+    def _write(self, name: str, content: bytes) -> None:
+        assert self._outbox
+        self._outbox.mkdir(parents=True, exist_ok=True)
+        (self._outbox / name).write_bytes(content)
+        self._engine.log.info("No smtpHost is set, so a mail was written to {}", self._outbox / name)

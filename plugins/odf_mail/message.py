@@ -24,7 +24,7 @@ def parse_address(text: str) -> Address | None:
         return None
     try:
         header = policy.default.header_factory("To", text)
-        [address] = header.addresses  # type: ignore[attr-defined]
+        [address] = header.addresses
         plain = Address(address.display_name, address.username, address.domain.encode("idna").decode())
     except Exception:  # the parser raises all sorts of errors on malformed text
         return None

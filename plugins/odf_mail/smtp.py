@@ -2,32 +2,62 @@
 
 import smtplib
 import socket
+import time
 from base64 import b64encode
-from collections.abc import Callable
-from contextlib import closing, suppress
-from ssl import SSLContext
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from odf.core import OutcomeUnknown, TaskError
 from odf_mail import tls
 from odf_mail.settings import Security, SmtpSettings
+
+KEEP_FOR = 10
+"""Seconds. After longer, a firewall may have dropped the connection without a word."""
 
 
 class Smtp:
     def __init__(self, settings: SmtpSettings, password: Callable[[], str]) -> None:
         self._settings, self._password = settings, password
         self._server = f"{settings.smtp_host}:{settings.port}"
-        self._trust: SSLContext = tls.trust(settings.mail_ca_file)
+        self._trust = tls.trust(settings.mail_ca_file)
+        self._idle: deque[tuple[smtplib.SMTP, float]] = deque()
 
     def deliver(self, sender: str, recipients: list[str], content: bytes) -> None:
-        try:
-            with closing(self._connect()) as client:
+        with self._translating(), ExitStack() as on_failure:
+            client = self._resume(sender)
+            if client is None:
+                client = on_failure.enter_context(closing(self._connect()))
                 self._greet(client)
                 self._expect("the sender", *client.mail(sender))
-                for recipient in recipients:  # `sendmail` would go on without those that are refused
-                    self._expect(f"the recipient {recipient}", *client.rcpt(recipient))
-                self._transmit(client, content)
-                with suppress(OSError):
-                    client.quit()
+            on_failure.callback(client.close)
+            for recipient in recipients:  # `sendmail` would go on without those that are refused
+                self._expect(f"the recipient {recipient}", *client.rcpt(recipient))
+            self._transmit(client, content)
+            on_failure.pop_all()
+        self._idle.append((client, time.monotonic()))
+
+    def close(self) -> None:
+        while self._idle:
+            with closing(self._idle.pop()[0]) as client, suppress(OSError):
+                client.putcmd("QUIT")
+
+    def _resume(self, sender: str) -> smtplib.SMTP | None:
+        """Begin the mail on a connection that has just been used, if the server still takes one there."""
+        try:
+            client, since = self._idle.popleft()
+        except IndexError:
+            return None
+        with suppress(OSError):
+            if time.monotonic() < since + KEEP_FOR and client.mail(sender)[0] == 250:
+                return client
+        client.close()
+        return None
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
         except smtplib.SMTPResponseException as error:
             what = "the login" if isinstance(error, smtplib.SMTPAuthenticationError) else "the session"
             raise self._refusal(what, error.smtp_code, error.smtp_error) from None

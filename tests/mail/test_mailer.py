@@ -79,6 +79,15 @@ def test_each_mail_has_its_own_message_id_and_keeps_it_on_a_retry(server, send):
     assert len(set(ids)) == 4
 
 
+def test_mails_share_a_connection_until_the_server_ends_it(server, send, monkeypatch):
+    monkeypatch.setattr("odf_mail.smtp.KEEP_FOR", 3600)
+    server.replies = ["250 OK", "250 Bye"]
+    odf = send(server.settings, records=4)
+    first, second, third, fourth = (envelope.peer for envelope in server.envelopes)
+    assert first == second != third == fourth
+    assert "step.failed" not in [event.kind for event in odf.events()]
+
+
 def test_an_unconfirmed_mail_is_not_sent_another_way(server, send):
     class Other(BotTask):
         def run(self):

@@ -56,8 +56,8 @@ def test_one_command_enters_the_good_rows_and_reports_the_bad(chromium, tmp_path
     [file] = (tmp_path / "outbox").iterdir()
     report = message_from_bytes(file.read_bytes(), policy=policy.default)
     assert report["Subject"] == "Expense claims: 4 entered, 2 failed"
-    assert "Row 5, claim 010: There is no cost centre EVENTS" in report.get_content()
-    assert re.search("Row 6, claim 011: .*amount", report.get_content())
+    assert "Claim 010 (row 5): There is no cost centre EVENTS" in report.get_content()
+    assert re.search("Claim 011 .*.*amount", report.get_content())
 
 
 def test_rows_share_one_login_and_a_refused_row_keeps_its_screenshot(chromium, job, portal, smtp, clock):
@@ -75,7 +75,7 @@ def test_rows_share_one_login_and_a_refused_row_keeps_its_screenshot(chromium, j
         "Expense claims: 2 entered, 1 failed",
         "Expense claims: 2 already there, 1 failed",
     ]
-    assert "claim 2: the portal has this claim as 6.00 for SALES" in smtp.mails[1].get_content()
+    assert "Claim 2 (row 3): the portal has this claim as 6.00 for SALES" in smtp.mails[1].get_content()
 
 
 def test_a_session_that_ends_is_replaced_and_nothing_is_entered_twice(chromium, job, portal, monkeypatch):
