@@ -13,6 +13,7 @@ from odf.store import Link
 from odf.store.backup import back_up
 from odf.store.sqlite import Sqlite
 from odf.store.transfer import transfer
+from odf.transaction.entities.copying import copy_entities
 
 
 class Moving(Facet):
@@ -36,7 +37,7 @@ class Moving(Facet):
                 with database.write() as source:  # writes nothing, and lets nobody else
                     self._refuse_workers(source)
                     with twin.database.write() as target:
-                        return transfer(source, target, [])
+                        return transfer(source, target) | copy_entities(self._engine, source, twin, target)
 
             twin.open()
             return self._engine.persist(once)

@@ -9,10 +9,12 @@ from celery import bootsteps, signals  # type: ignore[import-untyped]
 from loguru import logger
 
 from odf.app import Odf
+from odf.app.settings import FrameworkSettings
 from odf.app.wiring import Recipe, assemble
-from odf.cli import logs
+from odf.cli.logs import Log
 from odf.core import UsageError
 from odf.core.tasks import ProcessStopped
+from odf.engine import Engine
 from odf.store import Outage
 from odf_celery.announcer import Announcer
 from odf_celery.broker import TASK, Broker
@@ -29,11 +31,12 @@ class Host:
         self._recipe = Recipe(usecase, settings)
         with closing(assemble(self._recipe)) as engine:
             chosen, code = engine.container.get(CelerySettings), engine.database.code
-            logs.Log().follow(engine.container.get(logs.LogSettings))
+            framework = engine.container.get(FrameworkSettings)
         if chosen.celery_broker_url is None:
             raise UsageError("set celeryBrokerUrl, for example to redis://queue.example.com:6379/0")
         self._broker = Broker(chosen.celery_broker_url, code)
         self._opened: dict[int, Odf] = {}
+        Log(self._mask).__enter__().start(framework.log_level, framework.log_format)
         self.app = self._broker.app
         self.app.task(name=TASK, shared=False)(lambda code, queue: self._take_turn())
         self.app.steps["consumer"].add(_sweep(self._broker, chosen.celery_sweep))
@@ -51,6 +54,11 @@ class Host:
             odf.get(Announcer).ring()
         except (Outage, UsageError) as error:
             logger.error("{}", error)
+
+    def _mask(self, text: str) -> str:
+        for odf in list(self._opened.values()):
+            text = odf.get(Engine).mask(text)
+        return text
 
     def _check_queues(self, instance: Any, **signal: object) -> None:
         if instance.app is self.app and not self._broker.served():
