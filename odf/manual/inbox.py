@@ -9,7 +9,7 @@ from odf.core.errors import UnstorableValue
 from odf.engine import Cell, Changes, Engine, Listener, Token
 from odf.engine.catalog import unknown
 from odf.manual.question import InvalidAnswer as InvalidAnswer
-from odf.manual.question import Question as Question
+from odf.manual.question import Question
 from odf.store import Link
 
 PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from odf.core import Failure, Step, TaskError, TaskVariable, UsageError, values
-from odf.engine import Builder, Changes, Listener, Token, Txn, families
+from odf.engine import Builder, Changes, Listener, Token, Txn, errors, families
 from odf.engine.compiler import Exit
 from odf.engine.rows import EXEMPT, HELD
 from odf.manual.inbox import withdraw
@@ -17,9 +17,7 @@ from odf.transaction.restart import Watches
 from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
-_FACTS = ("process", "step", "task", "type", "code", "message")
-_FIRST_ERROR = f"""
-    SELECT id, input, {", ".join(_FACTS)} FROM {{error}} WHERE root_id = ? AND resolution IS NULL ORDER BY id LIMIT 1"""
+_FIRST_ERROR = "SELECT id, input FROM {error} WHERE root_id = ? AND resolution IS NULL ORDER BY id LIMIT 1"
 
 
 class Monitors(Listener):
@@ -69,7 +67,8 @@ class Monitors(Listener):
         if root.data.get("asked"):
             _skip_manual_tasks(changes, root)
         if None in self._watchers and (found := changes.query(_FIRST_ERROR, root.id)):
-            graph, variables = changes.engine.catalog.graphs[self._watchers[None]], _briefing(changes, *found[0])
+            [(error, failed_input)], graph = found, changes.engine.catalog.graphs[self._watchers[None]]
+            variables = values.merge(failed_input, {TaskVariable.ERROR.value: errors.summary(changes, error)})
             cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
             root.data["handler"] = changes.start_record(root, graph, variables, role=EXEMPT).id
 
@@ -79,12 +78,6 @@ class Monitors(Listener):
             if handler := changes.token(root.data.pop("handler")):
                 changes.cancel(handler)
             uncover_status(changes, root)
-
-
-def _briefing(changes: Changes, number: int, variables: str, *facts: str) -> str:
-    """What the Error Handling process starts with: the failed step's input, and the error."""
-    error = {"id": changes.engine.ids.public(number), **dict(zip(_FACTS, facts, strict=True))}
-    return values.merge(variables, {TaskVariable.ERROR.value: error})
 
 
 def _skip_manual_tasks(changes: Changes, root: Txn) -> None:

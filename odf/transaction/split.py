@@ -22,7 +22,9 @@ _VARIABLES = f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id 
 _ERRORS = f"""
     SELECT e.id, x.id FROM {{txn}} x JOIN {{error}} e ON e.root_id = x.id
     WHERE {_CHILDREN} AND coalesce(resolution, '') NOT IN ('retried', 'skipped')"""
-_AT_WORK = f"SELECT id FROM {{txn}} x WHERE {_CHILDREN} AND live > 0 AND hold IS NULL"
+_AT_WORK = f"""
+    SELECT id FROM {{txn}} x WHERE {_CHILDREN} AND live > 0 AND hold IS NULL
+    AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND resolution IS NULL)"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +107,7 @@ def _children(attempt: Attempt) -> list[Child]:
     if span is None:
         return []
     with engine.database.read() as link:
-        rows, owners = link.column(_VARIABLES, *span), dict(link.all(_ERRORS, *span))
+        rows, owners = link.column(_VARIABLES, *span), dict[int, int](link.all(_ERRORS, *span))
     errors = defaultdict(list)
     for error in read_errors(engine, "e.id {in} ORDER BY e.id", list(owners)) if owners else ():
         errors[engine.ids.public(owners[engine.ids.number(error.id)])].append(error)

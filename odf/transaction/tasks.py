@@ -1,7 +1,7 @@
 """Task types that work on the current transaction, each with its runner."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from typing import Any
 
 from odf.core import BotTask, ErrorEntity, ErrorType, TaskOutput, TaskRunner, TaskVariable
@@ -83,8 +83,9 @@ class ErrorHandlingTask(BotTask):
     def is_need_manual_error_handling(self, error: ErrorEntity) -> bool:
         return error.type is not ErrorType.BUSINESS
 
-    def automation_handling(self, transaction: Transaction) -> None:
+    def automation_handling(self, transaction: Transaction) -> Awaitable[None] | None:
         """What to do instead of asking a person."""
+        return None
 
     def update_transaction_status(self) -> str:
         """The status after automatic handling."""

@@ -1,8 +1,10 @@
 """Random processes, failures and operator actions. ODF_SEEDS=200 runs more of them than the default."""
 
+import math
 import os
 import random
 import threading
+import time
 from collections import Counter, defaultdict
 from contextlib import suppress
 
@@ -49,8 +51,10 @@ class World:
 
     def step(self):
         self.fuel -= 1
-        if not self.fuel:
+        if self.fuel <= 0:
             self.stop.set()
+        if self.chance(0.1):
+            time.sleep(0.006)  # outlasts a batch, so that other steps overtake this one
         if self.chance(0.05):
             self.meddle()
         if self.chance(0.2):
@@ -155,11 +159,13 @@ class FinalizeProcessing(FinalizeSubmissionTask):
 
 
 class Game:
-    def __init__(self, start, seed, module):
-        self.world = World(seed)
+    def __init__(self, start, seed, module, threads):
+        self.world, self.threads = World(f"{module} {seed}"), threads
         self.dice, self.world.meddle = self.world.random, self.operate
         processes = some_processes(self.dice)
-        self.open = lambda: start(*processes, bindings={World: self.world}, errorHandlingModule=module)
+        self.open = lambda: start(
+            *processes, bindings={World: self.world}, errorHandlingModule=module, concurrency=threads
+        )
         self.odf = self.open()
         self.states, self.statuses = {}, {}
 
@@ -176,7 +182,7 @@ class Game:
     def work(self, fuel=None):
         self.world.fuel, self.world.stop = fuel or self.dice.randint(1, 12), threading.Event()
         try:
-            self.odf.run_until_idle(wait=self.dice.choice([0, 1000]), slots=1, stop=self.world.stop)
+            self.odf.run_until_idle(wait=self.dice.choice([0, 1000]), slots=self.threads, stop=self.world.stop)
         except OdfFrameworkException as error:
             assert "is stopped until `odf resume`" in str(error)
 
@@ -207,7 +213,7 @@ class Game:
                 self.odf.retry(all=True)
             for task in self.odf.tasks():
                 self.odf.complete(task.id)
-            self.work(fuel=-1)
+            self.work(fuel=math.inf)
             self.check()
             if all(state in ("completed", "aborted") for state in self.states.values()):
                 return
@@ -287,7 +293,7 @@ def line_of(uuid, parents):
 @pytest.mark.parametrize("module", ["fail-fast", "persisting", "multi-process"])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("ODF_SEEDS", 6))))
 def test_every_record_is_always_in_exactly_one_place(start, seed, module):
-    game = Game(start, f"{module} {seed}", module)
+    game = Game(start, seed, module, threads=4 if seed % 3 == 2 else 1)
     game.submit()
     game.submit()
     for _ in range(MOVES):
