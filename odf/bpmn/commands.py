@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import pluggy
 
@@ -20,7 +20,7 @@ def _is_task(thing: object) -> bool:
 class Commands:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._plugins: Any = engine.container.get(pluggy.PluginManager)
+        self._plugins = cast(Any, engine.container.get(pluggy.PluginManager))
         named: dict[str, Any] = self._plugins.named("odf_commands")
         if odd := [name for name, one in named.items() if not (callable(one) or _is_task(one))]:
             raise UsageError(f"odf_commands: '{odd[0]}' is neither a function nor a bot task")

@@ -8,6 +8,7 @@ from odf.bpmn.scopes import detours
 from odf.bpmn.scripts import Scripts
 from odf.core import TaskError, TaskOutput
 from odf.engine import Attempt, Changes, Move, Outcome, Token
+from odf.engine.moves import ENTER
 
 
 class Split(Element):
@@ -35,7 +36,7 @@ class Split(Element):
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         if not self.works:
-            return super().execute(attempt)
+            return ENTER
         exits = []
         for place, condition in self._conditions.items():
             if condition is None or self._scripts.holds(attempt, condition):
@@ -87,7 +88,7 @@ class Join(Element):
 
 
 class InclusiveJoin(Join):
-    """Waits while a token can still reach one of its empty flows, and none of its filled ones (BPMN 2.0, 13.3.3)."""
+    """Waits while a token can still reach one of its empty flows, and none of its filled ones."""
 
     reach: dict[str, set[int]]
     """For each node, the flows that can be reached from it without passing this gateway."""

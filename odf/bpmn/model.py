@@ -143,7 +143,7 @@ class _OnDemand(dict[str, Any]):
     def __contains__(self, name: object) -> bool:
         return name in self._names or super().__contains__(name)
 
-    def get(self, name: str, default: Any = None) -> Any:  # type: ignore[override]
+    def get(self, name: str, default: Any = None) -> Any:
         try:
             return self[name]
         except KeyError:

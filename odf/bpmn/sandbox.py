@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from odf.bpmn.reader.document import Tag
 from odf.core import ErrorType, Failure
-from odf.core.failure import MAX_MESSAGE, Mask, text_of
+from odf.core.failure import MAX_MESSAGE, Mask, RecordedBusinessError, RecordedError, text_of
 
 _WORLD = resources.files(__package__).joinpath("sandbox.js").read_text("utf-8")
 _OFFSET = 1000  # blank lines before each script, which tell its lines from those of sandbox.js in a stack trace
@@ -35,6 +35,14 @@ class ScriptLimits(BaseModel):
     """Seconds of processor time."""
     script_memory: int = Field(256, ge=8, le=4096)
     """Megabytes."""
+
+
+class BpmnError(RecordedBusinessError):
+    """A script threw it."""
+
+
+class ScriptError(RecordedError):
+    """A script failed in any other way."""
 
 
 class Script:
@@ -67,14 +75,15 @@ class Script:
         lines = (int(line) - _OFFSET - 1 for line in re.findall(r"<input>:(\d+)", stack))
         return self.tag.line + next((line for line in lines if line >= 0), 0)
 
-    def failure(self, code: str, message: str, stack: str, mask: Mask, business: bool = False) -> Failure:
+    def error(self, code: str, message: str, stack: str, mask: Mask, business: bool = False) -> RecordedError:
         """A `BpmnError` keeps its message as thrown, since models read it."""
         line, file = self.line_in(stack), self.tag.document.name
         message = text_of(message if business else f"{message} ({file}, line {line})", MAX_MESSAGE, mask)
         quoted = "".join(self.tag.document.source.split("\n", line)[line - 1 : line]).strip()[:200]
         trace = f"{self.tag.where(line)}\n    {mask(quoted)}\n{text_of(code, 200, mask)}: {message}"
         kind = ErrorType.BUSINESS if business else ErrorType.SYSTEM
-        return Failure(kind, text_of(code, 200, mask), message, trace, f"{file}:{line}")
+        failure = Failure(kind, text_of(code, 200, mask), message, trace, f"{file}:{line}")
+        return BpmnError(failure) if business else ScriptError(failure)
 
 
 def _returns(text: str, bare: str) -> bool:

@@ -15,7 +15,6 @@ from odf.bpmn.jsvalues import Originals, plain
 from odf.bpmn.sandbox import Sandbox, Script
 from odf.bpmn.variables import Edit, catch_up
 from odf.core import Failure, RetryRequiredException, values
-from odf.core.failure import revive
 from odf.engine import Attempt, Changes, Move, Outcome, Participant, Token, Write
 from odf.store import Contention, Outage
 
@@ -68,7 +67,7 @@ class Scripts:
         answer = run.once()
         if "call" in answer or answer.get("changed") or answer.get("removed"):
             problem = "an expression can't run a command or change a variable; to compare, write =="
-            raise revive(script.failure("TypeError", problem, "", attempt.engine.mask))
+            raise script.error("TypeError", problem, "", attempt.engine.mask)
         run.raise_error(answer)
         return run.originals().restore(answer.get("result"))
 
@@ -139,7 +138,7 @@ class _Run:
         attempt, name, place = self.attempt, wanted["name"], wanted["place"]
         if place >= MAX_COMMANDS:
             problem = f"a script runs {MAX_COMMANDS:,} commands at most; use a multi-instance activity"
-            raise revive(self.script.failure("COMMAND_LIMIT", problem, wanted["stack"], attempt.engine.mask))
+            raise self.script.error("COMMAND_LIMIT", problem, wanted["stack"], attempt.engine.mask)
         call = {"name": name, "args": wanted["args"], "key": attempt.token.seed, "now": self._now()}
         try:
             result = self.scripts.commands.call(attempt, name, self.originals().restore(orjson.loads(wanted["args"])))
@@ -165,6 +164,4 @@ class _Run:
     def raise_error(self, answer: dict[str, Any]) -> None:
         if error := answer.get("error"):
             mask = self.attempt.engine.mask
-            raise revive(
-                self.script.failure(error["code"], error["message"], error["stack"], mask, bool(error.get("coded")))
-            )
+            raise self.script.error(error["code"], error["message"], error["stack"], mask, bool(error.get("coded")))

@@ -13,6 +13,7 @@ from odf.bpmn.scripts import Finished, Journal, Scripts
 from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
 from odf.core import TaskOutput, values
 from odf.engine import Attempt, Changes, Move, Outcome, TaskNode, Token
+from odf.engine.moves import ENTER
 from odf.manual import Question, Request, ask
 
 PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}")
@@ -89,7 +90,7 @@ class UserTask(Task):
         if self.after and "answer" in attempt.data:
             return self.output_of(self.scripts.run(attempt, self.after, formData=values.unpack(attempt.data["answer"])))
         if not self.before:
-            return super().execute(attempt)
+            return ENTER
         run = self.scripts.run(attempt, self.before, formContext={})
         return run if isinstance(run, Journal) else Ask(values.pack(run.form or {}))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-import isodate  # type: ignore[import-untyped]
+import isodate
 
 from odf.core.clock import moment
 

@@ -7,7 +7,7 @@ from odf.bpmn.sandbox import Script
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.timers import Timer
 from odf.bpmn.variables import condition_key
-from odf.core.failure import RecordedError, revive
+from odf.core.failure import RecordedError
 from odf.engine import Attempt, Changes, Token
 
 
@@ -69,7 +69,7 @@ class Time(Trigger):
         try:
             Timer.parse(self.kind, text, attempt.engine.clock.time())
         except ValueError as error:
-            raise revive(self.template.failure("INVALID_TIMER", str(error), "", attempt.engine.mask)) from None
+            raise self.template.error("INVALID_TIMER", str(error), "", attempt.engine.mask) from None
         return text
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:

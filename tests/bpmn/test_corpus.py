@@ -97,7 +97,7 @@ def test_a_camunda_scenario_passes(either, scenario):
     either.open().run(scenario["variables"], scenario["process_id"])
     steps = list(scenario["steps"])
     if "testCompensateSubprocessInsideSubprocess" in scenario["files"][0]:
-        # It cancels the earlier booking first, where BPMN 2.0 (13.4.5) compensates in reverse order.
+        # It cancels the earlier booking first, where BPMN 2.0.2 (13.5.5) compensates in reverse order.
         steps[3], steps[4] = steps[4], steps[3]
     for step in steps:
         tasks = either.odf.tasks()

@@ -16,7 +16,8 @@ from odf.bpmn.reader.loops import add_loop
 from odf.bpmn.scopes import Choice, Detour, EventScope, Guard, Scope, Starter
 from odf.bpmn.triggers import Thrown
 
-_ACTIVITIES = (*tasks.TASKS, "callActivity", "subProcess", "transaction")
+_WORK = (*tasks.TASKS, "callActivity")
+_ACTIVITIES = (*_WORK, "subProcess", "transaction")
 _GATEWAYS = ("exclusiveGateway", "parallelGateway", "inclusiveGateway", "eventBasedGateway")
 _EVENTS = ("startEvent", "endEvent", "intermediateCatchEvent", "intermediateThrowEvent", "boundaryEvent")
 ELEMENTS = (*_ACTIVITIES, *_GATEWAYS, *_EVENTS)
@@ -45,7 +46,9 @@ class Container:
         event_scopes = [one for one in self.elements.values() if one.flag("triggeredByEvent")]
         self._add_starters(event_scopes, place)
         inclusive = any(one.kind == "inclusiveGateway" for one in self.elements.values())
-        self.place = replace(place.catching(_error_codes(self.starters)), feeds_inclusive=inclusive)
+        # What is thrown on the path from a non-interrupting error boundary may reach that activity's other events.
+        caught = [None] if any(map(_is_detour, tag.children("boundaryEvent"))) else _error_codes(self.starters)
+        self.place = replace(place.catching(caught), feeds_inclusive=inclusive)
         for one in event_scopes:
             self._add_event_scope(one)
         self._add_flow_elements()
@@ -126,9 +129,8 @@ class Container:
         place = self.place.catching(_error_codes(boundaries))
         guarded = any(one.trigger.watched or isinstance(one, Detour) for one in boundaries)
         loop, inside = add_loop(draft, tag, place)
-        body = self._add_sub_process(tag, inside) if tag.kind in ("subProcess", "transaction") else None
-        body = body or tasks.add_work(draft, tag, inside)
-        outer = loop or body
+        body = self._add_sub_process(tag, inside) if tag.kind not in _WORK else tasks.add_work(draft, tag, inside)
+        outer: Element = loop or body
         if guarded:
             guard = Guard(f"{tag.id} boundaries", tag.name)
             guard.entries = (outer.id,)
@@ -144,7 +146,7 @@ class Container:
         if kind == "cancel" and (host.kind != "transaction" or not interrupts):
             raise tag.refuse("a cancel boundary event must interrupt a transaction")
         self.draft.model.concurrent |= not interrupts
-        node = (Detour if kind == "error" and not interrupts else Boundary)(tag.id, tag.name, trigger, interrupts)
+        node = (Detour if _is_detour(tag) else Boundary)(tag.id, tag.name, trigger, interrupts)
         self._note(tag, self.draft.add(node, replace(self.place, hidden=frozenset())))
         return node
 
@@ -270,6 +272,10 @@ class Container:
 
 def _compensates(event: Tag) -> bool:
     return events.definition_of(event)[0] == "compensate"
+
+
+def _is_detour(boundary: Tag) -> bool:
+    return events.definition_of(boundary)[0] == "error" and not boundary.flag("cancelActivity", True)
 
 
 def _link_name(event: Tag) -> str:

@@ -25,7 +25,7 @@ class Tag:
         self.kind = etree.QName(xml).localname
         self.id = self.get("id")
         self.name = " ".join(self.get("name").split()) or self.id
-        self.line = int(xml.sourceline or 1)  # type: ignore[call-overload]
+        self.line: int = int(xml.sourceline or 1)  # type: ignore[call-overload]
 
     def get(self, attribute: str) -> str:
         return self.xml.get(attribute, "").strip()
@@ -116,7 +116,7 @@ class Document:
             raise UsageError(f"can't read {name}: {error.strerror}") from None
         if len(data) > MAX_BYTES:
             raise UsageError(f"{name} is larger than the {MAX_BYTES:,} bytes that a BPMN file may have")
-        encoding = _parse(name, data).getroottree().docinfo.encoding  # type: ignore[attr-defined]
+        encoding = _parse(name, data).getroottree().docinfo.encoding or "utf-8"
         try:
             text = data.decode(encoding)
         except (LookupError, UnicodeError):
@@ -166,6 +166,6 @@ def _parse(name: str, content: str | bytes) -> etree._Element:
         problem = re.sub(r", line \d+, column \d+$", "", error.msg or "")
         hint = "; wrap a script that has < or & in <![CDATA[ ]]>" if "name" in problem.lower() else ""
         raise UsageError(f"{name}, line {error.lineno}: the XML can't be read: {problem}{hint}") from None
-    if root.getroottree().docinfo.doctype:  # type: ignore[attr-defined]
+    if root.getroottree().docinfo.doctype:  # type: ignore[union-attr]
         raise UsageError(f"{name}, line 1: DOCTYPE: entities and DTDs are not allowed in a BPMN file")
     return root

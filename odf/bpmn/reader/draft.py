@@ -1,5 +1,6 @@
 """A model while it is being read."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -23,7 +24,7 @@ class Place:
     catches: frozenset[str | None] = frozenset()
     feeds_inclusive: bool = False
 
-    def catching(self, codes: list[str | None]) -> "Place":
+    def catching(self, codes: Iterable[str | None]) -> "Place":
         return replace(self, catches=self.catches.union(codes))
 
 

@@ -76,7 +76,7 @@ class Flows:
             written = dict.fromkeys(written)
         if exclusive and not all(list(written.values())[:-1]):
             draft.warn(tag, "one of its flows has no condition, so those after it are never taken")
-        conditions = {at: text and draft.expression(text) for at, text in written.items()}
+        conditions = {at: draft.expression(text) if text else None for at, text in written.items()}
         draft.model.concurrent |= not exclusive and len(conditions) > 1
         node = Split(id, tag.name, conditions, default, exclusive, draft.scripts)
         return draft.add(node, place, scripts=tuple(conditions.values()))

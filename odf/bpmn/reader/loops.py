@@ -27,7 +27,8 @@ def _add_standard(draft: Draft, activity: Tag, tag: Tag, place: Place) -> Loop:
     if not condition and not maximum:
         raise tag.refuse("its loop needs a loopCondition or a loopMaximum")
     node.body, node.scripts, node.tests_before = activity.id, draft.scripts, tag.flag("testBefore")
-    node.condition, node.maximum = condition and draft.expression(condition), int(maximum) if maximum else None
+    node.condition = draft.expression(condition) if condition else None
+    node.maximum = int(maximum) if maximum else None
     return draft.add(node, place, scripts=(node.condition,))
 
 
@@ -76,7 +77,7 @@ def _collection(draft: Draft, activity: Tag, tag: Tag) -> Script | list[str] | N
 
 def _item(tag: Tag, kind: str) -> str | None:
     item = tag.child(kind)
-    return item and item.name
+    return item.name if item else None
 
 
 def _variable(activity: Tag, reference: str) -> str:
