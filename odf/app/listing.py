@@ -1,5 +1,8 @@
 """Lists of errors, manual tasks, events and files."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from odf.app.lookup import NotFound, find, number_of
@@ -12,26 +15,32 @@ from odf.engine.catalog import unknown
 from odf.engine.reading import read_errors
 from odf.engine.rows import HISTORY
 from odf.manual.inbox import PRIORITIES, question_at
+from odf.store.database import Row
 
+_USERS_TEXT = ("reference", "message", "trace", "details", "input")
 _GROUPS = "SELECT max(id), count(*), min(time), max(time) FROM {error} WHERE "
+_OF_RECORDS = """e.record_id {in}
+    AND e.root_id IN (SELECT root_id FROM {record} r JOIN {txn} own ON own.id = r.txn_id WHERE r.id {in})"""
 _TASKS = """
-    SELECT m.id, record_id, error_id, definition, teams, priority, created, due, closed_at, m.data, answer,
-           name, step, m.process, reference, description, state, closed_by
+    SELECT definition, step, m.id, record_id, error_id, name, m.process, teams, priority, state, closed_by,
+           created, due, closed_at, m.data, answer, reference, description
     FROM {manual} m JOIN {record} r ON r.id = record_id JOIN {txn} x ON x.id = r.txn_id WHERE """
 
 
 class Listing(Records):
     def errors(
-        self, process: str | None = None, *, group: str | None = None, include_closed: bool = False,
-        limit: int | None = None, after: str | None = None, newest_first: bool = False,
+        self, process: str | None = None, *, group: str | None = None, records: Sequence[str] | None = None,
+        include_closed: bool = False, limit: int | None = None, after: str | None = None, newest_first: bool = False,
     ) -> list[ErrorEntity]:  # fmt: skip
-        """The open errors, oldest first."""
+        """The open errors, oldest first. `records` are full ids."""
         where = Where() if include_closed else Where("resolution IS NULL")
         where.add("process = ?", self._process(process)).add("cause = ?", group and self._group(group))
-        return read_errors(self._engine, *where.page({"e.id": number_of(self._engine, after)}, newest_first, limit))
+        numbers = None if records is None else [number_of(self._engine, record) for record in records]
+        where.add(_OF_RECORDS, numbers, numbers)
+        return self._errors(*where.page({"e.id": number_of(self._engine, after)}, newest_first, limit))
 
     def error(self, id: object) -> ErrorEntity:
-        return read_errors(self._engine, "e.id = ?", find(self._engine, id, "error").number)[0]
+        return self._errors("e.id = ?", find(self._engine, id, "error").number)[0]
 
     def error_groups(self, limit: int | None = None, offset: int = 0) -> list[ErrorGroup]:
         """The open errors by cause, the largest group first."""
@@ -98,9 +107,15 @@ class Listing(Records):
             raise UsageError(f"'{prefix}' is the start of several groups; give more of it")
         return str(first[0][0])
 
+    def _errors(self, where: str, *parameters: Any) -> list[ErrorEntity]:
+        return [
+            error.model_copy(update={name: self._masked(getattr(error, name)) for name in _USERS_TEXT})
+            for error in read_errors(self._engine, where, *parameters)
+        ]
+
     def _groups(self, where: str, *parameters: Any) -> list[ErrorGroup]:
         groups = self._all(_GROUPS + where, *parameters)
-        newest = {error.id: error for error in read_errors(self._engine, "e.id {in}", [group[0] for group in groups])}
+        newest = {error.id: error for error in self._errors("e.id {in}", [group[0] for group in groups])}
         shared = {"group", "process", "step", "task", "type", "code", "place", "message"}
         return [
             ErrorGroup(
@@ -112,28 +127,30 @@ class Listing(Records):
         ]  # fmt: skip
 
     def _tasks(self, where: str, *parameters: Any) -> list[ManualTaskInfo]:
-        public, now, tasks = self._engine.ids.public, self._engine.clock.time(), []
-        forms: dict[tuple[str, str], Any] = {}
-        for row in self._all(_TASKS + where, *parameters):
-            number, record, error, definition, teams, priority, created, due, closed, data, answer, *rest = row
-            plain = dict(
-                zip(("name", "step", "process", "reference", "description", "state", "closed_by"), rest, strict=True)
-            )
-            if (place := (definition, plain["step"])) not in forms:
-                question = question_at(self._engine, *place)
-                forms[place] = question and question.form and question.form.model_json_schema(by_alias=False)
-            tasks.append(ManualTaskInfo(
-                id=public(number), record=public(record), error=error and public(error), form=forms[place],
-                teams=teams.split(",") if teams else [], priority=PRIORITIES[priority], created=moment(created),
-                due=due and moment(due), overdue=plain["state"] == "open" and due is not None and due <= now,
-                data=values.decode(data), answer=answer and values.decode(answer), closed_at=closed and moment(closed),
-                **plain,
-            ))  # fmt: skip
-        return tasks
+        form_at = cache(self._form_at)
+        return [self._task(row, form_at(*row[:2])) for row in self._all(_TASKS + where, *parameters)]
+
+    def _form_at(self, definition: str, step: str) -> dict[str, Any] | None:
+        question = question_at(self._engine, definition, step)
+        return question.form.model_json_schema(by_alias=False) if question and question.form else None
+
+    def _task(self, row: Row, form: dict[str, Any] | None) -> ManualTaskInfo:
+        _, step, number, record, error, name, process, teams, priority, state, closed_by = row[:11]
+        created, due, closed, data, answer, reference, description = row[11:]
+        public, masked = self._engine.ids.public, self._masked
+        return ManualTaskInfo(
+            id=public(number), name=name, step=step, process=process, record=public(record), form=form, state=state,
+            error=error and public(error), teams=teams.split(",") if teams else [], priority=PRIORITIES[priority],
+            created=moment(created), due=due and moment(due), closed_at=closed and moment(closed), closed_by=closed_by,
+            overdue=state == "open" and due is not None and due <= self._engine.clock.time(),
+            data=masked(values.decode(data)), answer=answer and masked(values.decode(answer)),
+            reference=masked(reference), description=masked(description),
+        )  # fmt: skip
 
     def _events(self, where: str, *parameters: Any) -> list[Event]:
         rows = self._all(f"SELECT {', '.join(HISTORY)}, id FROM {{history}} WHERE {where}", *parameters)
-        return [self._engine.event(row, row[-1]) for row in rows]
+        events = (self._engine.event(row, row[-1]) for row in rows)
+        return [replace(event, detail=self._masked(event.detail)) for event in events]
 
     def _files(self, where: str, *parameters: Any) -> list[AttachedFile]:
         public = self._engine.ids.public

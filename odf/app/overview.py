@@ -14,11 +14,11 @@ from odf.app.state import PluginState
 from odf.core import UseCase
 from odf.core.clock import moment
 from odf.engine.errors import state_cell
-from odf.engine.reading import read_errors, read_transactions
 from odf.engine.rows import FAILED, READY, STANDING, WAITING, data_of
 from odf.engine.upkeep import LANE_BITS
 
 MAX_FAMILY = 200
+_FINISHED = "SELECT name, kind, amount FROM {tally} WHERE minute = 0 AND kind IN ('completed', 'aborted')"
 # A record is counted once, in the lowest state among its tokens.
 _FAILED = f"""
     SELECT process, {FAILED}, count(*) FROM {{token}} WHERE state = {FAILED} AND id = record_id GROUP BY process"""
@@ -45,22 +45,37 @@ _WAITS = f"""
 
 class Overview(Listing, Flow, PluginState, Entities, Recovering):
     def status(self) -> Status:
-        tally = self._all("SELECT kind, name, sum(amount) FROM {tally} WHERE minute = 0 GROUP BY kind, name")
-        open_errors = self._count("SELECT count(*) FROM {error} WHERE resolution IS NULL")
-        workers = self._workers()
+        open_errors, workers = self.count_errors(), self._workers()
         return Status(
             usecase=self._engine.container.get(UseCase).name,
-            transactions={name: amount for kind, name, amount in tally if kind == "status" and amount},
+            transactions=self.count_transactions(),
             open_errors=open_errors,
             unattended_errors=max(open_errors - self._count(_ATTENDED), 0),
-            open_tasks=self._count("SELECT count(*) FROM {manual} WHERE state = 'open'"),
+            open_tasks=self.count_tasks(),
             overdue_tasks=self._count(_OVERDUE, self._engine.clock.time()),
             stranded=self._count("SELECT count(*) FROM {txn} WHERE stranded = 1"),
-            processes=self._processes([(name, kind, n) for kind, name, n in tally if kind in ("completed", "aborted")]),
+            processes=self._processes(),
             breakers=self._breakers(),
             workers=workers,
             queues=self._queues(workers),
         )
+
+    def processes(self) -> list[str]:
+        """The names of today's processes, then of those that only the database remembers."""
+        return list(self._engine.catalog.names)
+
+    def count_transactions(self) -> dict[str, int]:
+        """How many transactions have each status."""
+        rows = self._all("SELECT name, sum(amount) FROM {tally} WHERE minute = 0 AND kind = 'status' GROUP BY name")
+        return {status: int(amount) for status, amount in rows if amount}
+
+    def count_errors(self) -> int:
+        """How many errors are open."""
+        return self._count("SELECT count(*) FROM {error} WHERE resolution IS NULL")
+
+    def count_tasks(self) -> int:
+        """How many manual tasks are open."""
+        return self._count("SELECT count(*) FROM {manual} WHERE state = 'open'")
 
     def waits(self) -> list[Wait]:
         """What waits, where and why."""
@@ -87,14 +102,14 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         of_records = "root_id = (SELECT root_id FROM {txn} WHERE id = ?) AND record_id {in}"
         return Story(
             record=records[numbers.index(number)],
-            transaction=next(iter(read_transactions(engine, "x.id = ?", txn)), None),
+            transaction=next(iter(self._transactions("x.id = ?", txn)), None),
             records=records,
-            family=read_transactions(engine, family, parent or txn, [txn, parent or txn], txn, MAX_FAMILY),
+            family=self._transactions(family, parent or txn, [txn, parent or txn], txn, MAX_FAMILY),
             history=self._events("record_id {in} ORDER BY id", numbers),
-            errors=read_errors(engine, f"e.{of_records} ORDER BY e.id", txn, numbers),
+            errors=self._errors(f"e.{of_records} ORDER BY e.id", txn, numbers),
             tasks=self._tasks(f"m.{of_records} ORDER BY m.id", txn, numbers),
             files=self._files("record_id {in} ORDER BY id", numbers),
-            entities=self._entities(engine.ids.public(txn)),
+            entities=self._masked(self._entities(engine.ids.public(txn))),
         )
 
     def _count(self, sql: str, *parameters: object) -> int:
@@ -116,18 +131,18 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
             for cell, value in self._all("SELECT name, value FROM {cell} WHERE name {in}", list(cells))
         }
 
-    def _processes(self, finished: list[tuple[str, RecordState, int]]) -> dict[str, ProcessStatus]:
+    def _processes(self) -> dict[str, ProcessStatus]:
         catalog, halts = self._engine.catalog, self._halts()
         counts = defaultdict[str, dict[RecordState, int]](lambda: dict.fromkeys(get_args(RecordState), 0))
         rows = [row for sql in (_FAILED, _LIVE, _LIVE_WITH_CHILDREN) for row in self._all(sql)]
         live = [(name, STATES[state], amount) for name, state, amount in rows]
-        for name, state, amount in finished + live:
+        for name, state, amount in self._all(_FINISHED) + live:
             counts[name][state] += int(amount)
+        limits = {name: graph.concurrency for name, graph in catalog.graphs.items()}
         return {
             name: ProcessStatus.model_validate({
                 "name": name, "state": "running", "reason": None, "records": counts[name],
-                "concurrency": (name in catalog.graphs and catalog.graphs[name].concurrency) or self._engine.concurrency,
-                **halts.get(name, {}),
+                "concurrency": limits.get(name) or self._engine.concurrency, **halts.get(name, {}),
             })
             for name in dict.fromkeys([*catalog.graphs, *counts])
         }  # fmt: skip

@@ -10,6 +10,7 @@ from odf.app.models import Position, Record, RecordState
 from odf.app.where import Where
 from odf.core import values
 from odf.core.clock import moment
+from odf.core.failure import masked
 from odf.core.transaction import Transaction
 from odf.engine.catalog import unknown
 from odf.engine.reading import read_transactions
@@ -86,12 +87,22 @@ class Records(Facet):
         where = Where("x.stranded = 1") if stranded else Where()
         where.add("x.status = ?", status).add("x.reference = ?", reference)
         page = where.page({"x.id": number_of(self._engine, after)}, newest_first, limit)
-        return read_transactions(self._engine, *page)
+        return self._transactions(*page)
 
     def _process(self, name: str | None) -> str | None:
         if name is not None and name not in self._engine.catalog.names:
             raise unknown("process", name, self._engine.catalog.names)
         return name
+
+    def _masked(self, value: Any) -> Any:
+        """A step can't store a secret, but a submitted row or an operator's answer can hold one."""
+        return masked(value, self._engine.mask)
+
+    def _transactions(self, where: str, *parameters: Any) -> list[Transaction]:
+        found = read_transactions(self._engine, where, *parameters)
+        for transaction in found:
+            transaction.reference = self._masked(transaction.reference)
+        return found
 
     def _place(self, after: str | None, order: list[str]) -> dict[str, Any]:
         number = number_of(self._engine, after)
@@ -115,9 +126,10 @@ class Records(Facet):
         public = self._engine.ids.public
         return Record(
             id=public(number), process=process, state=outcome or positions[0].state,
-            step=positions[0].step if positions else None, variables=values.decode(variables),
-            transaction=None if standing else public(txn), reference=reference, status=None if standing else status,
-            started=moment(started), ended=ended and moment(ended), positions=positions, definition=definition,
+            step=positions[0].step if positions else None, variables=self._masked(values.decode(variables)),
+            transaction=None if standing else public(txn), reference=self._masked(reference),
+            status=None if standing else status, started=moment(started), ended=ended and moment(ended),
+            positions=positions, definition=definition,
         )  # fmt: skip
 
     def _positions(self, records: list[int]) -> dict[int, list[Position]]:

@@ -22,9 +22,8 @@ class Where:
 
     def page(self, after: dict[str, Any], newest_first: bool, limit: int | None) -> tuple[Any, ...]:
         """The clause and its parameters, in the order of the columns of `after`, from behind its values."""
-        self.add(
-            f"({', '.join(after)}) {'<' if newest_first else '>'} ({', '.join('?' * len(after))})", *after.values()
-        )
+        columns, marks = ", ".join(after), ", ".join("?" * len(after))
+        self.add(f"({columns}) {'<' if newest_first else '>'} ({marks})", *after.values())
         return self.ordered(", ".join(f"{column} DESC" if newest_first else column for column in after), limit)
 
     def ordered(self, order: str, limit: int | None = None, offset: int = 0) -> tuple[Any, ...]:
