@@ -21,7 +21,7 @@ from odf.app.models import (
     WorkerInfo,
 )
 from odf.engine.intake import Submission
-from odf.manual.inbox import InvalidAnswer
+from odf.manual import InvalidAnswer
 
 __all__ = [
     "AttachedFile",
