@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from odf.engine import Changes
 from odf.store import Link
+from odf.transaction.entities.ownership import delete_entities
 
 BATCH = 500
 _PAGE = """
@@ -61,17 +62,11 @@ def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> 
     if doomed := batch.transactions:
         _uncount(changes, doomed)
         if entities:
-            _delete_entities(changes, doomed)
+            delete_entities(link, [changes.engine.ids.public(number) for number in doomed])
         _delete(link, doomed)
     if batch.after is None and _delete_leftovers(changes, cutoff):
         return Batch(batch.families, link.highest_number())
     return batch
-
-
-def _delete_entities(changes: Changes, doomed: list[int]) -> None:
-    from odf.transaction.entities import delete_entities
-
-    delete_entities(changes, doomed)
 
 
 def _uncount(changes: Changes, doomed: list[int]) -> None:

@@ -89,7 +89,8 @@ class TimerNode(Node):
 
     def _wait_for_run(self, changes: Changes, token: Token, blocker: int) -> None:
         """Its end is signalled. Its failure is not, so look again at each slot."""
-        if token.due is not None and token.due <= changes.now and changes.txn(blocker).started < token.due:
+        started = changes.link.value("SELECT started FROM {txn} WHERE id = ?", blocker)
+        if token.due is not None and started < token.due <= changes.now:
             run = changes.engine.ids.public(blocker)
             message = f"A scheduled run of '{self.process}' is put off, since the run {run} has not finished"
             changes.alert("schedule_overrun", message, token, once_per=self.process)

@@ -33,7 +33,7 @@ class Notation:
 
     def number(self, text: str) -> str:
         if not _WRITTEN.fullmatch(text):
-            return f"{Decimal(text):f}" if _EXPONENT.fullmatch(text) else text
+            return _without_exponent(text) if _EXPONENT.fullmatch(text) else text
         if self.decimal:
             if not (parts := _GROUPED[self.decimal].fullmatch(text)):
                 raise ValueError(f"is not a number with the decimal mark '{self.decimal}'")
@@ -110,6 +110,13 @@ class Fitting:
                 raise UsageError(f"columns '{column}' and '{rival}' both stand for '{field.key}'; rename one")
         self._columns[column] = field
         return field
+
+
+def _without_exponent(text: str) -> str:
+    number = Decimal(text)
+    if number.adjusted() >= 11 and number.adjusted() >= len(number.as_tuple().digits):
+        raise ValueError("may have lost digits, as a long number does when a spreadsheet saves it as CSV")
+    return f"{number:f}"
 
 
 def _loosely(name: str) -> str:

@@ -13,6 +13,7 @@ from odf_files.errors import InvalidFile
 _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|итого|合計|合计)\s*:?", re.IGNORECASE
 )
+_NEAR_TOP = 12
 SAY_HEADER = "give the number of the row with the column names with --header"
 
 
@@ -26,22 +27,28 @@ def split_header(lines: Iterator[Line], name: str, header: int | None) -> tuple[
     if not header:
         sample = sample[_title_rows(sample) :]
         _refuse_doubtful(sample, name)
-    return _names(sample[0], name), chain(sample[1:], lines)
+    names = sample[0][1]
+    below: Iterator[Line] = chain(sample[1:], lines)
+    if filled(names) > 1:  # files that were joined, or printed in pages, repeat their header
+        below = (line for line in below if line[1] != names)
+    return _names(sample[0], name), below
 
 
 def _title_rows(sample: list[Line]) -> int:
     """How many lines stand above the header: lone cells, or details in pairs that an empty row sets apart."""
     counts = [filled(cells) for _, cells in sample]
     for place in range(1, len(sample)):
-        above, below = max(counts[:place]), counts[place + 1 :] or [counts[place]]
-        if counts[place] <= above or above > 2 or median_high(below) <= above:
+        above, width, below = max(counts[:place]), counts[place], counts[place + 1 :]
+        if width <= above or above > 2:
             continue
+        heads_a_table = bool(below) and median_high(below) > above
         if sample[place][0] > sample[place - 1][0] + 1:
-            return place
-        # With no empty row between, it may as well be a list of one column whose values hold commas.
-        has_figures = any(is_figure(cell) for _, cells in sample[place + 1 :] for cell in cells)
-        if above == 1 and place + 1 < len(sample) and (has_figures or counts[place] > 3 or len(sample[0][1]) > 2):
-            return place
+            if heads_a_table or not below or width > above + 1:
+                return place
+        elif above == 1 and heads_a_table:
+            # With no empty row between, it may as well be a list of one column whose values hold commas.
+            has_figures = any(is_figure(cell) for _, cells in sample[place + 1 :] for cell in cells)
+            return place if has_figures or width > 3 or len(sample[0][1]) > 2 else 0
     return 0
 
 
@@ -49,16 +56,27 @@ def _refuse_doubtful(sample: list[Line], name: str) -> None:
     (number, names), below = sample[0], [cells for _, cells in sample[1:]]
     if figure := next((str(cell) for cell in names if is_figure(cell)), None):
         raise InvalidFile(f"{name}, row {number}: '{figure}' looks like data, not a column name; {SAY_HEADER}")
-    if len(below) > 2 and _is_second_header(below[0], below[1:]):
-        advice = f"delete it, or {SAY_HEADER}: every row below that one is then a record"
-        raise InvalidFile(f"{name}, row {sample[1][0]} looks like units or more column names; {advice}")
+    lone = filled(names) == 1
+    for place, (number, cells) in enumerate(sample[1:_NEAR_TOP], 1):
+        apart = number > sample[place - 1][0] + 1
+        if (
+            (apart or place == 1)
+            and cells != names
+            and _is_second_header(cells, below[place:], apart, lone and place == 1)
+        ):
+            advice = f"delete it, or {SAY_HEADER}: every row below that one is then a record"
+            raise InvalidFile(f"{name}, row {number} looks like units or more column names; {advice}")
 
 
-def _is_second_header(cells: list[Any], below: list[list[Any]]) -> bool:
-    """It has no figure, and words above columns of figures: above two, or above one with the rest left empty."""
+def _is_second_header(cells: list[Any], below: list[list[Any]], apart: bool, under_title: bool) -> bool:
+    """It has no figure, and words above columns of figures. One such word may be a mere typo in a record."""
+    if not below or any(map(is_figure, cells)):
+        return False
     columns = zip(cells, zip(*below, strict=False), strict=False)
     words = sum(cell != "" and all(map(is_figure, column)) for cell, column in columns)
-    return not any(map(is_figure, cells)) and (words > 1 or words == filled(cells) == 1 < filled(below[0]))
+    if apart and (words or under_title):
+        return True
+    return len(below) > 1 and (words > 1 or words == filled(cells) == 1 < filled(below[0]))
 
 
 def _names(line: Line, name: str) -> list[str]:

@@ -60,7 +60,8 @@ def read_rows(
         else:
             lines, delimiter = read_delimited(file, path.name, encoding, delimiter, header)
         names, lines = split_header(lines, path.name, header)
-        table = _Table(path.name, names, delimiter, bool(header), Notation(decimal, date_format, delimiter == ","))
+        notation = Notation(decimal, date_format, points=delimiter == "," and len(names) > 1)
+        table = _Table(path.name, names, delimiter, bool(header), notation)
         yield from map(table.row, without_footer(lines, path.name, footer))
 
 

@@ -1,3 +1,4 @@
+import re
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -59,10 +60,20 @@ def test_another_notation_is_read_once_it_is_named(submit, csv_file):
     assert submit(path, decimal=",", date_format="%d.%m.%Y") == TYPED
 
 
-@pytest.mark.parametrize(("cell", "decimal"), [("1.5", ","), ("1,5", "."), ("1.23.456", ","), ("#N/A", None)])
+@pytest.mark.parametrize(
+    ("cell", "decimal"), [("1.5", ","), ("1,5", "."), ("1.23.456", ","), ("#N/A", None), ("1.23457E+15", None)]
+)
 def test_a_figure_that_breaks_the_named_notation_is_refused(submit, csv_file, cell, decimal):
-    with pytest.raises(UsageError, match=f"row 2: column 'price': '{cell}'"):
+    with pytest.raises(UsageError, match=f"row 2: column 'price': '{re.escape(cell)}'"):
         submit(csv_file(f"order_id;quantity;price;note\nx;1;{cell};\n"), decimal=decimal)
+
+
+def test_a_lone_column_does_not_say_what_its_points_mean(submit, csv_file):
+    class Stock(BaseModel):
+        count: int
+
+    with pytest.raises(UsageError, match=r"'1\.000' depends on the decimal mark"):
+        submit(csv_file("count\n1.000\n"), Stock)
 
 
 def test_a_serial_number_is_not_taken_for_a_time_in_1970(submit, csv_file, xlsx_file):

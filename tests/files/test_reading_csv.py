@@ -27,6 +27,7 @@ SAVED = {
     "a title": "Orders for March\n" + CLEAN,
     "a padded title": "Orders for March,,\n,,\n" + CLEAN,
     "export details": "Report,Orders\nMade,2030-01-01\n\n" + CLEAN,
+    "the header again": CLEAN.replace("2\n", "2\nid,customer,quantity\n"),
     "an empty last column": CLEAN.replace("\n", ",\n"),
     "an empty first column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),
 }
@@ -59,18 +60,53 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(csv_file):
 
 
 DOUBTFUL = {
-    "no header": ("007,Ann\n008,Bob\n", "'007' looks like data.*--header", {"header": 1}, [{"007": "008", "Ann": "Bob"}]),
+    "no header": (
+        "007,Ann\n008,Bob\n",
+        "'007' looks like data.*--header",
+        {"header": 1},
+        [{"007": "008", "Ann": "Bob"}],
+    ),
     "two separators": ("a,b;c\nd,e;f\n", "',' or ';'.*--delimiter", {"delimiter": ";"}, [{"a,b": "d,e", "c": "f"}]),
     "one column with commas": (
-        "name\nSmith, Ann\nDoe, Bob\n", "--delimiter", {"delimiter": ";"}, [{"name": "Smith, Ann"}, {"name": "Doe, Bob"}],
+        "name\nSmith, Ann\nDoe, Bob\n",
+        "--delimiter",
+        {"delimiter": ";"},
+        [{"name": "Smith, Ann"}, {"name": "Doe, Bob"}],
     ),
     "one column of decimals": ("price\n1,5\n2,5\n", "--", {"delimiter": "tab"}, [{"price": "1,5"}, {"price": "2,5"}]),
-    "group names": ("Who,,What\nid,name,sku\nx,Ann,A\n", "column B .* no name.*--header", {"header": 2}, [{"id": "x", "name": "Ann", "sku": "A"}]),
-    "an unnamed column": (",id,sku\n0,x,A\n", "column A .* no name.*--header", {"header": 1}, [{"A": "0", "id": "x", "sku": "A"}]),
+    "group names": (
+        "Who,,What\nid,name,sku\nx,Ann,A\n",
+        "column B .* no name.*--header",
+        {"header": 2},
+        [{"id": "x", "name": "Ann", "sku": "A"}],
+    ),
+    "details as wide as the table": (
+        "Report,Orders\nBy,Ann\n\nid,sum\nx,1\n",
+        "row 4 looks like .*--header",
+        {"header": 4},
+        [{"id": "x", "sum": "1"}],
+    ),
+    "a title above one column": (
+        "Guests\n\nname\nAnn\n",
+        "row 3 looks like .*--header",
+        {"header": 3},
+        [{"name": "Ann"}],
+    ),
+    "an unnamed column": (
+        ",id,sku\n0,x,A\n",
+        "column A .* no name.*--header",
+        {"header": 1},
+        [{"A": "0", "id": "x", "sku": "A"}],
+    ),
     "totals": ("id,sum\nx,1\nTotal,1\n", "row 3: 'Total' .*--footer 1", {"footer": 1}, [{"id": "x", "sum": "1"}]),
     "a firm named Total": ("id,sum\nTotal,1\n", "--footer 0", {"footer": 0}, [{"id": "Total", "sum": "1"}]),
-    "a note below": ("id,sum\nx,1\nChecked by Ann\n", "row 3 has no ','.*--footer", {"footer": 1}, [{"id": "x", "sum": "1"}]),
-}  # fmt: skip
+    "a note below": (
+        "id,sum\nx,1\nChecked by Ann\n",
+        "row 3 has no ','.*--footer",
+        {"footer": 1},
+        [{"id": "x", "sum": "1"}],
+    ),
+}
 
 
 @pytest.mark.parametrize(("text", "message", "option", "rows"), DOUBTFUL.values(), ids=DOUBTFUL)
@@ -124,19 +160,20 @@ def test_a_one_column_list_keeps_its_first_row(csv_file):
     assert list(read_rows(csv_file('name\nAnn\n"Doe, Bob"\n'))) == [{"name": "Ann"}, {"name": "Doe, Bob"}]
 
 
-def test_any_table_is_read_rightly_or_refused(tmp_path):
-    chance, read = random.Random(7), 0
+def test_any_table_is_read_rightly_at_once_or_with_the_option_that_is_asked_for(tmp_path):
+    chance, path, asked = random.Random(7), tmp_path / "t.csv", 0
     cells = ["", "", "007", "1,5", "a;b", "x, y", 'say "hi"', "two\nlines", "a|b", "é", "word", "12", "a\tb"]
     for _ in range(500):
         names = [f"c{number}" for number in range(chance.randint(2, 6))]
         rows = [[chance.choice(cells) for _ in names] for _ in range(chance.randint(0, 8))]
-        with (tmp_path / "t.csv").open("w", encoding="utf-8", newline="") as file:
-            title = chance.choice([[], [], [["Title"], []], [["Title"] + [""] * (len(names) - 1)]])
-            csv.writer(file, delimiter=chance.choice(",;\t|")).writerows([*title, names, *rows])
+        title = chance.choice([[], [], [["Title"], []], [["Title"] + [""] * (len(names) - 1)]])
+        options = {"header": len(title) + 1, "delimiter": chance.choice(",;\t|")}
+        with path.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter=options["delimiter"]).writerows([*title, names, *rows])
         try:
-            found = list(read_rows(tmp_path / "t.csv"))
-        except InvalidFile:
-            continue
+            found = list(read_rows(path))
+        except InvalidFile as doubt:
+            asked += 1
+            found = list(read_rows(path, **{name: one for name, one in options.items() if f"--{name}" in str(doubt)}))
         assert found == [dict(zip(names, row, strict=True)) for row in rows if any(row)]
-        read += 1
-    assert read > 475
+    assert asked < 50

@@ -1,14 +1,16 @@
 import json
 import random
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from click.testing import CliRunner
+from shop import Customer
 
 from odf.cli import main
 from odf.core import BotTask, ManualTask, Process, TaskInput, UsageError, When
 from odf.engine import Engine
-from odf.transaction import CurrentTransaction, Files, InputMonitorTask, JoinTask, SplitTask
+from odf.transaction import CurrentTransaction, Files, InputMonitorTask, JoinTask, Repository, SplitTask
 
 HOUR, DAY = 3600, 86_400
 
@@ -143,6 +145,23 @@ def test_any_mix_loses_nothing_open_over_many_batches(odf, monkeypatch):
     assert_counts_are_right(odf)
 
 
+def test_two_purges_beside_a_worker_delete_each_transaction_once(start, odf):
+    def purge_all(purger):
+        count = 0
+        while not work.done():
+            count += purger.purge(0).transactions
+        return count + purger.purge(0).transactions
+
+    odf.submit("many", [{"children": ["", ""]}] * 60 + [{"children": ["ask"]}])
+    purgers = [start(*PROCESSES), start(*PROCESSES)]
+    with ThreadPoolExecutor(3) as pool:
+        work = pool.submit(odf.run_until_idle)
+        assert sum(pool.map(purge_all, purgers)) == 180
+    work.result()
+    assert odf.status().transactions == {"IN_PROGRESS": 2}
+    assert_counts_are_right(odf)
+
+
 def test_work_is_kept_for_ever_by_default(odf):
     odf.submit("one", [{}])
     odf.run_until_idle(1000 * DAY)
@@ -197,3 +216,23 @@ def test_the_commands_trigger_a_run_and_purge_it(tmp_path, database):
     assert odf("purge", "--older-than", "1d").startswith("Deleted 0 transactions")
     assert odf("purge", "--older-than", "0s", "--dry-run").startswith("Would delete 1 transaction ")
     assert json.loads(odf("purge", "--older-than", "0s", "--json"))["transactions"] == 1
+
+
+@pytest.mark.parametrize(("entities", "left"), [(False, ["new", "old"]), (True, ["new"])])
+@pytest.mark.parametrize("by_setting", [False, True])
+def test_entities_are_deleted_only_on_request(start, entities, left, by_setting):
+    class Keep(BotTask):
+        def __init__(self, record: TaskInput, customers: Repository[Customer]):
+            self.record, self.customers = record, customers
+
+        def run(self):
+            self.customers.create(Customer(name=self.record["name"]))
+
+    settings = {"retention": "1d", "retentionEntities": entities} if by_setting else {}
+    odf = start(Process("p", [Keep, *STEPS]), **settings)
+    odf.submit("p", [{"name": "old"}, {"name": "new", "do": "ask"}])
+    odf.run_until_idle(2 * DAY)
+    if not by_setting:
+        odf.purge(0, entities=entities)
+    assert len(odf.records()) == 1
+    assert sorted(customer.name for customer in odf.repository(Customer).find()) == left

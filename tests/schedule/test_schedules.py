@@ -1,9 +1,11 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
+from fleet import eventually, notes
 
 from odf.core import BotTask, ManualTask, Process, UsageError
 from odf.schedule import SCHEDULED_FOR, Cron, Every
@@ -86,6 +88,21 @@ def test_three_workers_that_restart_make_one_catch_up_run_and_one_for_the_slot(s
     for _ in range(3):
         assert restart_three() == ["00:30", "00:35"]
         clock.advance(15)
+
+
+def ticking():
+    return [job(Every(0.125, catch_up="all"))]
+
+
+def test_worker_processes_that_come_and_die_run_each_slot_once(start, workers):
+    odf, fleet = start(*ticking()), [workers.serve(ticking) for _ in range(3)]
+    eventually(lambda: len(notes("worker")) == 3)
+    for worker in fleet:
+        enough = len(odf.records()) + 3
+        eventually(lambda enough=enough: len(odf.records()) >= enough)
+        worker.kill()
+    times = [record.variables[SCHEDULED_FOR].timestamp() for record in odf.records()]
+    assert {later - earlier for earlier, later in pairwise(times)} == {0.125}
 
 
 def test_a_year_of_missed_minutes_makes_one_run(start, clock):

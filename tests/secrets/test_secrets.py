@@ -11,6 +11,7 @@ import pytest
 from click.testing import CliRunner
 from loguru import logger
 from pydantic import BaseModel, SecretStr
+from shop import Customer
 
 from odf.app import Odf
 from odf.cli import main
@@ -18,6 +19,7 @@ from odf.core import BotTask, Clock, Logger, MultipleResults, Process, TaskError
 from odf.engine import Engine
 from odf.recovery import Escalate
 from odf.secrets import Secret, Secrets
+from odf.transaction import Repository
 
 PASSWORD = "Zq7xK p@ss/'\"\\wörd+&Vm4tR"
 TRACES = ("Zq7xK", "Vm4tR")
@@ -237,6 +239,19 @@ def test_a_secret_that_is_a_mere_word_does_not_block_honest_text(start, monkeypa
 
     monkeypatch.setenv("ODF_SECRET_PORTAL_PASSWORD", "summer")
     assert bool(run(start(Process("p", [Return]), errorHandlingModule="persisting")).errors()) == refused
+
+
+def test_a_secret_is_not_stored_in_an_entity(start, password):
+    class Keep(BotTask):
+        def __init__(self, password: Password, customers: Repository[Customer]):
+            self.password, self.customers = password, customers
+
+        def run(self):
+            self.customers.create(Customer(name=self.password))
+
+    odf = run(start(Process("p", [Keep]), errorHandlingModule="persisting"))
+    assert [error.code for error in odf.errors()] == ["SECRET_IN_OUTPUT"]
+    assert odf.repository(Customer).find() == []
 
 
 def test_a_step_is_given_its_data_unmasked(start, password):
