@@ -50,7 +50,7 @@ class Engine:
         self.database, self.container, self.clock, self.concurrency = database, container, clock, concurrency
         self.catalog = Catalog(database, UndoNode())
         self.catalog.restorers["python"] = restore_process
-        self.log = loguru.logger.patch(self._prepare_line)
+        self.log = loguru.logger.patch(self.prepare_line)
         self.mask: Mask = str
         """Takes secrets out of a text that is about to be logged or stored."""
         self.step_kinds: dict[type, StepKind] = {BotTask: add_task, When: add_when}
@@ -154,7 +154,7 @@ class Engine:
             kind, moment(at), process, step, record and self.ids.public(record), attempt, took, actor, detail, number
         )
 
-    def _prepare_line(self, line: Any) -> None:
+    def prepare_line(self, line: Any) -> None:
         if attempt := CURRENT.get():
             token = attempt.token
             line["extra"].update(process=token.process, step=token.node, transaction=attempt.transaction_uuid)

@@ -96,6 +96,8 @@ def main() -> None:
     except Exception as error:
         pipe.send(f"{type(error).__name__}: {error}")
         return
+    # A task may log through loguru itself, and only this process may know the secrets that it was handed.
+    logger.configure(patcher=engine.prepare_line)
     pipe.send(True)
     while token := pipe.receive():
         outcome = run_attempt(Attempt(engine, token, slot))
