@@ -82,9 +82,10 @@ def read_inbox(changes: Changes, token: Token) -> None:
     """Give a token that has begun to wait the messages that came early."""
     txn = token.record.txn
     for entry in list(txn.data.get("inbox", ())):
-        if _hand_over(changes, token, *entry):
+        if token.wait_key == entry[0]:
             txn.data["inbox"].remove(entry)
             changes.save(txn)
+            _hand_over(changes, token, *entry)
 
 
 def report_unread(changes: Changes, txn: Txn) -> None:

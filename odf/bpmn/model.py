@@ -68,7 +68,7 @@ class Element(Node):
         self.proceed(changes, token)
 
     def start_undo(self, changes: Changes, token: Token, undo: "Undo") -> None:
-        if self.compensator and undo.result.startswith('{"locals"'):
+        if self.compensator and "locals" in orjson.loads(undo.result):
             self.compensator.start(changes, token, undo)
         else:
             super().start_undo(changes, token, undo)

@@ -92,7 +92,15 @@
     return { code: coded ? error.code : error.name, message: String(message), stack: String(stack), coded, command };
   }
 
+  function stoppedAt() {
+    const text = stringify(run?.call ? { call: run.call, logs: run.logs } : null);
+    run = undefined;
+    return text;
+  }
+
+  // Without arguments, it tells whether the run that was just interrupted had come to a command.
   function execute(number, source, variables, request) {
+    if (number === undefined) return stoppedAt();
     if (!compiled.has(number)) compiled.set(number, compile(source));
     const context = parse(variables);
     run = parse(request);
@@ -105,7 +113,7 @@
     } catch (error) {
       answer.error = failure(error);
     }
-    if (run.call) return stringify({ call: run.call, logs: run.logs });
+    if (run.call) return stoppedAt();
     try {
       if (!answer.error || answer.error.coded) Object.assign(answer, changes(context, parse(variables)));
       return stringify({ ...answer, logs: run.logs, formContext: run.given.formContext }, storable);

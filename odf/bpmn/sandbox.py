@@ -2,6 +2,7 @@
 
 import re
 import threading
+from functools import cache
 from importlib import resources
 from itertools import count
 from typing import Any
@@ -14,17 +15,19 @@ from odf.bpmn.reader.document import Tag
 from odf.core import ErrorType, Failure
 from odf.core.failure import MAX_MESSAGE, Mask, RecordedBusinessError, RecordedError, text_of
 
-_WORLD = resources.files(__package__).joinpath("sandbox.js").read_text("utf-8")
 _OFFSET = 1000  # blank lines before each script, which tell its lines from those of sandbox.js in a stack trace
 _WRAPPED = re.compile(r"(\s*)[$#]\{(.*)\}\s*", re.S)
 _COMMENT_OR_STRING = re.compile(r"""//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`[^`]*`)""", re.S)
 _COMMAND = re.compile(r"""\b(?:ExecuteCommand|doCmd)\s*\(\s*(["'`])([^"'`$\\]*)\1\s*[,)]""")
 _NAME = re.compile(r"[\w$]+")
 _CHANGES_BUILT_INS = re.compile(
-    r"\b(prototype|__proto__|globalThis|this|eval|Function|constructor|import|Symbol|Reflect|PrototypeOf)\b"
+    r"\b(prototype|__proto__|globalThis|this|eval|Function|constructor|import|Symbol|Reflect)\b"
     r"|\b(?:[A-Z]\w*|logger|console)\.\w+\s*=(?!=)"
 )
 _ASYNCHRONOUS = re.compile(r"\basync\s+(?:function\b|\w+\s*=>)|\basync\s*\(|\bPromise\s*[.(]|\bqueueMicrotask\b")
+_SHORT_RUN = 0.05
+_OUT_OF_MEMORY = ("out of memory", "null")  # QuickJS throws null when it has no room for an error
+_Answer = dict[str, Any]
 _numbers = count()
 
 
@@ -55,9 +58,9 @@ class Script:
         code = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
         bare = _COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), code)
         self.commands = {found[2]: self._line(code, found.start()) for found in _COMMAND.finditer(code)}
-        self.names = frozenset(_NAME.findall(code))
-        self.reads_any = bool(re.search(r"\bcontext\b(?!\s*\??\.)", code))
-        self.optional = re.findall(r"\btypeof[\s(]+([\w$]+)", code)
+        self.names = frozenset(_NAME.findall(text))
+        self.reads_any = bool(re.search(r"\bcontext\b(?!\s*\??\.)", text))
+        self.optional = re.findall(r"\btypeof[\s(]+([\w$]+)", text)
         self.needs_own_world = bool(_CHANGES_BUILT_INS.search(bare))
         if found := _ASYNCHRONOUS.search(bare):
             raise tag.refuse("a script runs to its end at once, without promises", self._line(bare, found.start()))
@@ -99,48 +102,69 @@ def _syntax_error(source: str) -> str | None:
     return None
 
 
+class _World:
+    """One JavaScript context. `answer` is sandbox.js's function."""
+
+    def __init__(self, limits: ScriptLimits, shared: bool) -> None:
+        self._context = quickjs.Context()
+        self._answer = self._context.eval_bytecode(_bytecode())(shared)
+        self._context.set_memory_limit(limits.script_memory << 20)
+
+    def answer(self, seconds: float, *arguments: object) -> Any:
+        self._context.set_time_limit(seconds)
+        return orjson.loads(self._answer(*arguments))
+
+
+@cache
+def _bytecode() -> Any:
+    return quickjs.Context().compile(resources.files(__package__).joinpath("sandbox.js").read_text("utf-8"))
+
+
 class Sandbox(threading.local):
     """Each thread keeps one frozen world. A script that may change what is built in gets a new world for each run."""
 
     def __init__(self, limits: ScriptLimits) -> None:
         self._limits = limits
-        self._shared: tuple[Any, Any] | None = None
+        self._shared: _World | None = None
 
-    def run(self, script: Script, variables: str, request: dict[str, Any]) -> dict[str, Any]:
-        """The answer of sandbox.js."""
+    def run(self, script: Script, variables: str, request: dict[str, Any]) -> _Answer:
+        """The answer of sandbox.js.
+
+        A script stops at a command by an exception, which it may catch in a loop. So one that catches gets a short run
+        first, after which it is asked whether it had come to a command.
+        """
+        arguments = (
+            script.number,
+            script.source,
+            variables,
+            orjson.dumps({"optional": script.optional, **request}).decode(),
+        )
+        if "catch" in script.names:
+            answer = self._run(script, min(_SHORT_RUN, self._limits.script_timeout), arguments)
+            if answer.get("error", {}).get("code") != "SCRIPT_TIMEOUT":
+                return answer
+        return self._run(script, self._limits.script_timeout, arguments)
+
+    def _run(self, script: Script, seconds: float, arguments: tuple[object, ...]) -> _Answer:
         if script.needs_own_world:
-            world = self._world(shared=False)
+            world = _World(self._limits, shared=False)
         else:
-            world = self._shared = self._shared or self._world(shared=True)
-        request = {"optional": script.optional, **request}
+            world = self._shared = self._shared or _World(self._limits, shared=True)
         try:
-            answer: dict[str, Any] = orjson.loads(
-                world[1](script.number, script.source, variables, orjson.dumps(request).decode())
-            )
-        except quickjs.JSException as error:
-            self._shared = None
-            return self._stopped(str(error))
+            answer: _Answer = world.answer(seconds, *arguments)
         except orjson.JSONDecodeError as error:
             return _failed("TypeError", f"the script gave a value that a record can't hold: {error.msg}", "")
-        if answer.get("error", {}).get("message") in ("out of memory", "null"):
-            self._shared = None
-            return self._stopped(answer["error"]["stack"])
+        except quickjs.JSException as error:
+            name, _, message = str(error).partition("\n")[0].rpartition(": ")
+            if message == "interrupted":
+                problem = f"the script was stopped after {seconds:g} s (scriptTimeout)"
+                return world.answer(_SHORT_RUN + seconds) or _failed("SCRIPT_TIMEOUT", problem, str(error))
+            answer = _failed(name, message, str(error))
+        if answer.get("error", {}).get("message") in _OUT_OF_MEMORY:
+            self._shared, problem = None, f"the script was stopped at {self._limits.script_memory} MB (scriptMemory)"
+            return _failed("SCRIPT_MEMORY", problem, answer["error"]["stack"])
         return answer
 
-    def _stopped(self, stack: str) -> dict[str, Any]:
-        if "interrupted" in stack:
-            limit = f"{self._limits.script_timeout:g} s (scriptTimeout)"
-            return _failed("SCRIPT_TIMEOUT", f"the script was stopped after {limit}", stack)
-        limit = f"{self._limits.script_memory} MB (scriptMemory)"
-        return _failed("SCRIPT_MEMORY", f"the script was stopped at {limit}", stack)
 
-    def _world(self, shared: bool) -> tuple[Any, Any]:
-        context = quickjs.Context()
-        execute = context.eval(_WORLD)(shared)
-        context.set_time_limit(self._limits.script_timeout)
-        context.set_memory_limit(self._limits.script_memory << 20)
-        return context, execute
-
-
-def _failed(code: str, message: str, stack: str) -> dict[str, Any]:
+def _failed(code: str, message: str, stack: str) -> _Answer:
     return {"error": {"code": code, "message": message, "stack": stack}, "logs": []}

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from datetime import timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import bpmn_patterns
@@ -56,7 +57,7 @@ def test_retries_wait_twice_as_long_each_time_and_then_alert(either):
     record = either.load(fragment(1, RETRY)).run(wait=600)
     times = [time for _, time, _ in either.log]
     assert called(either) == ["CallPartnerAPICommand"] * 6 + ["SendAlert"]
-    assert [later - earlier for earlier, later in zip(times, times[1:6], strict=False)] == [2, 4, 8, 16, 32]
+    assert [later - earlier for earlier, later in pairwise(times[:6])] == [2, 4, 8, 16, 32]
     assert either.log[-1][2]["context"]["errorCode"] == "API_RETRY_EXHAUSTED"
     assert (record.state, record.variables["apiCallFailed"]) == ("completed", True)
     assert "end" not in either.visited()

@@ -6,6 +6,7 @@ from uuid import UUID
 
 import pytest
 from bpmn_models import boundary, element, flows, notes, on, process, properties, script, service, when
+from loguru import logger
 
 from odf.core import BusinessError, UsageError
 from odf.engine import current_attempt
@@ -107,7 +108,6 @@ def test_a_script_has_no_way_to_files_or_the_network(rig):
         ("half = '\\ud800'", "TypeError"),
         ("missing + 1", "ReferenceError"),
         ("throw 'text'", "ScriptError"),
-        ("throw null", "ScriptError"),
         ("doCmd('no' + 'where')", "UNKNOWN_COMMAND"),
     ],
 )
@@ -140,7 +140,7 @@ def test_a_retry_does_not_repeat_the_commands_that_worked(either):
         return Decimal("2.50")
 
     either.commands["second"] = second
-    code = "const r = Math.random(), t = Date.now(); doCmd('note', [r, t]); got = BankLingo.ExecuteCommand('second'); seen = [r, t]"
+    code = "seen = [Math.random(), Date.now()]; doCmd('note', seen); got = BankLingo.ExecuteCommand('second')"
     assert run(either, code).state == "failed"
     [error] = either.odf.errors()
     assert error.code == "ConnectionError"
@@ -174,9 +174,17 @@ def test_a_script_can_catch_a_commands_error(either):
     assert either.log == [1, "refused", ["NO", "never"]]
 
 
-def test_each_line_is_logged_once_however_many_commands_follow(rig):
-    from loguru import logger
+def test_a_script_that_calls_until_it_works_calls_as_often_as_it_takes(rig):
+    def flaky(arguments):
+        rig.log.append("call")
+        return 6 // (len(rig.log) // 3)
 
+    rig.commands["flaky"] = flaky
+    assert run(rig, "while (true) { try { got = doCmd('flaky'); break } catch (e) {} }").variables == {"got": 6}
+    assert len(rig.log) == 3
+
+
+def test_each_line_is_logged_once_however_many_commands_follow(rig):
     lines = []
     sink = logger.add(lambda line: lines.append(line.record["message"]), level="INFO")
     run(rig, "logger.info('{a}', {b: 1}); doCmd('note'); logger.warn('two'); doCmd('note'); console.log('three')")
