@@ -1,0 +1,1 @@
+"""The web console: pages for operators, and a JSON API for programs."""

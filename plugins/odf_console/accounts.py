@@ -1,0 +1,225 @@
+"""Who may use the console: users with passwords, and tokens for programs. Only hashes of secrets are stored."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, Literal, get_args
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from pydantic import BaseModel, Field
+
+from odf.app import NotFound, Odf
+from odf.core import Clock, UsageError
+
+Role = Literal["viewer", "operator", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+FIRST_USER = "admin"
+MIN_PASSWORD, MAX_PASSWORD = 12, 200
+LINK_SECONDS = 24 * 3600
+SESSION_SECONDS = 12 * 3600
+MAX_SESSIONS = 20
+_STATE = "console"
+
+
+class Account(BaseModel):
+    """A person, or with a `token` a program. `links` and `sessions` give each hash its expiry."""
+
+    name: str
+    role: Role
+    teams: list[str] = []
+    password: str | None = None
+    token: str | None = None
+    links: dict[str, float] = {}
+    sessions: dict[str, float] = {}
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def serves(self, teams: list[str]) -> bool:
+        """Whether a manual task for these teams is this account's business."""
+        return self.role == "admin" or not teams or any(team in self.teams for team in teams)
+
+    def public(self) -> dict[str, Any]:
+        return {"name": self.name, "role": self.role, "teams": self.teams, "kind": "token" if self.token else "user"}
+
+
+class _Book(BaseModel):
+    key: str = Field(default_factory=secrets.token_urlsafe)
+    accounts: dict[str, Account] = {}
+
+    def named(self, name: str) -> Account:
+        if name.lower() not in self.accounts:
+            raise NotFound(f"no user or token is named '{name[:80]}'")
+        return self.accounts[name.lower()]
+
+    def person(self, name: str) -> Account:
+        if self.named(name).token:
+            raise UsageError(f"'{name}' is a program's token, and can't sign in")
+        return self.named(name)
+
+    def admins(self) -> list[Account]:
+        return [one for one in self.accounts.values() if one.role == "admin" and not one.token]
+
+
+class Accounts:
+    """They live in the use case's database, so a change holds at once in every console."""
+
+    def __init__(self, odf: Odf) -> None:
+        self._odf, self._clock, self._hasher = odf, odf.get(Clock), PasswordHasher()
+
+    def all(self) -> list[Account]:
+        return [account for _, account in sorted(self._read().accounts.items())]
+
+    def signing_key(self) -> str:
+        self._change(lambda book: None)
+        return self._read().key
+
+    def add_user(
+        self, name: str, role: Role, teams: Iterable[str] = (), password: str | None = None, *, by: str | None = None
+    ) -> None:
+        hashed = None if password is None else self._hash(password)
+        self._add(Account(name=name.strip(), role=role, teams=_teams(teams), password=hashed), "add_user", by)
+
+    def add_token(self, name: str, role: Role, teams: Iterable[str] = (), *, by: str | None = None) -> str:
+        """The token itself, which can't be seen again."""
+        token = f"odf_{secrets.token_urlsafe()}"
+        self._add(Account(name=name.strip(), role=role, teams=_teams(teams), token=_digest(token)), "add_token", by)
+        return token
+
+    def update(self, name: str, role: Role | None, teams: Iterable[str] | None, *, by: str | None = None) -> None:
+        changes = {"role": role} if role else dict[str, Any]()
+        changes |= {} if teams is None else {"teams": _teams(teams)}
+
+        def change(book: _Book) -> None:
+            book.accounts[name.lower()] = book.named(name).model_copy(update=changes)
+
+        self._change(change, "change_user", by, user=name, **changes)
+
+    def remove(self, name: str, *, by: str | None = None) -> None:
+        self._change(lambda book: book.accounts.pop(book.named(name).name.lower()), "remove_user", by, user=name)
+
+    def set_password(self, name: str, password: str, *, by: str | None = None) -> None:
+        """This ends the user's sessions and sign-in links."""
+        hashed = self._hash(password)
+
+        def change(book: _Book) -> None:
+            person = book.person(name)
+            person.password, person.sessions, person.links = hashed, {}, {}
+
+        self._change(change, "set_password", by, user=name)
+
+    def new_link(self, name: str, *, by: str | None = None) -> str:
+        """The path of a link that signs the user in once. Their password, if any, is forgotten when it is used."""
+        code = secrets.token_urlsafe()
+        self._change(lambda book: self._keep(book.person(name).links, code, LINK_SECONDS), "new_link", by, user=name)
+        return f"/sign-in/{code}"
+
+    def first_link(self) -> str | None:
+        """A link for the first admin, as long as no admin has a password."""
+        if any(admin.password for admin in self._read().admins()):
+            return None
+
+        def add_first(book: _Book) -> None:
+            if not book.admins():
+                book.accounts.setdefault(FIRST_USER, Account(name=FIRST_USER, role="admin"))
+
+        self._change(add_first)
+        return next((self.new_link(admin.name) for admin in self._read().admins()), None)
+
+    def with_password(self, name: str, password: str) -> Account | None:
+        account = self._read().accounts.get(name.strip().lower())
+        try:
+            self._hasher.verify((account and account.password) or self._decoy, password)
+        except VerificationError:
+            return None
+        return account
+
+    def with_link(self, code: str) -> Account | None:
+        """Use up the link."""
+        account = self._find(lambda one: self._holds(one.links, code))
+        if account is None:
+            return None
+
+        def use(book: _Book) -> None:
+            person = book.named(account.name)
+            if not self._holds(person.links, code):
+                raise NotFound("this sign-in link was just used")
+            person.password, person.sessions, person.links = None, {}, {}
+
+        self._change(use)
+        return account
+
+    def with_token(self, token: str) -> Account | None:
+        digest = _digest(token)
+        return self._find(lambda one: one.token == digest)
+
+    def with_session(self, session: str) -> Account | None:
+        return self._find(lambda one: self._holds(one.sessions, session))
+
+    def sign_in(self, name: str) -> str:
+        """A new session."""
+        session = secrets.token_urlsafe()
+        self._change(lambda book: self._keep(book.person(name).sessions, session, SESSION_SECONDS), "sign_in", name)
+        return session
+
+    def sign_out(self, name: str, session: str) -> None:
+        self._change(lambda book: book.named(name).sessions.pop(_digest(session), None), "sign_out", name)
+
+    @cached_property
+    def _decoy(self) -> str:
+        """Checked for an unknown name, so that the time taken doesn't tell which names exist."""
+        return self._hasher.hash(secrets.token_urlsafe())
+
+    def _hash(self, password: str) -> str:
+        if not MIN_PASSWORD <= len(password) <= MAX_PASSWORD:
+            raise UsageError(f"a password has {MIN_PASSWORD} to {MAX_PASSWORD} characters")
+        return self._hasher.hash(password)
+
+    def _add(self, account: Account, action: str, by: str | None) -> None:
+        if not re.fullmatch(r"\w[\w.@ -]{0,79}", account.name):
+            raise UsageError("a name has 1 to 80 letters, digits, spaces or any of . @ _ -")
+
+        def add(book: _Book) -> None:
+            if book.accounts.setdefault(account.name.lower(), account) is not account:
+                raise UsageError(f"the name '{account.name}' is taken")
+
+        self._change(add, action, by, user=account.name, role=account.role, teams=account.teams)
+
+    def _keep(self, kept: dict[str, float], secret: str, seconds: float) -> None:
+        kept[_digest(secret)] = self._clock.time() + seconds
+        for oldest in list(kept)[:-MAX_SESSIONS]:
+            del kept[oldest]
+
+    def _holds(self, kept: dict[str, float], secret: str) -> bool:
+        return kept.get(_digest(secret), 0) > self._clock.time()
+
+    def _find(self, test: Callable[[Account], bool]) -> Account | None:
+        return next(filter(test, self._read().accounts.values()), None)
+
+    def _read(self) -> _Book:
+        return _Book.model_validate(self._odf.plugin_state(_STATE))
+
+    def _change(
+        self, change: Callable[[_Book], object], action: str | None = None, by: str | None = None, **detail: Any
+    ) -> None:
+        def apply(state: dict[str, Any]) -> dict[str, Any]:
+            book = _Book.model_validate(state)
+            had_admin = bool(book.admins())
+            change(book)
+            if had_admin and not book.admins():
+                raise UsageError("this is the last admin; make another one first")
+            return book.model_dump()
+
+        self._odf.change_plugin_state(_STATE, apply, action=action, by=by, **detail)
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _teams(teams: Iterable[str]) -> list[str]:
+    """Each item may itself be a list with commas."""
+    return sorted({name for item in teams for team in item.split(",") if (name := team.strip())})

@@ -1,0 +1,154 @@
+"""What programs can do. Each action is kept with the name of the token."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Body
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from odf_console.searches import MAX_PAGE
+from odf_console.visit import Visiting
+
+router = APIRouter()
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Rows(_Strict):
+    """`key`, `reference` and `order_by` name columns. A key that was seen before is not taken again."""
+
+    rows: list[dict[str, Any]]
+    key: str | None = None
+    batch: str | None = None
+    reference: str | None = None
+    order_by: str | None = None
+    priority: int = 0
+    not_before: AwareDatetime | None = None
+
+
+class Submitted(BaseModel):
+    ids: list[str]
+    duplicates: list[str]
+
+
+class Selection(_Strict):
+    """Give one of these. An id is an error's or a record's."""
+
+    ids: list[str] = Field([], max_length=MAX_PAGE)
+    group: str | None = None
+    all: bool = False
+
+
+class Retry(Selection):
+    """`set` corrects variables first, and `at` names another step to go on from."""
+
+    set: dict[str, Any] = {}
+    at: str | None = None
+
+
+class Counted(BaseModel):
+    count: int
+
+
+class Recovered(BaseModel):
+    transaction: str
+
+
+class Purge(_Strict):
+    older_than: str
+    entities: bool = False
+    dry_run: bool = False
+
+
+class Signal(_Strict):
+    name: str
+    variables: dict[str, Any] = {}
+
+
+class Message(Signal):
+    reference: str | None = None
+
+
+class Reached(BaseModel):
+    records: list[str]
+
+
+@router.post("/processes/{process:path}/records", status_code=201)
+def submit(visit: Visiting, process: str, body: Rows) -> Submitted:
+    """Start a record for each row, all or none."""
+    submission = visit.odf.submit(process, **dict(body), by=visit.by)
+    return Submitted(ids=submission[:], duplicates=submission.duplicates)
+
+
+@router.post("/errors/retry")
+def retry(visit: Visiting, body: Retry) -> Counted:
+    """Run the failed steps again."""
+    return Counted(count=visit.odf.retry(*body.ids, **body.model_dump(exclude={"ids"}), by=visit.by))
+
+
+@router.post("/errors/skip")
+def skip(visit: Visiting, body: Selection) -> Counted:
+    """Go on after the failed steps."""
+    return Counted(count=visit.odf.skip(*body.ids, group=body.group, all=body.all, by=visit.by))
+
+
+@router.post("/errors/abort")
+def abort(visit: Visiting, body: Selection) -> Counted:
+    """End the records and their families, undoing what can be undone."""
+    return Counted(count=visit.odf.abort(*body.ids, group=body.group, all=body.all, by=visit.by))
+
+
+@router.post("/records/{id}/recover", status_code=201)
+def recover(visit: Visiting, id: str) -> Recovered:
+    """Start a new transaction with an aborted one's entities."""
+    return Recovered(transaction=visit.odf.recover(id, by=visit.by))
+
+
+@router.post("/tasks/{id}/complete", status_code=204)
+def complete(visit: Visiting, id: str, answer: Annotated[dict[str, Any], Body()]) -> None:
+    """Answer a manual task. The body is the answer."""
+    visit.require_team(visit.odf.task(id))
+    visit.odf.complete(id, answer, by=visit.by)
+
+
+@router.post("/processes/{process:path}/pause", status_code=204)
+def pause(visit: Visiting, process: str) -> None:
+    """Start no more steps of a process."""
+    visit.odf.pause(process, by=visit.by)
+
+
+@router.post("/processes/{process:path}/resume", status_code=204)
+def resume(visit: Visiting, process: str) -> None:
+    """Go on with a paused or stopped process."""
+    visit.odf.resume(process, by=visit.by)
+
+
+@router.post("/processes/{process:path}/trigger", status_code=204)
+def trigger(visit: Visiting, process: str) -> None:
+    """Run a scheduled process now."""
+    visit.odf.trigger(process, by=visit.by)
+
+
+@router.post("/purge")
+def purge(visit: Visiting, body: Purge) -> Counted:
+    """Delete finished transactions that are older than an age such as 90d. For admins."""
+    return Counted(count=visit.odf.purge(**dict(body), by=visit.by).transactions)
+
+
+@router.post("/breakers/{name:path}/{action}", status_code=204)
+def switch_breaker(visit: Visiting, name: str, action: Literal["open", "close"]) -> None:
+    """Open or close a circuit breaker."""
+    (visit.odf.open_breaker if action == "open" else visit.odf.close_breaker)(name, by=visit.by)
+
+
+@router.post("/messages")
+def send_message(visit: Visiting, body: Message) -> Reached:
+    """Send a BPMN message."""
+    return Reached(records=visit.odf.send_message(body.name, body.variables, reference=body.reference, by=visit.by))
+
+
+@router.post("/signals")
+def send_signal(visit: Visiting, body: Signal) -> Reached:
+    """Send a BPMN signal to all who wait for it."""
+    return Reached(records=visit.odf.send_signal(body.name, body.variables, by=visit.by))

@@ -1,0 +1,52 @@
+"""Puts the console together as an ASGI application."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.sessions import SessionMiddleware
+
+from odf.app import Odf
+from odf.core import OdfFrameworkException
+from odf_console import api, exports, monitoring
+from odf_console.access import gate
+from odf_console.accounts import SESSION_SECONDS
+from odf_console.pages import errors, events, overview, processes, records, signin, tasks, users
+from odf_console.problems import explain
+from odf_console.templating import STATIC
+from odf_console.visit import Console, check_form
+
+MAX_REQUEST = 10_000_000
+
+
+def create_app(odf: Odf, *, https: bool = False) -> FastAPI:
+    """With `https`, browsers send the session's cookie over HTTPS only."""
+    app = FastAPI(
+        title=f"{odf.usecase.name} API", version=odf.usecase.version, openapi_url="/api/openapi.json", docs_url=None,
+        redoc_url=None, lifespan=_lifespan, generate_unique_id_function=lambda route: route.name,
+    )  # fmt: skip
+    console = app.state.console = Console(odf)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.include_router(api.router)
+    app.include_router(monitoring.router)
+    for part in (signin, overview, errors, records, processes, tasks, events, users, exports):
+        app.include_router(part.router, dependencies=[check_form], include_in_schema=False)
+    for kind in (HTTPException, RequestValidationError, OdfFrameworkException):
+        app.add_exception_handler(kind, explain)
+    app.middleware("http")(gate)
+    app.add_middleware(
+        SessionMiddleware, secret_key=console.accounts.signing_key(), session_cookie=f"odf_{odf.usecase.code}",
+        max_age=SESSION_SECONDS, https_only=https,
+    )  # fmt: skip
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST)
+    return app
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    yield
+    app.state.console.jobs.stop()

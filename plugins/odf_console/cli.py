@@ -1,0 +1,153 @@
+"""The commands `odf console`, `odf diagram` and `odf users`."""
+
+import signal
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from odf.cli.invocation import Invocation, table
+
+if TYPE_CHECKING:
+    from odf_console.accounts import Accounts, Role
+
+_ROLES = click.Choice(["viewer", "operator", "admin"])
+_role = click.option("--role", type=_ROLES, default="operator", show_default=True)
+_teams = click.option("--team", "teams", multiple=True, help="A team whose manual tasks it may answer. Repeatable.")
+_url = click.option("--url", default="http://127.0.0.1:8080", show_default=True, help="The console's address.")
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--url", help="The address that people use, if that is a proxy's.")
+@click.pass_obj
+def console(invocation: Invocation, port: int, host: str, url: str | None) -> None:
+    """Serve the web console and the JSON API."""
+    from odf_console.server import background
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), invocation.open() as odf, background(odf, port=port, host=host, url=url):
+        while True:
+            time.sleep(3600)
+
+
+@click.command()
+@click.argument("process", required=False)
+@click.option("--record", metavar="ID", help="Show this record's path instead of the counts.")
+@click.option("-o", "--output", type=click.File("wb"), default="-", help="An SVG file. By default, standard output.")
+@click.pass_obj
+def diagram(invocation: Invocation, process: str | None, record: str | None, output: IO[bytes]) -> None:
+    """Draw a process, or one record's path, as SVG."""
+    from odf_console.extra import needs_extra
+
+    with needs_extra():
+        from odf_console.diagram import of_process, of_record
+
+    if (process is None) == (record is None):
+        raise click.UsageError("give either a PROCESS or --record ID")
+    with invocation.open() as odf:
+        picture = of_process(odf, process) if process is not None else of_record(odf, odf.show(record))
+    output.write(picture.as_file().encode())
+
+
+@click.group()
+def users() -> None:
+    """Manage the console's users and tokens."""
+
+
+@users.command("list")
+@click.pass_obj
+def list_users(invocation: Invocation) -> None:
+    """List users and tokens."""
+    with _accounts(invocation) as accounts:
+        found = [account.public() for account in accounts.all()]
+    rows = [(one["name"], one["kind"], one["role"], ", ".join(one["teams"])) for one in found]
+    invocation.say(found, table(["NAME", "KIND", "ROLE", "TEAMS"], rows) if rows else "There are no users yet.")
+
+
+@users.command()
+@click.argument("name")
+@_role
+@_teams
+@_url
+@click.pass_obj
+def add(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...], url: str) -> None:
+    """Add a user, and print a link with which they choose a password."""
+    with _accounts(invocation) as accounts:
+        accounts.add_user(name, role, teams)
+        _say_link(invocation, url, accounts.new_link(name.strip()))
+
+
+@users.command()
+@click.argument("name")
+@_url
+@click.pass_obj
+def link(invocation: Invocation, name: str, url: str) -> None:
+    """Print a new sign-in link, for a forgotten password."""
+    with _accounts(invocation) as accounts:
+        _say_link(invocation, url, accounts.new_link(name))
+
+
+@users.command()
+@click.argument("name")
+@click.pass_obj
+def password(invocation: Invocation, name: str) -> None:
+    """Set a user's password. It is asked for twice."""
+    with _accounts(invocation) as accounts:
+        accounts.set_password(name, click.prompt("Password", hide_input=True, confirmation_prompt=True, err=True))
+    invocation.say({"name": name}, f"Set the password of {name}.")
+
+
+@users.command()
+@click.argument("name")
+@_role
+@_teams
+@click.pass_obj
+def token(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...]) -> None:
+    """Make a token for a program, and print it once."""
+    with _accounts(invocation) as accounts:
+        made = accounts.add_token(name, role, teams)
+    invocation.say({"name": name, "token": made}, made)
+
+
+@users.command()
+@click.argument("name")
+@click.option("--role", type=_ROLES)
+@click.option("--team", "teams", multiple=True, help="Replaces the teams. Repeatable; '' for none.")
+@click.pass_obj
+def change(invocation: Invocation, name: str, role: "Role | None", teams: tuple[str, ...]) -> None:
+    """Change a role or teams."""
+    if not role and not teams:
+        raise click.UsageError("give --role or --team")
+    with _accounts(invocation) as accounts:
+        accounts.update(name, role, teams or None)
+    invocation.say({"name": name}, f"Changed {name}.")
+
+
+@users.command()
+@click.argument("name")
+@click.pass_obj
+def remove(invocation: Invocation, name: str) -> None:
+    """Remove a user or a token. It stops working at once."""
+    with _accounts(invocation) as accounts:
+        accounts.remove(name)
+    invocation.say({"name": name}, f"Removed {name}.")
+
+
+@contextmanager
+def _accounts(invocation: Invocation) -> Iterator["Accounts"]:
+    from odf_console.extra import needs_extra
+
+    with needs_extra():
+        from odf_console.accounts import Accounts
+
+    with invocation.open() as odf:
+        yield Accounts(odf)
+
+
+def _say_link(invocation: Invocation, url: str, path: str) -> None:
+    address = url.rstrip("/") + path
+    invocation.say({"link": address}, f"This link works once, within a day: {address}")

@@ -1,0 +1,71 @@
+"""Corrected data for a retry: a field for each variable, which keeps the variable's type."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import TypeAdapter
+from starlette.datastructures import FormData
+
+from odf.app import InvalidAnswer
+from odf_console.forms import Field, Kind, json_or_text, typed
+from odf_console.wording import as_text
+
+MAX_FIELDS = 100
+MORE = Field("set", "Other fields", "json", hint='A JSON object, such as {"quantity": 2}. This also changes a type.')
+_TYPES = {"int": "whole number", "float": "number", "bool": "true or false", "dict": "JSON object", "list": "JSON list"}
+
+
+def fields_for(variables: Mapping[str, Any], filled: bool) -> list[Field]:
+    """For one record the fields are `filled`. For many they start blank, with one record's values as examples."""
+    names = [name for name in variables if name and not name.startswith("_")][:MAX_FIELDS]
+    return [*(_field(name, variables[name], filled) for name in names), MORE]
+
+
+def corrections(variables: Mapping[str, Any], filled: bool, form: FormData) -> dict[str, Any]:
+    """Only what the operator changed."""
+    changed, problems = {}, {}
+    for one in fields_for(variables, filled):
+        before = typed("".join(one.shown).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd"))
+        text, old = typed(form.get(one.key, before)), {} if one is MORE else variables[one.label]
+        try:
+            if text != before:
+                changed[one.name] = _like(old, text)
+        except ValueError:
+            problems[one.name] = f"This is not a valid value ({_type_of(old)})"
+    if problems:
+        raise InvalidAnswer(problems)
+    more: dict[str, Any] = changed.pop(MORE.name, {})
+    return {name.removeprefix("set."): value for name, value in changed.items()} | more
+
+
+def _field(name: str, value: Any, filled: bool) -> Field:
+    text = "" if value is None else as_text(value)
+    kind: Kind = "json" if isinstance(value, dict | list) else "lines" if "\n" in text or "\r" in text else "text"
+    hint = _type_of(value) if filled or not text else f"{_type_of(value)}, such as {text[:60]}"
+    return Field(f"set.{name}", name, kind, hint=hint, shown=[text] if filled else [])
+
+
+def _type_of(value: Any) -> str:
+    name = type(value).__name__
+    return "empty" if value is None else "text" if name == "str" else _TYPES.get(name, name.lower())
+
+
+def _like(old: Any, text: str) -> Any:
+    if isinstance(old, str):
+        return text
+    if old is None or not text:
+        return json_or_text(text) if text else None
+    if isinstance(old, dict | list):
+        return _keeping_types(old, TypeAdapter(type(old)).validate_python(json.loads(text)))
+    return TypeAdapter(type(old)).validate_python(text)
+
+
+def _keeping_types(old: Any, new: Any) -> Any:
+    """JSON shows a `Decimal` or a date as text. Where one stood, text becomes one again."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return {name: _keeping_types(old.get(name), value) for name, value in new.items()}
+    if isinstance(old, list) and isinstance(new, list) and old:
+        return [_keeping_types(old[min(place, len(old) - 1)], value) for place, value in enumerate(new)]
+    is_json = old is None or isinstance(old, str | int | float | dict | list)
+    return _like(old, new) if isinstance(new, str) and not is_json else new

@@ -1,0 +1,31 @@
+"""A process as a picture, with its counts or with one record's path."""
+
+from functools import lru_cache
+
+from odf.app import Odf, Shape, Story
+from odf_console.diagram import bpmn, python
+from odf_console.diagram.drawing import Drawing
+from odf_console.diagram.marks import counts_on, path_on
+from odf_console.diagram.picture import Picture
+
+__all__ = ["DOWNLOAD", "Picture", "of_process", "of_record"]
+
+DOWNLOAD = {"Content-Disposition": 'attachment; filename="diagram.svg"'}
+
+
+def of_process(odf: Odf, process: str) -> Picture:
+    drawing = _draw(odf.shape(process).model_dump_json())
+    return Picture(process, drawing, counts_on(drawing, odf.steps(process)))
+
+
+def of_record(odf: Odf, story: Story) -> Picture:
+    """On the definition that the record runs on, which may be an earlier one."""
+    record = story.record
+    drawing = _draw(odf.shape(record.process, record.definition).model_dump_json())
+    return Picture(record.process, drawing, path_on(drawing, story))
+
+
+@lru_cache(64)
+def _draw(described: str) -> Drawing:
+    shape = Shape.model_validate_json(described)
+    return bpmn.draw(shape) if shape.format == "bpmn" else python.draw(shape)

@@ -1,0 +1,63 @@
+"""The parts of a diagram, whatever kind of process they come from."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Point = tuple[float, float]
+Figure = Literal["task", "scope", "start", "event", "end", "gateway", "lane", "note"]
+_SIZES: dict[Figure, Point] = {"task": (124, 64), "scope": (124, 64), "gateway": (44, 44)}
+
+
+@dataclass(eq=False)
+class Box:
+    """`icon` names a symbol. `host` is the box on whose border it sits, and `parent` the scope that it is in."""
+
+    id: str
+    figure: Figure
+    label: str = ""
+    icon: str = ""
+    host: str | None = None
+    parent: str | None = None
+    dashed: bool = False
+    chooses: bool = False
+    """It leaves by exactly one of its arrows."""
+    x: float = 0
+    y: float = 0
+    width: float = 0
+    height: float = 0
+    label_at: Point | None = None
+
+    def __post_init__(self) -> None:
+        self.width, self.height = _SIZES.get(self.figure, (32, 32))
+
+    @property
+    def centre(self) -> Point:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+
+@dataclass(eq=False)
+class Arrow:
+    """An `aside` is not the normal way out of its source."""
+
+    source: str
+    target: str
+    label: str = ""
+    aside: bool = False
+    points: list[Point] = field(default_factory=list)
+    label_at: Point | None = None
+
+
+@dataclass
+class Drawing:
+    """`hidden` gives, for a step that is not drawn, the step that it is inside."""
+
+    boxes: dict[str, Box]
+    arrows: list[Arrow]
+    hidden: dict[str, str] = field(default_factory=dict)
+
+    def box_of(self, step: str) -> str | None:
+        """A BPMN step's id is its element's, perhaps with more after a space."""
+        found: str | None = step if step in self.boxes or step in self.hidden else step.partition(" ")[0]
+        while found is not None and found not in self.boxes:
+            found = self.hidden.get(found)
+        return found

@@ -1,0 +1,47 @@
+"""Any list as a CSV file, with every row that its query finds."""
+
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+from operator import attrgetter
+from typing import Annotated, Any, TextIO
+
+from fastapi import APIRouter, Query, Response
+from fastapi.responses import StreamingResponse
+from odf_files import write_csv
+
+from odf_console import searches
+from odf_console.visit import Visiting
+
+_EVENT = "time kind process step record by attempt detail"
+_LISTS: dict[str, tuple[type[searches.Search], str]] = {
+    "records": (searches.RecordSearch, "id reference process state step status started ended variables"),
+    "transactions": (searches.TransactionSearch, "uuid reference parent_uuid status error_status start_time end_time"),
+    "errors": (searches.ErrorSearch, "id reference record process step type code message attempts time group input"),
+    "error-groups": (searches.GroupSearch, "group count process step type code message first_seen last_seen"),
+    "tasks": (searches.TaskSearch, "id name reference record process teams priority created due description data"),
+    "events": (searches.EventSearch, _EVENT),
+    "audit": (searches.AuditSearch, _EVENT),
+}
+
+router = APIRouter()
+
+
+def _add(name: str, kind: Any, columns: list[str]) -> None:
+    @router.get(f"/export/{name}.csv")
+    def export(visit: Visiting, search: Annotated[kind, Query()]) -> Response:
+        file = tempfile.TemporaryFile("w+", encoding="utf-8-sig", newline="")  # noqa: SIM115 - the response closes it
+        write_csv(file, columns, map(attrgetter(*columns), search.everything(visit)))
+        headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+        return StreamingResponse(_chunks(file), headers=headers, media_type="text/csv")
+
+
+def _chunks(file: TextIO) -> Iterator[bytes]:
+    with file:
+        file.flush()
+        file.buffer.seek(0)
+        yield from iter(partial(file.buffer.read, 2**18), b"")
+
+
+for _name, (_kind, _columns) in _LISTS.items():
+    _add(_name, _kind, _columns.split())

@@ -1,0 +1,45 @@
+"""One process: its diagram, its counts and its switch."""
+
+from fastapi import APIRouter, Response
+
+from odf.app import NotFound
+from odf_console import diagram
+from odf_console.charts import Span, chart
+from odf_console.visit import Visiting
+
+router = APIRouter(prefix="/processes/{name:path}")
+
+
+@router.get("/diagram.svg")
+def picture(visit: Visiting, name: str) -> Response:
+    return Response(diagram.of_process(visit.odf, name).as_file(), headers=diagram.DOWNLOAD, media_type="image/svg+xml")
+
+
+@router.post("/pause")
+def pause(visit: Visiting, name: str) -> Response:
+    visit.odf.pause(name, by=visit.by)
+    return visit.redirect(str(visit.form.get("back")), f"Paused {name}. Steps that are running will finish.")
+
+
+@router.post("/resume")
+def resume(visit: Visiting, name: str) -> Response:
+    visit.odf.resume(name, by=visit.by)
+    return visit.redirect(str(visit.form.get("back")), f"Resumed {name}.")
+
+
+@router.post("/trigger")
+def trigger(visit: Visiting, name: str) -> Response:
+    visit.odf.trigger(name, by=visit.by)
+    return visit.redirect(str(visit.form.get("back")), f"Started a run of {name}.")
+
+
+@router.get("")
+def process(visit: Visiting, name: str, span: Span | None = None) -> Response:
+    found = visit.odf.status().processes.get(name)
+    if found is None:
+        raise NotFound(f"no process is named '{name}'")
+    waits = [wait for wait in visit.odf.waits() if wait.process == name]
+    svg = diagram.of_process(visit.odf, name).as_markup()
+    schedules = [schedule for schedule in visit.odf.schedules() if schedule.process == name]
+    throughput = chart(visit, span, name)
+    return visit.page("process.html", process=found, svg=svg, waits=waits, schedules=schedules, chart=throughput)

@@ -1,0 +1,51 @@
+"""Users and tokens, for admins."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Response
+
+from odf_console.accounts import ROLES, Role
+from odf_console.visit import Visit, Visiting
+
+Text = Annotated[str, Form()]
+router = APIRouter(prefix="/users")
+
+
+@router.get("")
+def users(visit: Visiting) -> Response:
+    return _page(visit)
+
+
+@router.post("")
+def add(
+    visit: Visiting, name: Text, role: Annotated[Role, Form()], kind: Annotated[Literal["user", "token"], Form()],
+    teams: Text = "",
+) -> Response:  # fmt: skip
+    accounts = visit.console.accounts
+    if kind == "token":
+        return _page(visit, {"name": name, "token": accounts.add_token(name, role, [teams], by=visit.by)})
+    accounts.add_user(name, role, [teams], by=visit.by)
+    return link(visit, name.strip())
+
+
+@router.post("/{name}/link")
+def link(visit: Visiting, name: str) -> Response:
+    path = visit.console.accounts.new_link(name, by=visit.by)
+    return _page(visit, {"name": name, "link": str(visit.request.base_url).rstrip("/") + path})
+
+
+@router.post("/{name}/change")
+def change(visit: Visiting, name: str, role: Annotated[Role, Form()], teams: Text = "") -> Response:
+    visit.console.accounts.update(name, role, [teams], by=visit.by)
+    return visit.redirect("/users", f"Changed {name}.")
+
+
+@router.post("/{name}/remove")
+def remove(visit: Visiting, name: str) -> Response:
+    visit.console.accounts.remove(name, by=visit.by)
+    return visit.redirect("/users", f"Removed {name}.")
+
+
+def _page(visit: Visit, made: dict[str, Any] | None = None) -> Response:
+    users = [account.public() for account in visit.console.accounts.all()]
+    return visit.page("users.html", users=users, roles=ROLES, made=made)

@@ -1,0 +1,131 @@
+"""The console's lists. A page, the API and a CSV export all take the same query."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, Field, model_validator
+
+from odf.app import ErrorGroup, ManualTaskInfo, Record, RecordState
+from odf.core import ErrorEntity, Event
+from odf.core.transaction import Transaction
+from odf_console.visit import Visit
+
+MAX_PAGE = 1000
+Count = Annotated[int, Field(ge=0, lt=2**62)]
+
+
+class Search(BaseModel):
+    cursor: ClassVar[str] = "after"
+    """The field that says where a page starts."""
+
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE)] = 50
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, query: dict[str, Any]) -> dict[str, Any]:
+        stripped = {name: value.strip() if isinstance(value, str) else value for name, value in query.items()}
+        return {name: value for name, value in stripped.items() if value != ""}
+
+    def find(self, visit: Visit, limit: int) -> list[Any]:
+        raise NotImplementedError
+
+    def page(self, visit: Visit) -> tuple[list[Any], dict[str, Any] | None]:
+        """The items, and what to change in the query for the next page if there is one."""
+        items = self.find(visit, self.limit + 1)
+        if len(items) <= self.limit:
+            return items, None
+        return items[:-1], {self.cursor: self.behind(items[-2])}
+
+    def behind(self, last: Any) -> Any:
+        return last.id
+
+    def everything(self, visit: Visit) -> Iterator[Any]:
+        following: dict[str, Any] | None = {self.cursor: type(self).model_fields[self.cursor].default}
+        while following:
+            items, following = self.model_copy(update={**following, "limit": MAX_PAGE}).page(visit)
+            yield from items
+
+    def filters(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"limit"})
+
+
+class Ranking(Search):
+    """A list that is not in the order of its ids."""
+
+    cursor = "offset"
+    offset: Count = 0
+
+    def behind(self, last: Any) -> int:
+        return self.offset + self.limit
+
+
+class RecordSearch(Search):
+    process: str | None = None
+    state: RecordState | None = None
+    status: str | None = None
+    reference: str | None = None
+    step: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    after: str | None = None
+
+    def find(self, visit: Visit, limit: int) -> list[Record]:
+        times = {"since": self.since, "until": self.until}
+        zoned = {name: time.replace(tzinfo=time.tzinfo or visit.zone) for name, time in times.items() if time}
+        return visit.odf.records(**self.filters() | zoned, limit=limit, newest_first=True)
+
+
+class TransactionSearch(Search):
+    status: str | None = None
+    reference: str | None = None
+    stranded: bool = False
+    after: str | None = None
+
+    def find(self, visit: Visit, limit: int) -> list[Transaction]:
+        return visit.odf.transactions(**self.filters(), limit=limit, newest_first=True)
+
+    def behind(self, last: Transaction) -> str:
+        return last.uuid
+
+
+class ErrorSearch(Search):
+    process: str | None = None
+    group: str | None = None
+    include_closed: bool = False
+    after: str | None = None
+
+    def find(self, visit: Visit, limit: int) -> list[ErrorEntity]:
+        return visit.odf.errors(**self.filters(), limit=limit, newest_first=True)
+
+
+class GroupSearch(Ranking):
+    def find(self, visit: Visit, limit: int) -> list[ErrorGroup]:
+        return visit.odf.error_groups(limit, self.offset)
+
+
+class TaskSearch(Ranking):
+    team: str | None = Field(None, description="A team, or * for all. By default, the caller's teams.")
+    priority: str | None = None
+    overdue: bool = False
+
+    def find(self, visit: Visit, limit: int) -> list[ManualTaskInfo]:
+        own = visit.account.teams if self.team is None and visit.account.role == "operator" else None
+        team = None if self.team == "*" else self.team
+        return visit.odf.tasks(**self.filters() | {"team": team}, teams=own, limit=limit)
+
+
+class EventSearch(Search):
+    cursor = "before"
+    audit: ClassVar[bool] = False
+    kind: str | None = Field(None, description="A kind or its start, such as `alert.`")
+    process: str | None = None
+    by: str | None = None
+    before: Count | None = None
+
+    def find(self, visit: Visit, limit: int) -> list[Event]:
+        return visit.odf.events(**self.filters(), audit=self.audit, limit=limit)
+
+
+class AuditSearch(EventSearch):
+    audit = True

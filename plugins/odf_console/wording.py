@@ -1,0 +1,126 @@
+"""Values, times and events in an operator's words."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from odf.core import Event
+from odf_console.bulk import Job
+
+_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
+_DONE = {"retry": "Retried", "skip": "Skipped", "abort": "Aborted"}
+_WAITS = {
+    "person": "a person",
+    "family": "an error in its family",
+    "children": "its parts",
+    "retry": "a retry",
+    "timer": "a timer",
+    "order": "its turn",
+}
+_TITLES = {
+    "record.started": "Started",
+    "record.completed": "Finished",
+    "record.aborted": "Aborted",
+    "step.completed": "Done",
+    "step.lost": "Lost with its worker",
+    "step.conflict": "Ran into another change",
+    "status.changed": "Status",
+    "error.opened": "Error opened",
+    "task.opened": "Asked a person",
+    "task.overdue": "Manual task overdue",
+    "task.withdrawn": "Manual task withdrawn",
+    "operator.submit": "Submitted",
+    "operator.complete": "Answered",
+    "operator.recover": "Recovered",
+    "operator.pause": "Paused",
+    "operator.resume": "Resumed",
+    "operator.sign_in": "Signed in",
+    "operator.sign_out": "Signed out",
+    **{f"operator.{action}": done for action, done in _DONE.items()},
+}
+_TONES = {
+    "failed": ("step.failed", "step.lost", "error.", "alert."),
+    "completed": ("step.completed", "record.completed"),
+    "running": ("operator.",),
+    "waiting": ("task.", "recovery.", "breaker.", "step.undone", "step.conflict"),
+}
+_SHOWN_APART = {"message", "error", "task", "input", "type", "code"}
+
+
+@dataclass(frozen=True)
+class Told:
+    """`tone` is the state whose colour it takes."""
+
+    title: str
+    tone: str
+    text: str
+
+
+def told(event: Event) -> Told:
+    area, _, what = event.kind.partition(".")
+    words = what if area in ("step", "operator") else f"{area}{':' if event.is_alert else ''} {what}"
+    title = _TITLES.get(event.kind) or words.replace("_", " ").capitalize()
+    tone = next((tone for tone, kinds in _TONES.items() if event.kind.startswith(kinds)), "aborted")
+    cause = ": ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), event.message))))
+    facts = {name: value for name, value in event.detail.items() if name not in _SHOWN_APART}
+    return Told(title, tone, " · ".join(filter(None, (cause, *_facts(facts)))))
+
+
+def _facts(facts: Mapping[str, Any]) -> list[str]:
+    texts = {
+        name: ", ".join(_facts(value)) if isinstance(value, dict) else as_text(value, None)
+        for name, value in facts.items()
+        if value not in (None, "", [], {})
+    }
+    return [text if name in ("status", "answer") else f"{name}: {text}" for name, text in texts.items()]
+
+
+def as_text(value: Any, indent: int | None = 2) -> str:
+    if value is None or isinstance(value, dict | list | bool):
+        return json.dumps(value, indent=indent, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def choice(value: str) -> str:
+    """`HALF_OPEN` reads "Half open". A short code such as `EUR` stays as it is."""
+    is_constant = value.isupper() and len(value) > 3 and value.replace("_", "").isalpha()
+    return {"true": "Yes", "false": "No"}.get(value, value.replace("_", " ").capitalize() if is_constant else value)
+
+
+def counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def sentence(message: str) -> str:
+    message = message.removeprefix("Value error, ")
+    return message[:1].upper() + message[1:] + ("" if message.endswith((".", "?", "!")) else ".")
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms" if seconds >= 0.001 else "<1 ms"
+    unit, size = next((unit, size) for unit, size in _UNITS if seconds >= 2 * size or size == 1)
+    return f"{round(seconds / size):,} {unit}"
+
+
+def ago(time: datetime, now: datetime) -> str:
+    seconds = now.timestamp() - time.timestamp()
+    if seconds <= -1:
+        return f"in {duration(-seconds)}"
+    return "just now" if seconds < 60 else "1 min ago" if seconds < 120 else f"{duration(seconds)} ago"
+
+
+def waiting_for(reason: str) -> str:
+    return _WAITS.get(reason, f"a {reason}")
+
+
+def outcome(job: Job) -> str:
+    told = f"{_DONE[job.action]} {counted(job.done, 'record')}."
+    if job.problem:
+        return f"{told} {sentence(job.problem)}"
+    left = job.total - job.done
+    return (
+        f"{told} {left:,} had been dealt with already, or can't be {_DONE[job.action].lower()}." if left > 0 else told
+    )
