@@ -54,7 +54,7 @@ class Moving(Facet):
         return assemble(replace(recipe, defines=defines | {"databaseUrl": url}), self._engine.clock)
 
     def _refuse_workers(self, link: Link) -> None:
-        pids = dict(link.all("SELECT id, pid FROM {worker}"))
+        pids = dict[int, int](link.all("SELECT id, pid FROM {worker}"))
         if alive := pids.keys() - set(link.database.presence().dead(list(pids))):
             listed = ", ".join(str(pids[worker]) for worker in sorted(alive))
             raise UsageError(f"stop the workers first (process {listed}), or their next steps would run on both sides")

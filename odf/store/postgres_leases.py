@@ -69,7 +69,7 @@ class Leases(Presence):
     def _look(self, workers: list[int]) -> tuple[list[int], list[int]]:
         """Those without a lease, and those whose lease has run out or whose lock is free."""
         with self._database.read() as link:
-            leases = dict(link.all(_SILENT, workers))
+            leases = dict[int, bool](link.all(_SILENT, workers))
         return [one for one in workers if one not in leases], [one for one in workers if leases.get(one)]
 
     def _start_heartbeat(self) -> None:

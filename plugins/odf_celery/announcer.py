@@ -75,7 +75,7 @@ class Announcer:
 
     def _demand(self, link: Link) -> Counter[str]:
         """How many more workers each queue could keep busy."""
-        graphs, busy, wanted = self._engine.catalog.graphs, dict(link.all(_BUSY)), Counter[str]()
+        graphs, busy, wanted = self._engine.catalog.graphs, dict[str, int](link.all(_BUSY)), Counter[str]()
         halted = link.column("SELECT name FROM {cell} WHERE name {in}", [*map(state_cell, graphs)])
         for name, graph in graphs.items():
             free = min((graph.concurrency or self._engine.concurrency) - busy.get(name, 0), _MOST)

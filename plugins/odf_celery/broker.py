@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from celery import Celery  # type: ignore[import-untyped]
+from celery import Celery
 
 TASK = "odf.work"
 _PATIENCE = 3

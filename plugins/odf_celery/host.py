@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from celery import bootsteps, signals  # type: ignore[import-untyped]
+from celery import bootsteps, signals
 from loguru import logger
 
 from odf.app import Odf
@@ -38,13 +38,14 @@ class Host:
         self._opened: dict[int, Odf] = {}
         Log(self._mask).__enter__().start(framework.log_level, framework.log_format)
         self.app = self._broker.app
-        self.app.task(name=TASK, shared=False)(lambda code, queue: self._take_turn())
+        self.app.task(name=TASK, shared=False)(self._take_turn)
         self.app.steps["consumer"].add(_sweep(self._broker, chosen.celery_sweep))
         signals.celeryd_after_setup.connect(self._check_queues, weak=False)
         for signal in (signals.worker_process_shutdown, signals.worker_shutdown):
             signal.connect(self._close, weak=False)
 
-    def _take_turn(self) -> None:
+    def _take_turn(self, code: str, queue: str) -> None:
+        """A turn covers all of this worker's queues, so that a busy one can't starve the others."""
         thread = threading.get_ident()
         try:
             odf = self._opened[thread] = self._opened.get(thread) or Odf(assemble(self._recipe))

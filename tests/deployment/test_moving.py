@@ -105,6 +105,7 @@ def test_a_copy_has_everything_and_its_open_work_goes_on(start, busy, postgres_u
     [failed] = [line for line in moved.events(kind="step.failed") if line.detail["code"] == "ConnectionError"]
     assert moved.show(failed.record).record.variables["key"] == failed.message
     assert busy.status().open_errors == 1
+    moved.close()
 
 
 def test_a_copy_never_overwrites_a_use_case(start, busy, postgres_url):
