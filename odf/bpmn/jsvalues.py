@@ -48,7 +48,7 @@ class Originals:
         seen = float(new) if type(new) is int else new
         if not isinstance(old, bool | dict | list) and plain(old) == seen:
             return old
-        return self._moved(new, seen)
+        return self._moved(new, seen) if _is_telling(seen) else new
 
     def _moved(self, new: Any, seen: float | str) -> Any:
         found = self._special.get(seen, ())
@@ -60,13 +60,18 @@ class Originals:
 
     @cached_property
     def _special(self) -> dict[float | str, set[Any]]:
-        """By how they look in a script. A whole `Decimal` is left out, or any count could be taken for it."""
+        """By how they look in a script."""
         found: dict[float | str, set[Any]] = {}
         for value in _leaves(self._given):
             seen = plain(value)
-            if seen is not value and (isinstance(seen, str) or abs(seen) >= _EXACT or not seen.is_integer()):
+            if seen is not value:
                 found.setdefault(seen, set()).add(value)
         return found
+
+
+def _is_telling(seen: float | str) -> bool:
+    """A small whole number is not taken for a `Decimal` from elsewhere, since it may be any count."""
+    return "-" in seen if isinstance(seen, str) else abs(seen) >= _EXACT or not seen.is_integer()
 
 
 def _leaves(value: Any) -> Iterator[Any]:

@@ -91,6 +91,14 @@ class Scripts:
         return Finished(result, originals.restore(answer.get("formContext")))
 
 
+def _still_valid(calls: list[_Call], attempt: int) -> list[_Call]:
+    """A retry runs a command again whose error the script caught. Later ones then stand only for the same arguments."""
+    for place, call in enumerate(calls):
+        if "error" in call and call["attempt"] != attempt:
+            return [*calls[:place], {"key": None}, *[later | {"key": None} for later in calls[place + 1 :]]]
+    return list(calls)
+
+
 @dataclass
 class _Run:
     scripts: Scripts
@@ -103,7 +111,7 @@ class _Run:
         attempt = self.attempt
         catch_up(attempt, None if self.script.reads_any else self.script.names)
         journal = attempt.data.get("journal") or {}
-        self.calls: list[_Call] = list(journal.get("calls", ()))
+        self.calls: list[_Call] = _still_valid(journal.get("calls", []), attempt.token.attempt)
         self.began = journal.get("began") or self._now()
         self.seed = journal.get("seed") or [random.getrandbits(32) for _ in range(4)]
         self.variables, self.text = values.decode(attempt.variables), attempt.variables
@@ -139,7 +147,7 @@ class _Run:
         if place >= MAX_COMMANDS:
             problem = f"a script runs {MAX_COMMANDS:,} commands at most; use a multi-instance activity"
             raise self.script.error("COMMAND_LIMIT", problem, wanted["stack"], attempt.engine.mask)
-        call = {"name": name, "args": wanted["args"], "key": attempt.token.seed, "now": self._now()}
+        call = {"name": name, "args": wanted["args"], "key": attempt.token.seed, "attempt": attempt.token.attempt}
         try:
             result = self.scripts.commands.call(attempt, name, self.originals().restore(orjson.loads(wanted["args"])))
             call |= values.pack({"result": result})
@@ -152,7 +160,7 @@ class _Run:
             )
             failure = Failure.of(error, attempt.engine.mask)
             call["error"], self.errors[place] = [failure.code, failure.message], error
-        self.calls[place : place + 1] = [call]
+        self.calls[place : place + 1] = [call | {"now": self._now()}]
         return "error" not in call
 
     def edit(self, answer: dict[str, Any], originals: Originals) -> Edit:

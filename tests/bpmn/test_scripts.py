@@ -184,6 +184,13 @@ def test_a_script_that_calls_until_it_works_calls_as_often_as_it_takes(rig):
     assert len(rig.log) == 3
 
 
+def test_a_retry_runs_a_command_again_whose_error_was_caught_and_thrown_on(rig):
+    rig.commands["flaky"] = lambda _: rig.log[0]
+    run(rig, "try { doCmd('flaky') } catch (e) { doCmd('note', 'failed'); throw e } doCmd('note', 'done')")
+    rig.odf.retry(all=True)
+    assert (rig.work().state, rig.log) == ("completed", ["failed", "done"])
+
+
 def test_each_line_is_logged_once_however_many_commands_follow(rig):
     lines = []
     sink = logger.add(lambda line: lines.append(line.record["message"]), level="INFO")
