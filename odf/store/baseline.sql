@@ -26,6 +26,7 @@ CREATE INDEX {record_aborted} ON {record} (id) WHERE outcome = 'aborted';
 CREATE INDEX {record_started} ON {record} (started, id);
 
 -- Where live records are. States: 0 failed, 1 running, 2 ready, 3 waiting, 4 held.
+-- No index holds `node`: it changes at every step, and PostgreSQL would then write all of the row's index entries anew.
 CREATE TABLE {token} (
     id {key}, process {text} NOT NULL, node {text} NOT NULL, queue {text} NOT NULL, state INTEGER NOT NULL,
     due DOUBLE PRECISION, wait_key {text}, owner BIGINT, version BIGINT NOT NULL, attempt INTEGER NOT NULL,
@@ -39,7 +40,7 @@ CREATE INDEX {token_owner} ON {token} (owner) WHERE owner IS NOT NULL;
 CREATE INDEX {token_record_id} ON {token} (record_id);
 CREATE INDEX {token_root} ON {token} (root_id);
 CREATE INDEX {token_parent} ON {token} (parent_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX {token_failed} ON {token} (process, node, record_id, state) WHERE state = 0;
+CREATE INDEX {token_failed} ON {token} (process, record_id, state) WHERE state = 0;
 
 CREATE TABLE {worker} (
     id {key}, host {text} NOT NULL, pid BIGINT NOT NULL, queues {text} NOT NULL, started DOUBLE PRECISION NOT NULL
