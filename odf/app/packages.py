@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -43,18 +44,26 @@ class Package:
         """`usecase.code`, `usecase.name` and `usecase.version`, from the package's metadata."""
         if key not in ("usecase.code", "usecase.name", "usecase.version"):
             return None
-        return self._project().get("version" if key == "usecase.version" else "name")
+        field = "version" if key == "usecase.version" else "name"
+        found = self._project().get(field) or (self._distribution and getattr(self._distribution, field))
+        return None if found is None else str(found)
 
     def _project(self) -> dict[str, Any]:
-        """What pyproject.toml says, beside or above the folder, over what the installed distribution says."""
-        owners = metadata.packages_distributions().get((self.installed or self.folder.name).partition(".")[0])
-        project = {"name": owners[0], "version": metadata.version(owners[0])} if owners else {}
-        above = self.folder.parents[self.folder.parent.name == "src"]
+        """The `[project]` of a pyproject.toml in or above the folder."""
+        above = self.folder.parent.parent if self.folder.parent.name == "src" else self.folder.parent
         for file in (self.folder / "pyproject.toml", above / "pyproject.toml"):
             if file.is_file():
                 with importing(str(file)):
-                    return project | dict(tomllib.loads(file.read_text("utf-8-sig")).get("project", {}))
-        return project
+                    return dict(tomllib.loads(file.read_text("utf-8-sig")).get("project", {}))
+        return {}
+
+    @cached_property
+    def _distribution(self) -> metadata.Distribution | None:
+        module = self.installed or self.folder.name
+        for entry in metadata.entry_points(group="odf.usecases", module=module):
+            return entry.dist
+        owners = metadata.packages_distributions().get(module.partition(".")[0])  # slow: it reads every RECORD
+        return metadata.distribution(owners[0]) if owners else None
 
 
 def find(target: str | Path, start: Path) -> Package | None:

@@ -72,7 +72,7 @@ def _text(path: Path) -> str:
         raise UsageError(f"can't read {path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 (see byte {error.start}); save it as UTF-8") from None
-    if "\0" in text:
+    if text.count("\0") > 1:  # UTF-16, which may pass for UTF-8
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8")
     return text
 

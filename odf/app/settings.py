@@ -70,7 +70,7 @@ class Settings:
 
     def load(self, model: type[M]) -> M:
         """Any pydantic model, filled from the keys that match its fields."""
-        values = dict(self._values(model, ""))
+        values: dict[str, Any] = dict(self._values(model, ""))
         try:
             loaded = _only_from_arguments(model)(**values) if issubclass(model, BaseSettings) else model(**values)
         except ValidationError as error:

@@ -62,7 +62,8 @@ def _rebuild(recipe: Recipe, bindings: Mapping[Any, Any]) -> Engine:
 
 def _set_up(engine: Engine, loaded: Loaded, recipe: Recipe) -> None:
     loaded.plugins.gather("odf_setup", engine=engine)
-    engine.subscribers += [hook.function for hook in loaded.plugins.hook.odf_event.get_hookimpls()]
+    listeners: list[Any] = [hook.function for hook in loaded.plugins.hook.odf_event.get_hookimpls()]
+    engine.subscribers += listeners
     engine.compile([*loaded.plugins.listed("odf_processes"), *recipe.processes])
     engine.container.plan(ErrorHandlingLogic)
     loaded.settings.check_unused()
@@ -76,7 +77,7 @@ def _set_up(engine: Engine, loaded: Loaded, recipe: Recipe) -> None:
 def _usecase(loaded: Loaded, chosen: FrameworkSettings) -> UseCase:
     text = chosen.code or (loaded.base.name[:MAX_CODE] if loaded.package else "usecase")
     code = re.sub(r"[^a-z0-9]+", "_", text.lower()).strip("_")
-    if not 0 < len(code) <= MAX_CODE:
+    if not 0 < len(code) <= MAX_CODE or not (chosen.code or "").isascii():
         raise UsageError(
             f"set 'code' to 1 to {MAX_CODE} Latin letters, digits or underscores; it names the use case's tables"
         )

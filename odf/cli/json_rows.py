@@ -22,6 +22,8 @@ class Row(dict[str, Any]):
 
 def read_json(file: IO[str], name: str) -> Iterator[Row]:
     reader = _Reader(file, name)
+    if not reader.peek() and name.lower().endswith(".json"):  # JSON Lines may have no line
+        raise UsageError(f"{name} is empty; a file with no rows holds []")
     if not reader.take("["):
         while reader.peek():
             yield reader.row()

@@ -135,7 +135,7 @@ class Program(click.Group):
             recipe = Recipe(invocation.usecase, invocation.defines)
             chosen = invocation.usecase != "." or find(".", recipe.start)
             (Loaded(recipe).plugins if chosen else Plugins()).gather("odf_cli", cli=hooked)
-        known |= hooked.commands | known
+        known |= {**hooked.commands, **known}
         if args[0] not in known:
             raise unknown("command", args[0], sorted(known))
 

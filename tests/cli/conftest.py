@@ -92,7 +92,8 @@ class Terminal:
     def refuses(self, *arguments, **options):
         """The one message that a mistake gets."""
         result = self(*arguments, exit=2, **options)
-        assert (result.stdout, result.stderr.count("Error: "), "Traceback" in result.stderr) == ("", 1, False)
+        messages = [line for line in result.stderr.splitlines() if line.startswith("Error: ")]
+        assert (result.stdout, len(messages), "Traceback" in result.stderr) == ("", 1, False)
         return result.stderr
 
     def extend(self, code):

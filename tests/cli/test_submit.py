@@ -52,6 +52,7 @@ def test_every_digit_is_kept(odf, stored):
         ('[{"id": 1} {"id": 2}]', "expected ',' or ']'"),
         ('[{"id": 1}]\n[{"id": 2}]', "line 2: there is more after the end of the list"),
         ('{"id": 1}\n"two"', "line 2: a row is an object with named fields, not a text"),
+        ("\n", "rows.json is empty"),
         ('{"id": 1, "id": 2}', "the field 'id' is given twice"),
         ('{"id": 1}\n\n{"id": 2, "n": NaN}', "line 3: field 'n' is nan"),
         ('{"id": 1}\n{"di": 2}', "line 2: it has no column 'id'"),

@@ -42,7 +42,7 @@ def status(invocation: Invocation) -> None:
 @_limit
 @click.pass_obj
 def records(
-    invocation: Invocation, process: str | None, state: str | None, stranded: bool, limit: int | None, **filters: Any
+    invocation: Invocation, /, process: str | None, state: str | None, stranded: bool, limit: int | None, **filters: Any
 ) -> None:
     """List records, oldest first."""
     if stranded and (process or state):

@@ -45,7 +45,7 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark.")
 @click.option("--date-format", metavar="FORMAT", help="Tables: how dates are written, such as %d.%m.%Y.")
 @click.pass_obj
-def submit(invocation: Invocation, process: str, file: Path, encoding: str | None, **options: Any) -> None:
+def submit(invocation: Invocation, /, process: str, file: Path, encoding: str | None, **options: Any) -> None:
     """Add a record for each row of a file, all or none.
 
     FILE is JSON, JSON Lines, CSV or XLSX; - reads JSON or JSON Lines from standard input. A JSON number with a

@@ -1,5 +1,6 @@
 """`odf run` and `odf serve`."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -30,7 +31,7 @@ def _worker_options(command: Callable[..., None]) -> Callable[..., None]:
 )  # fmt: skip
 @_worker_options
 @click.pass_obj
-def run(invocation: Invocation, wait: float, **shift: Any) -> None:
+def run(invocation: Invocation, /, wait: float, **shift: Any) -> None:
     """Work until nothing is left, then say what waits and why.
 
     Exits with 1 if a process is stopped; with 2 for a mistake in the command or the settings; with 3 if an error is
@@ -41,6 +42,8 @@ def run(invocation: Invocation, wait: float, **shift: Any) -> None:
     from odf.cli.summary import summary
     from odf.core.tasks import ProcessStopped
 
+    if math.isnan(wait):
+        raise click.BadParameter("nan is no number of seconds", param_hint="--wait")
     with invocation.open() as odf, Stop() as stop:
         before, data_dir, began = odf.status(), odf.usecase.data_dir, time.perf_counter()
         with progress(odf, before), suppress(ProcessStopped):
