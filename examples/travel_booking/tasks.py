@@ -69,7 +69,7 @@ class ReserveFlight(PartnerTask):
 
 
 class ReserveHotel(PartnerTask):
-    recovery = (RETRY, CircuitBreaker("hotels", failures=3, reset=1, successes=2), Compensate(), ASK)
+    recovery = (RETRY, CircuitBreaker("hotels", failures=3, reset=1, successes=2, max_wait=30), Compensate(), ASK)
 
     def run(self) -> dict[str, str]:
         return {"hotel": self.post("hotels")["reservation"]}

@@ -157,7 +157,12 @@ class Engine:
     def prepare_line(self, line: Any) -> None:
         if attempt := CURRENT.get():
             token = attempt.token
-            line["extra"].update(process=token.process, step=token.node, transaction=attempt.transaction_uuid)
+            line["extra"].update(
+                process=token.process,
+                step=token.node,
+                transaction=attempt.transaction_uuid,
+                reference=token.record.txn.reference,
+            )
         if line["exception"]:
             # Formatted here, since a sink with `diagnose` on would print local variables.
             line["message"] += "\n" + "".join(traceback.format_exception(*line["exception"])).rstrip()

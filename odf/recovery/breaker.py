@@ -1,6 +1,7 @@
 """Pattern 3: stop calling a service that is down. All workers share one state, in the cell `breaker:<name>`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from odf.core import Duration, ErrorType, Failure, InDoubt, TaskError, TaskOutput, UsageError
 from odf.core.clock import seconds
@@ -148,6 +149,7 @@ class _BreakerGate(Gate):
                     f"The circuit breaker '{self._rung.name}' opened after {count} failures: {failure.message[:500]}"
                 )
                 changes.alert("breaker_opened", message, token, breaker=self._rung.name)
+                changes.afterwards.append(partial(changes.engine.log.warning, "{}", message))
 
     def _judge(self, changes: Changes, token: Token, cell: Cell, failed: bool, succeeded: bool) -> None:
         state = cell.value
@@ -158,6 +160,9 @@ class _BreakerGate(Gate):
         state["successes"] = state.get("successes", 0) + succeeded
         if state["successes"] >= self._terms.successes:
             changes.log("breaker.closed", token, breaker=self._rung.name)
+            changes.afterwards.append(
+                partial(changes.engine.log.info, "The circuit breaker '{}' closed", self._rung.name)
+            )
             cell.value = {}
         ring(changes, cell)
 

@@ -90,7 +90,7 @@ class Ladder:
     def decided(self, attempt: Attempt, failure: Failure, place: Place, decision: TaskOutput) -> Move:
         move, rung = attempt.move_for(decision), type(place.rung).__name__
         said = f"{rung}: {move}" if type(move).__str__ is not object.__str__ else rung
-        attempt.engine.log.info("{} failed with {}. {}", attempt.token.node, failure.code, said)
+        attempt.engine.log.info("Failed with {}. {}", failure.code, said)
         return _Decided(move, place.key, {"rung": rung, "source": self.source, "code": failure.code, "message": said})
 
     def _fall_off(self, attempt: Attempt, failure: Failure) -> TaskOutput:

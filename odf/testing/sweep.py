@@ -112,7 +112,7 @@ class _Striker:
             return inner(attempt)
         step = f"{token.process}/{node.id}" + (".compensate" if token.node == UNDO else "")
         self.reached[step] = None
-        self._runs[step, token.record.txn_id] += 1
+        self._runs[step, token.record.txn_id] += "probe" not in attempt.data.values()  # `max_wait` ends those
         runs, kind = self._runs[step, token.record.txn_id], self._kinds.get(step)
         if runs == MAX_RUNS:
             self.problems.append(f"looping: {step} ran {MAX_RUNS} times for one transaction")

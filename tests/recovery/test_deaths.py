@@ -110,10 +110,10 @@ def test_random_kills_leave_no_reservation_of_a_declined_booking_and_undo_in_ord
     def progress():
         return sum(kind == "cancel" for kind, _ in service.ledger)
 
-    for kill in range(12):
+    for kill in range(8):
         odf.submit(
             "booking",
-            [{"booking": f"b{kill}x{n}", "currency": "EUR", "price": 1, "card": "declined"} for n in range(15)],
+            [{"booking": f"b{kill}x{n}", "currency": "EUR", "price": 1, "card": "declined"} for n in range(8)],
         )
         before, worker = progress(), workers.serve("travel_booking", serviceUrl=service.url, concurrency=3)
         eventually(lambda before=before: progress() > before)

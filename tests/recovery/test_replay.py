@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 from click.testing import CliRunner
 
@@ -60,9 +63,13 @@ def test_replay_warns_first_uses_the_stored_input_and_key_and_commits_nothing(fa
     assert odf.records()[0].variables == {"amount": 12, "total": 3} | replayed
 
 
-def test_pdb_stops_where_the_step_raised(failed):
-    odf, _, cli = failed
-    assert "(0, 12)" in cli("replay", odf.errors()[0].id, "--pdb", input="p rate, self.record['amount']\nq\n").stdout
+def test_pdb_stops_where_the_step_raised(failed, database):
+    odf, folder, _ = failed
+    options = ["-u", folder, *(f"-D{key}={value}" for key, value in database.items())]
+    command = [sys.executable, "-m", "odf.cli", *options, "replay", odf.errors()[0].id, "--pdb"]
+    assert (
+        b"(0, 12)" in subprocess.run(command, input=b"p rate, self.record['amount']\nq\n", capture_output=True).stdout
+    )
 
 
 def test_a_breaker_is_opened_shown_and_closed_from_the_command_line(failed):
