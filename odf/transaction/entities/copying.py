@@ -1,13 +1,17 @@
 """Copies entities to another database, whose dialect may spell their values differently."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from odf.core import UsageError
 from odf.engine import Engine
 from odf.store import Link
+from odf.store.database import Row
+from odf.store.transfer import compare
 from odf.transaction.entities.exception_view import replace_view
 from odf.transaction.entities.ownership import entity_tables
 from odf.transaction.entities.repository import Entities
+from odf.transaction.entities.table import Table
 from odf.transaction.entities.writes import insert
 
 
@@ -23,5 +27,10 @@ def copy_entities(source: Engine, reading: Link, target: Engine, writing: Link) 
         while rows := table.from_driver(list(islice(stored, 256))):
             insert(writing, twin.insert_all, [twin.to_driver(row) for row in rows])
             counts[table.name] += len(rows)
+        compare(table.name, _spelled_for(table, table, reading), _spelled_for(table, twin, writing))
     replace_view(target, writing)
     return counts
+
+
+def _spelled_for(spelling: Table, table: Table, link: Link) -> Iterator[Row]:
+    return (spelling.to_driver(*table.from_driver([row])) for row in link.stream(table.select))
