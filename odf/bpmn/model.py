@@ -101,7 +101,7 @@ class Passage(Element):
 
     def enter(self, changes: Changes, token: Token) -> None:
         self.passed(changes, token)
-        self.proceed(changes, token)
+        self.finish(changes, token)
 
 
 class Again(Element):

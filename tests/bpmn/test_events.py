@@ -102,6 +102,21 @@ def test_a_message_starts_a_record_with_its_reference(rig):
     assert (record.state, record.reference, record.variables) == ("completed", "A", {"n": 2})
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        element("receiveTask", "on", messageRef="m", instantiate="true"),
+        element("eventBasedGateway", "g", instantiate="true")
+        + element("receiveTask", "on", messageRef="m")
+        + flows("g on"),
+    ],
+    ids=["task", "gateway"],
+)
+def test_a_receive_task_or_a_gateway_can_start_its_process(rig, first):
+    [rig.id] = rig.load(PAID, process(first, notes("after"), flows("on after"))).odf.send_message("paid")
+    assert (rig.work().state, rig.log) == ("completed", ["after"])
+
+
 def test_a_thrown_message_carries_its_transactions_reference(rig):
     odf = rig.load(PAID, WAITS, process(element("endEvent", "tell", on("message", "m")), id="bank")).odf
     odf.submit("p", [{"order": "A"}, {"order": "B"}], reference="order")

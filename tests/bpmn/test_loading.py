@@ -63,7 +63,6 @@ CAMUNDA_MAPPING = (
         (boundary("x", "nothing", on("error")), "no activity"),
         (notes("a") + boundary("x", "a", on("compensate")), "needs an association"),
         (notes("a") + element("sequenceFlow", "x", sourceRef="a", targetRef="b"), "targetRef 'b'"),
-        (element("subProcess", "x"), "it is empty"),
         (element("startEvent", "s") + element("startEvent", "x"), "another start event"),
     ],
 )

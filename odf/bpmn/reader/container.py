@@ -66,7 +66,8 @@ class Container:
         if not starts and not loose:
             raise self.tag.refuse("it has no start event" if self.elements else "it is empty")
         for one in loose if starts else ():
-            self.draft.warn(one, "no flow leads to it, so it never runs")
+            if not one.flag("instantiate"):
+                self.draft.warn(one, "no flow leads to it, so it never runs")
         self.draft.model.concurrent |= not starts and len(loose) > 1
         return tuple(self._first[one.id].id for one in (plain or starts)[:1] or loose)
 
@@ -86,6 +87,8 @@ class Container:
         for tag in self.tag.children():
             if tag.kind in ELEMENTS:
                 check_extras(self.draft, tag)
+                if tag.flag("instantiate") and self.tag.kind != "process":
+                    raise tag.refuse("inside a sub-process, it can't start a process")
                 elements[tag.id] = tag
             elif tag.kind not in _WITHOUT_EFFECT:
                 raise tag.refuse(f"a {tag.kind} is not supported")
@@ -150,8 +153,11 @@ class Container:
         self._note(tag, self.draft.add(node, replace(self.place, hidden=frozenset())))
         return node
 
-    def _add_sub_process(self, tag: Tag, place: Place) -> SubProcess:
+    def _add_sub_process(self, tag: Tag, place: Place) -> Element:
         inside, node = Container(self.draft, tag, place), SubProcess(tag.id, tag.name)
+        if not inside.elements:
+            self.draft.warn(tag, "it is empty, and records pass through it")
+            return self.draft.add(Passage(tag.id, tag.name), place)
         if odd := [one for one in inside.start_events() if events.definition_of(one)[0] != "none"]:
             raise odd[0].refuse("the start event of a sub-process can have no trigger")
         inside.fill(node, inside.entries())
@@ -219,8 +225,8 @@ class Container:
         return any(flow.source.kind == "eventBasedGateway" for flow in self.flows.entering.get(tag.id, ()))
 
     def _add_choice(self, tag: Tag) -> Choice:
-        if tag.flag("instantiate") or tag.get("eventGatewayType") == "Parallel":
-            raise tag.refuse("an event-based gateway can't start a process; use a start event for each trigger")
+        if tag.get("eventGatewayType") == "Parallel":
+            raise tag.refuse("a parallel event-based gateway is a multiple event, which is not supported")
         place, watchers = replace(self.place, hidden=frozenset()), list[Watcher]()
         for flow in self.flows.leaving.get(tag.id, ()):
             target = flow.target

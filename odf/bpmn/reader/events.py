@@ -26,7 +26,7 @@ _ALLOWED = {
 def definition_of(event: Tag) -> tuple[str, Tag]:
     """An event's type, such as `timer` or `none`, and the element that defines it."""
     if event.kind not in _ALLOWED:
-        return "none", event
+        return "message" if event.kind == "receiveTask" else "none", event
     found = [child for child in event.children() if child.kind.endswith("EventDefinition")]
     for reference in event.children("eventDefinitionRef"):
         if not (shared := event.document.shared.get(reference.text.strip().rpartition(":")[2])):
@@ -42,7 +42,7 @@ def definition_of(event: Tag) -> tuple[str, Tag]:
 
 
 def trigger_of(draft: Draft, event: Tag) -> Trigger:
-    kind, definition = ("message", event) if event.kind == "receiveTask" else definition_of(event)
+    kind, definition = definition_of(event)
     if kind == "timer":
         return time_of(draft, definition)
     if kind in ("message", "signal"):

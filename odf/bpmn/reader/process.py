@@ -1,10 +1,11 @@
 """Reads one process."""
 
 import re
+from collections.abc import Iterator
 
 from odf.bpmn.calls import Call
 from odf.bpmn.loops import Repeater
-from odf.bpmn.model import Model
+from odf.bpmn.model import Model, Passage
 from odf.bpmn.reader import events
 from odf.bpmn.reader.container import ELEMENTS, Container
 from odf.bpmn.reader.document import MODEL, Tag
@@ -37,7 +38,7 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
             "only a sub-process can have a compensation event sub-process"
         )
     model.start = _add_root(draft, inside, tag, inside.entries())
-    for start in inside.start_events():
+    for start in _triggers(inside):
         _add_trigger(draft, inside, start)
     if draft.plain_only and any(isinstance(node, Host | Repeater | Call) for node in model.nodes.values()):
         why = "a retry after it could not start again at the first undone step; use compensation events"
@@ -65,17 +66,30 @@ def _add_root(draft: Draft, inside: Container, tag: Tag, entries: tuple[str, ...
     return draft.add(scope, Place()).id
 
 
+def _triggers(inside: Container) -> Iterator[Tag]:
+    """The events and receive tasks that start a record by themselves."""
+    for tag in inside.elements.values():
+        if tag.kind == "eventBasedGateway" and tag.flag("instantiate"):
+            yield from (flow.target for flow in inside.flows.leaving[tag.id])
+        elif tag.flag("instantiate") or (tag.kind == "startEvent" and events.definition_of(tag)[0] != "none"):
+            yield tag
+
+
 def _add_trigger(draft: Draft, inside: Container, start: Tag) -> None:
-    kind, definition = events.definition_of(start)
-    if kind == "none":
-        return
-    entry = _add_root(draft, inside, start, (start.id,))
+    model, (kind, definition) = draft.model, events.definition_of(start)
+    if (
+        kind not in ("message", "signal", "timer")
+        or {f"{start.id} loop", f"{start.id} boundaries"} & model.nodes.keys()
+    ):
+        raise start.refuse("a process starts by a message, signal or timer, with no loop or boundary event on it")
+    come = draft.add(Passage(f"{start.id} begin", start.name), Place(), model.next[start.id][0])
+    entry = _add_root(draft, inside, start, (come.id,))
     if kind != "timer":
-        if draft.model.starts.setdefault(events.key_for(kind, start, definition), entry) != entry:
-            raise start.refuse(f"another start event waits for the same {kind}")
+        if model.starts.setdefault(events.key_for(kind, start, definition), entry) != entry:
+            raise start.refuse(f"the same {kind} starts this process elsewhere too")
         return
     node = TimerStart(f"{start.id} timer", start.name)
     node.trigger, node.entry = events.time_of(draft, definition), entry
     if node.trigger.computed:
         raise start.refuse("a timer that starts a process has no variables, so it can't hold an expression")
-    draft.model.standing += (draft.add(node, Place()).id,)
+    model.standing += (draft.add(node, Place()).id,)

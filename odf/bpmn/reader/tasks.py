@@ -37,10 +37,7 @@ def add_work(draft: Draft, tag: Tag, place: Place, definition: Tag | None = None
     if what.kind == "callActivity":
         return _add_call(draft, tag, place)
     if what.kind == "receiveTask":
-        if tag.flag("instantiate"):
-            raise tag.refuse("a receive task can't start a process; use a message start event")
-        trigger = trigger_of(draft, tag)
-        return draft.add(Catch(tag.id, tag.name, trigger), place)
+        return draft.add(Catch(tag.id, tag.name, trigger_of(draft, tag)), place)
     if what.kind == "sendTask" and not is_implemented_elsewhere(tag):
         return draft.add(send_of(tag, key_for("message", tag, tag)), place)
     if what.kind != "task":
