@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from secrets import token_urlsafe
+from urllib.parse import urlsplit
 
 from playwright.sync_api import sync_playwright
 
@@ -27,11 +28,12 @@ class BrowserModule(OdfModule):
             raise TaskError("NO_BROWSER", message, retryable=False)
         with ExitStack() as stack:
             if settings.portal_url:
-                url, password, flags = settings.portal_url, secrets.get("portal_password"), QUIET
+                url, password = settings.portal_url, secrets.get("portal_password")
             else:
                 password = secrets.protect(token_urlsafe())
                 demo = DemoPortal(usecase.data_dir / "portal.jsonl", settings.portal_user, password)
-                url, flags = stack.enter_context(demo).url, QUIET + LOOPBACK_ONLY
+                url = stack.enter_context(demo).url
+            flags = QUIET + LOOPBACK_ONLY if urlsplit(url).hostname == "127.0.0.1" else QUIET
             chromium = stack.enter_context(sync_playwright()).chromium
             browser = chromium.launch(executable_path=program, headless=settings.headless, args=flags)
             page = stack.enter_context(closing(browser)).new_page()

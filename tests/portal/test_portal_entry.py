@@ -37,7 +37,14 @@ def smtp(tmp_path):
 def job(start, tmp_path, portal, smtp):
     def job(*rows, **settings):
         (tmp_path / "rows.csv").write_text(HEADER + "\n".join(rows), encoding="utf-8")
-        odf = start("portal_entry", sheet=tmp_path / "rows.csv", portalUrl=portal.url, **smtp.settings, **settings)
+        odf = start(
+            "portal_entry",
+            sheet=tmp_path / "rows.csv",
+            portalUrl=portal.url,
+            portalTimeout=200,
+            **smtp.settings,
+            **settings,
+        )
         odf.run_until_idle(wait=60)
         return odf
 
@@ -45,7 +52,17 @@ def job(start, tmp_path, portal, smtp):
 
 
 def test_one_command_enters_the_good_rows_and_reports_the_bad(chromium, tmp_path):
-    command = [sys.executable, "-m", "odf.cli", "-u", "portal_entry", "-D", f"dataDir={tmp_path}", "run"]
+    command = [
+        sys.executable,
+        "-m",
+        "odf.cli",
+        "-u",
+        "portal_entry",
+        "-D",
+        f"dataDir={tmp_path}",
+        "-DportalTimeout=200",
+        "run",
+    ]
     plain = {name: value for name, value in os.environ.items() if not name.startswith("ODF_")}
     done = subprocess.run(command, capture_output=True, text=True, env=plain)
     assert done.returncode == 0, done.stdout + done.stderr
