@@ -10,7 +10,7 @@ from typing import Any, Self
 import click
 from loguru import logger
 
-from odf.cli.text import plain, styled
+from odf.cli.text import brief, plain, styled
 
 _COLOURS = {"DEBUG": "bright_black", "SUCCESS": "green", "WARNING": "yellow", "ERROR": "red", "CRITICAL": "red"}
 
@@ -48,7 +48,8 @@ class Log:
     def _text(self, record: Any) -> str:
         extra, level = record["extra"], record["level"].name
         step = "/".join(str(extra[key]) for key in ("process", "step") if extra.get(key))
-        place = f"{step} {str(extra.get('transaction') or '')[:8]}".strip()
+        which = brief(extra.get("reference") or str(extra.get("transaction") or "")[:8], 30)
+        place = f"{step} {which}".strip()
         message = plain(self._message(record)).replace("\n", "\n    ")  # so that no text passes for a line of its own
         start = f"{record['time']:%Y-%m-%d %H:%M:%S} {styled(level.ljust(7), _COLOURS.get(level))}"
         return f"{start} {styled(f'[{place}]', 'bright_black')} {message}" if place else f"{start} {message}"

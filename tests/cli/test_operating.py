@@ -191,9 +191,11 @@ def test_a_records_text_stays_text_everywhere(odf):
 def test_the_log_names_the_step_and_follows_its_settings(odf):
     ids = [odf.submit("orders", {"say": "hello {name}"})[0]]
     assert f" INFO    [orders/Check {ids[0][:8]}] hello {{name}}\n" in odf("run").stderr
-    ids += odf.submit("orders", {"say": "hello"})
+    odf.submit("orders", {"say": "hello"}, options=["--reference", "say"])
+    assert " [orders/Check hello] hello\n" in odf("run").stderr
+    ids += odf.submit("orders", {"say": "hello", "id": "A"}, options=["--reference", "id"])
     line = json.loads(odf("run", "-D", "logFormat=JSON").stderr)
-    del line["time"]
+    assert (line.pop("time")[:2], line.pop("reference")) == ("20", "A")
     assert line == {"level": "INFO", "message": "hello", "process": "orders", "step": "Check", "transaction": ids[1]}
     odf.submit("orders", {"say": "hello"})
     assert odf("run", "-D", "logLevel=warn").stderr == ""

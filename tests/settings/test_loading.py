@@ -94,7 +94,7 @@ def test_an_installed_extension_names_an_error_module(start, usecase, install):
         ("modules=decimal.Decimal", "Decimal is not a module"),
         ("plugins=absent", "can't load the plugin 'absent'"),
         ("code=" + "x" * 31, "1 to 30 Latin letters"),
-        ("code=заказы2", "1 to 30 Latin letters"),
+        ("code=注文2", "1 to 30 Latin letters"),
         ("databaseUrl=mysql://localhost/bakery", "databaseUrl"),
     ],
 )
