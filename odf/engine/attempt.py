@@ -85,20 +85,6 @@ class Slot:
 class Attempt:
     """`variables` is the record's stored text at the start. `refusal`, if set, is raised instead of working."""
 
-    __slots__ = (
-        "data",
-        "delegate",
-        "engine",
-        "node",
-        "parts",
-        "refusal",
-        "slot",
-        "task",
-        "token",
-        "variables",
-        "writes",
-    )
-
     def __init__(self, engine: "Engine", token: Token, slot: Slot) -> None:
         self.engine, self.token, self.slot, self.data = engine, token, slot, token.data
         self.node: Node = engine.catalog.by_hash[token.record.definition].nodes[token.node]
@@ -107,6 +93,8 @@ class Attempt:
         self.refusal: BaseException | None = None
         self.delegate: Callable[[], TaskOutput] | None = None
         """While a failure is being handled: passes it on to the rest of the chain."""
+        self.within = ""
+        """Names the part of the step that is running, where each part needs an idempotency key of its own."""
         self.parts: dict[type, Participant] = {}
         self.writes: list[Write] = []
 
@@ -116,7 +104,7 @@ class Attempt:
     @property
     def idempotency_key(self) -> str:
         token = self.token
-        return str(uuid5(UUID(self.engine.ids.salt), f"{token.seed} {token.process} {token.node}"))
+        return str(uuid5(UUID(self.engine.ids.salt), f"{token.seed} {token.process} {token.node}{self.within}"))
 
     @property
     def transaction_uuid(self) -> str | None:

@@ -20,7 +20,7 @@ class Calls(Participant):
     survives_failure = True
 
     def __init__(self, attempt: Attempt) -> None:
-        self._step, self._made = UUID(attempt.idempotency_key), Counter[str]()
+        self._attempt, self._made = attempt, Counter[tuple[str, str]]()
         self.failed: dict[object, str] = {}
         """The keys of failed calls by their content, for a task that repeats one by itself."""
 
@@ -30,9 +30,10 @@ class Calls(Participant):
             return attempt.part(cls)
 
     def next_key(self, target: str) -> str:
+        step = self._attempt.idempotency_key
         with _counting:
-            self._made[target] += 1
-            return str(uuid5(self._step, f"{target} {self._made[target]}"))
+            self._made[step, target] += 1
+            return str(uuid5(UUID(step), f"{target} {self._made[step, target]}"))
 
     def writes(self) -> list[Write]:
         return []
