@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any, TypedDict, Unpack
 
 from odf.app.facet import operator
-from odf.app.listing import Where
 from odf.app.lookup import Found, find
 from odf.app.overview import Overview
+from odf.app.where import Where
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.engine import Changes, Token, actions, families
