@@ -1,12 +1,10 @@
 """Takes submitted rows in, all or none."""
 
-import marshal
-import tempfile
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import IO, Any, overload
+from typing import Any, overload
 
 from pydantic import ValidationError
 
@@ -18,6 +16,7 @@ from odf.engine.engine import Engine
 from odf.engine.graph import Graph
 from odf.engine.rows import Token, Txn
 from odf.engine.seams import Listener
+from odf.engine.spool import Spool
 from odf.store import Link
 from odf.store.ids import Ids
 
@@ -63,32 +62,31 @@ class Submission(Sequence[str]):
 
 def submit(engine: Engine, graph: Graph, rows: Iterable[Mapping[str, Any]], terms: Terms, by: str) -> Submission:
     """Rows are checked and spooled first, so a slow source holds no lock and a long one no memory."""
-    with tempfile.SpooledTemporaryFile(4_000_000) as spool:
-        checked, chunks = _check(graph, rows, terms), 0
-        while chunk := list(islice(checked, _CHUNK)):
-            data = marshal.dumps(chunk)
-            spool.write(len(data).to_bytes(8) + data)
-            chunks += 1
-        submission, history = engine.persist(lambda: _store(engine, graph, spool, chunks, terms, by))
-    engine.publish(history, news=True)
+    with Spool() as checked, Spool() as history:
+        rest = _check(graph, rows, terms)
+        while chunk := list(islice(rest, _CHUNK)):
+            checked.add(chunk)
+        submission = engine.persist(lambda: _store(engine, graph, checked, history, terms, by))
+        engine.publish([], news=True)
+        for lines in history:
+            engine.publish(lines, news=False)
     return submission
 
 
-def _store(
-    engine: Engine, graph: Graph, spool: IO[bytes], chunks: int, terms: Terms, by: str
-) -> tuple[Submission, list[Any]]:
-    submission, history = Submission(engine.ids), []
-    spool.seek(0)
+def _store(engine: Engine, graph: Graph, checked: Spool, history: Spool, terms: Terms, by: str) -> Submission:
+    submission = Submission(engine.ids)
+    history.clear()
     with engine.database.write() as link:
-        for left in reversed(range(chunks)):
+        for place, chunk in enumerate(checked, 1):
             changes = Changes(engine, link, by)
-            _start(changes, graph, marshal.loads(spool.read(int.from_bytes(spool.read(8)))), terms, submission)
-            if not left:
+            _start(changes, graph, chunk, terms, submission)
+            if place == checked.chunks:
                 counts = {"accepted": len(submission), "duplicates": len(submission.duplicates)}
-                changes.log("operator.submit", None, process=graph.name, **counts)
+                changes.log("operator.submit", None, process=graph.name, record=None, **counts)
             changes.finish()
-            history += changes.history if engine.subscribers else []
-    return submission, history
+            if engine.subscribers:
+                history.add(changes.history)
+    return submission
 
 
 def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission) -> None:
