@@ -55,6 +55,8 @@ def main(task: str = "", *arguments: str) -> None:
     install("." if task == "example" else ".[dev]")
     for command in commands[task]:
         run(*command)
+    if task == "example" and not arguments:
+        print("\nFor `odf COMMAND` on the example, type: python dev.py example COMMAND")
 
 
 if __name__ == "__main__":

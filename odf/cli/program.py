@@ -88,6 +88,8 @@ class Program(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         command = self._known(ctx).get(cmd_name) or self._known(ctx, everything=True).get(cmd_name)
+        if command:
+            command.short_help = command.get_short_help_str(200)  # wrapped in the list, where click would cut it
         return command and _with_shared_options(command)
 
     def resolve_command(

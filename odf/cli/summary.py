@@ -22,6 +22,10 @@ _REASONS = {
     "slot": "a free slot",
     "rate": "the rate limit",
     "poll": "its next poll",
+    "schedule": "its schedule",
+    "join": "other branches",
+    "turn": "the instance before it",
+    "condition": "a condition",
 }
 
 

@@ -1,9 +1,11 @@
 """A real `odf` process, its signals and its terminal."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
@@ -29,11 +31,11 @@ def working(odf):
     odf.submit("[b]gated", {}, {})
     started = []
 
-    def working(command):
+    def working(*command):
         pty = pytest.importorskip("pty")
         screen, terminal = pty.openpty()
         process = subprocess.Popen(
-            [sys.executable, "-m", "odf.cli", *odf.defines, command],
+            [sys.executable, "-m", "odf.cli", *odf.defines, *command],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=terminal, text=True,
             env=os.environ | {"TERM": "xterm", "COLUMNS": "100"},
         )  # fmt: skip
@@ -77,5 +79,16 @@ def test_run_draws_progress_and_a_second_ctrl_c_leaves_at_once_and_loses_nothing
     read_until(screen, b"Letting running steps finish")
     process.send_signal(signal.SIGINT)
     assert process.wait() == 130
-    odf("run", input="go\ngo\n")
-    assert [record["state"] for record in odf.json("records")] == ["completed", "completed"]
+    assert odf.json("run", input="go\ngo\n")["transactions"] == {"COMPLETED": 2}  # whatever the task prints
+
+
+def test_serve_brings_the_console_along(odf):
+    command = [sys.executable, "-m", "odf.cli", *odf.defines, "serve", "--console", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = re.search(r"http://\S+", process.stdout.readline())[0]
+            with build_opener(ProxyHandler({})).open(f"{url}/healthz") as answer:
+                assert answer.status == 200
+        finally:
+            process.terminate()
+        assert process.wait() == 0

@@ -28,7 +28,7 @@ _IN = "  "
 def show(invocation: Invocation, id: str, save: Path | None) -> None:
     """Tell one record's whole story.
 
-    ID is that of a record, a transaction, an error or a manual task.
+    ID is that of a record, a transaction, an error or a manual task. Long values are cut, except under --json.
     """
     with invocation.open() as odf:
         if save is None:
@@ -55,7 +55,7 @@ def _story(story: "Story") -> Iterator[str]:
     files = [(one.id[:8], one.name, count(one.size, "byte"), one.step, one.time) for one in story.files]
     yield from _section("Files (odf show ID --save PATH)", table([], files, _IN))
     for name, rows in story.entities.items():
-        columns = [column for column in (rows[0] if rows else ()) if column != "transaction_uuid"]
+        columns = [column for column in (rows[0] if rows else ()) if column not in ("transaction_uuid", "row_version")]
         cells = [[_short(row[column]) for column in columns] for row in rows]
         yield from _section(name, table(columns, cells, _IN))
 

@@ -1,9 +1,10 @@
 """`odf run` and `odf serve`."""
 
 import math
+import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -46,7 +47,8 @@ def run(invocation: Invocation, /, wait: float, **shift: Any) -> None:
         raise click.BadParameter("nan is no number of seconds", param_hint="--wait")
     with invocation.open() as odf, Stop() as stop:
         before, data_dir, began = odf.status(), odf.usecase.data_dir, time.perf_counter()
-        with progress(odf, before), suppress(ProcessStopped):
+        prints = redirect_stdout(sys.stderr if invocation.json else sys.stdout)  # a task's must not spoil the JSON
+        with prints, progress(odf, before), suppress(ProcessStopped):
             odf.run_until_idle(wait, rolling=True, stop=stop, **shift)
         status, waits, took = odf.status(), odf.waits(), time.perf_counter() - began
     done = sum(map(finished, status.processes.values())) - sum(map(finished, before.processes.values()))
