@@ -29,7 +29,15 @@ from odf.store import Link
 if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
-_ROUTINE = {"record.started", "step.completed", "step.skipped", "step.passed", "record.completed", "status.changed"}
+_ROUTINE = {
+    "record.started",
+    "step.completed",
+    "step.skipped",
+    "step.passed",
+    "command.completed",
+    "record.completed",
+    "status.changed",
+}
 _FUEL = 20_000  # nodes entered in one commit; the rest wait for the next, so a loop can't keep the lock
 BURST = 256
 """Tokens woken in one commit."""
