@@ -8,7 +8,7 @@ from typing import Any
 from odf.app.lookup import NotFound, find, number_of
 from odf.app.models import AttachedFile, ErrorGroup, ManualTaskInfo
 from odf.app.records import Records
-from odf.app.where import Where as Where
+from odf.app.where import Where
 from odf.core import ErrorEntity, Event, UsageError, values
 from odf.core.clock import moment
 from odf.engine.catalog import unknown

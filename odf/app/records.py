@@ -1,6 +1,7 @@
 """Lists of records and transactions."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, get_args
 
@@ -79,6 +80,12 @@ class Records(Facet):
 
     def record(self, id: object) -> Record:
         return self._records("r.id = ?", find(self._engine, id, "record").number)[0]
+
+    def references(self, records: Iterable[str]) -> dict[str, str | None]:
+        """The reference of each of these records, by its full id."""
+        sql = "SELECT r.id, reference FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id {in}"
+        rows = self._all(sql, [number_of(self._engine, record) for record in records])
+        return {self._engine.ids.public(number): self._masked(reference) for number, reference in rows}
 
     def transactions(
         self, *, status: str | None = None, reference: str | None = None, stranded: bool = False,

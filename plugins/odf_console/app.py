@@ -23,13 +23,13 @@ from odf_console.visit import Console, check_form
 MAX_REQUEST = 10_000_000
 
 
-def create_app(odf: Odf, *, https: bool = False) -> FastAPI:
-    """With `https`, browsers send the session's cookie over HTTPS only."""
+def create_app(odf: Odf, *, url: str) -> FastAPI:
+    """`url` is the address that people use. If it is HTTPS, browsers send the session's cookie over nothing else."""
     app = FastAPI(
         title=f"{odf.usecase.name} API", version=odf.usecase.version, openapi_url="/api/openapi.json", docs_url=None,
         redoc_url=None, lifespan=_lifespan, generate_unique_id_function=lambda route: route.name,
     )  # fmt: skip
-    console = app.state.console = Console(odf)
+    console = app.state.console = Console(odf, url)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.include_router(api.router)
     app.include_router(monitoring.router)
@@ -40,7 +40,7 @@ def create_app(odf: Odf, *, https: bool = False) -> FastAPI:
     app.middleware("http")(gate)
     app.add_middleware(
         SessionMiddleware, secret_key=console.accounts.signing_key(), session_cookie=f"odf_{odf.usecase.code}",
-        max_age=SESSION_SECONDS, https_only=https,
+        max_age=SESSION_SECONDS, https_only=url.startswith("https:"),
     )  # fmt: skip
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST)
     return app

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from odf.app import ErrorGroup, ManualTaskInfo, Record, RecordState
 from odf.core import ErrorEntity, Event
@@ -16,6 +16,7 @@ Count = Annotated[int, Field(ge=0, lt=2**62)]
 
 
 class Search(BaseModel):
+    model_config = ConfigDict(extra="forbid")
     cursor: ClassVar[str] = "after"
     """The field that says where a page starts."""
 

@@ -31,7 +31,7 @@ def background(
         raise UsageError(f"the console's URL starts with https:// or http://, and '{url}' does not")
     with _listen(host, port) as listener:
         url = url.rstrip("/") if url else _address(listener)
-        app = create_app(odf, https=url.startswith("https:"))
+        app = create_app(odf, url=url)
         config = uvicorn.Config(app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5)
         server = uvicorn.Server(config)
         thread = threading.Thread(target=server.run, args=([listener],), name="odf-console")

@@ -24,7 +24,8 @@ _MAX_NOTICE = 400
 class Console:
     """What all requests share."""
 
-    def __init__(self, odf: Odf) -> None:
+    def __init__(self, odf: Odf, url: str) -> None:
+        self.url = url
         self.odf, self.accounts, self.attempts, self.jobs = odf, Accounts(odf), Attempts(), Jobs(odf)
         self.clock, self.log, self.secrets = odf.get(Clock), odf.get(Logger), odf.get(Secrets)
 

@@ -28,6 +28,15 @@ _TITLES = {
     "step.conflict": "Ran into another change",
     "status.changed": "Status",
     "error.opened": "Error opened",
+    "recovery.tried": "Recovery",
+    "operator.add_user": "Added a user",
+    "operator.add_token": "Made a token",
+    "operator.change_user": "Changed a user",
+    "operator.remove_user": "Removed a user",
+    "operator.new_link": "Made a sign-in link",
+    "operator.set_password": "Set a password",
+    "operator.open_breaker": "Opened a breaker",
+    "operator.close_breaker": "Closed a breaker",
     "task.opened": "Asked a person",
     "task.overdue": "Manual task overdue",
     "task.withdrawn": "Manual task withdrawn",
@@ -46,7 +55,7 @@ _TONES = {
     "running": ("operator.",),
     "waiting": ("task.", "recovery.", "breaker.", "step.undone", "step.conflict"),
 }
-_SHOWN_APART = {"message", "error", "task", "input", "type", "code"}
+_SHOWN_APART = {"message", "error", "task", "input", "type", "code", "rung", "source", "undone"}
 
 
 @dataclass(frozen=True)
@@ -63,8 +72,9 @@ def told(event: Event) -> Told:
     words = what if area in ("step", "operator") else f"{area}{':' if event.is_alert else ''} {what}"
     title = _TITLES.get(event.kind) or words.replace("_", " ").capitalize()
     tone = next((tone for tone, kinds in _TONES.items() if event.kind.startswith(kinds)), "aborted")
-    cause = ": ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), event.message))))
-    facts = {name: value for name, value in event.detail.items() if name not in _SHOWN_APART}
+    cause = " · ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), event.message))))
+    hidden = event.detail if event.kind == "input.taken" else _SHOWN_APART
+    facts = {name: value for name, value in event.detail.items() if name not in hidden}
     return Told(title, tone, " · ".join(filter(None, (cause, *_facts(facts)))))
 
 

@@ -21,6 +21,7 @@ _LISTS: dict[str, tuple[type[searches.Search], type, str]] = {
     "audit": (searches.AuditSearch, Event, "What operators did, newest first."),
 }
 
+Minutes = Annotated[int, Query(ge=1, le=366 * 24 * 60)]
 router = APIRouter()
 
 
@@ -68,7 +69,7 @@ def waits(visit: Visiting) -> list[Wait]:
 
 
 @router.get("/throughput")
-def throughput(visit: Visiting, since: datetime, minutes: int = 1, process: str | None = None) -> list[Interval]:
+def throughput(visit: Visiting, since: datetime, minutes: Minutes = 1, process: str | None = None) -> list[Interval]:
     """Records that ended and errors that opened, over time."""
     return visit.odf.throughput(since.replace(tzinfo=since.tzinfo or visit.zone), minutes=minutes, process=process)
 

@@ -37,12 +37,13 @@ class Box:
 
 @dataclass(eq=False)
 class Arrow:
-    """An `aside` is not the normal way out of its source."""
+    """An `aside` is not the normal way out of its source. One that goes `down` has its target right below."""
 
     source: str
     target: str
     label: str = ""
     aside: bool = False
+    down: bool = False
     points: list[Point] = field(default_factory=list)
     label_at: Point | None = None
 
@@ -54,6 +55,11 @@ class Drawing:
     boxes: dict[str, Box]
     arrows: list[Arrow]
     hidden: dict[str, str] = field(default_factory=dict)
+
+    def name_of(self, step: str) -> str:
+        """What the picture calls a step."""
+        box = self.boxes.get(step) or self.boxes.get(step.partition(" ")[0])
+        return (box and box.label) or step
 
     def box_of(self, step: str) -> str | None:
         """A BPMN step's id is its element's, perhaps with more after a space."""

@@ -10,10 +10,10 @@ from itertools import accumulate, count
 
 from odf_console.diagram.drawing import Arrow, Box, Drawing, Point
 
-_GAP = 36
+_GAP = 32
 _LANE = 26
 _PADDING, _HEADING = 16, 26
-_LABELLED = (84, 72)
+_LABELLED = (76, 64)
 """The least room for an event or a gateway with a label."""
 
 
@@ -98,12 +98,13 @@ class _Grid:
         return back
 
     def _columns(self) -> dict[Box, int]:
-        before: dict[Box, list[Box]] = {box: [] for box in self._boxes}
-        for source, target in map(self._ends, self._forward):
-            before[target].append(source)
+        before: dict[Box, dict[Box, int]] = {box: {} for box in self._boxes}
+        for arrow in self._forward:
+            source, target = self._ends(arrow)
+            before[target][source] = 0 if arrow.down else 1
         columns: dict[Box, int] = {}
         for box in TopologicalSorter(before).static_order():
-            columns[box] = max((columns[source] + 1 for source in before[box]), default=0)
+            columns[box] = max((columns[source] + step for source, step in before[box].items()), default=0)
         return columns
 
     def _fill(self, column: int) -> None:
@@ -118,6 +119,9 @@ class _Grid:
                 wishes[item] = min(wish, wishes.get(item, wish))
         if column == 0:
             wishes = {box: (0, box.figure != "start") for box in self._boxes if self._column[box] == 0}
+        for source, target in (self._ends(arrow) for arrow in self._forward if arrow.down):
+            if source in wishes:
+                wishes[target] = wishes[source]
         row = -1
         for item in sorted(wishes, key=wishes.__getitem__):
             row = max(row + 1, wishes[item][0])
@@ -147,6 +151,8 @@ class _Grid:
 
     def _route(self, arrow: Arrow, lefts: list[float], middles: list[float]) -> list[Point]:
         (source, target), start = self._ends(arrow), self._all[arrow.source]
+        if arrow.down:
+            return [(source.centre[0], source.y + source.height), (source.centre[0], target.y)]
         if start is source:
             points = [(source.x + source.width, source.centre[1])]
         else:

@@ -42,7 +42,7 @@ def path_on(drawing: Drawing, story: Story) -> Marks:
             continue
         if event.kind == "step.failed":
             marks.badges[box]["failed"] += 1
-        if event.kind.startswith("step.") or event.kind in (*_LEAVES, "task.opened"):
+        if event.kind.startswith("step.") or event.kind in (*_LEAVES, "task.opened", "recovery.tried"):
             trail.append((box, event.kind in _LEAVES))
             marks.states[box] = _state_after(event.kind)
     for position in reversed(record.positions):

@@ -79,6 +79,7 @@ class Picture:
     def caption(self, arrow: Arrow) -> Text:
         lines = _wrap(arrow.label, 100, 2)
         x, y = arrow.points[2 if len(arrow.points) > 3 else 0]
+        x -= 8 * (len(arrow.points) == 2)
         return Text(
             lines, *arrow.label_at or (x + 4 + len(max(lines or [""], key=len)) * _LETTER / 2, y - 2 - 7 * len(lines))
         )

@@ -13,7 +13,10 @@ router = APIRouter()
 @router.get("/events")
 def events(visit: Visiting, search: Annotated[EventSearch, Query()]) -> Response:
     found, following = search.page(visit)
-    return visit.page("events.html", events=found, following=following, search=search, processes=visit.odf.processes())
+    return visit.page(
+        "events.html", events=found, following=following, search=search, processes=visit.odf.processes(),
+        references=visit.odf.references(event.record for event in found if event.record),
+    )  # fmt: skip
 
 
 @router.get("/audit")

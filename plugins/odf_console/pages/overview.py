@@ -26,4 +26,4 @@ def breaker(visit: Visiting, name: str, action: Literal["open", "close"]) -> Res
 
 @router.get("/api-guide")
 def api_guide(visit: Visiting) -> Response:
-    return visit.page("api.html", paths=visit.request.app.openapi()["paths"], base=str(visit.request.base_url))
+    return visit.page("api.html", paths=visit.request.app.openapi()["paths"], base=visit.console.url)

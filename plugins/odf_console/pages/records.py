@@ -48,13 +48,14 @@ def transactions(visit: Visiting, search: Annotated[TransactionSearch, Query()])
 @router.get("/records/{id}")
 def record(visit: Visiting, id: str, everything: bool = False) -> Response:
     story = visit.odf.show(id)
-    svg = diagram.of_record(visit.odf, story).as_markup()
+    picture = diagram.of_record(visit.odf, story)
     shown = story if everything else story.model_copy(update={"history": story.history[-MAX_HISTORY:]})
-    return visit.page("record.html", story=shown, svg=svg, earlier=len(story.history) - len(shown.history))
+    earlier = len(story.history) - len(shown.history)
+    return visit.page("record.html", story=shown, svg=picture.as_markup(), drawing=picture.drawing, earlier=earlier)
 
 
 @router.get("/records/{id}/diagram.svg")
-def picture(visit: Visiting, id: str) -> Response:
+def download(visit: Visiting, id: str) -> Response:
     svg = diagram.of_record(visit.odf, visit.odf.show(id)).as_file()
     return Response(svg, headers=diagram.DOWNLOAD, media_type="image/svg+xml")
 

@@ -31,7 +31,7 @@ def add(
 @router.post("/{name}/link")
 def link(visit: Visiting, name: str) -> Response:
     path = visit.console.accounts.new_link(name, by=visit.by)
-    return _page(visit, {"name": name, "link": str(visit.request.base_url).rstrip("/") + path})
+    return _page(visit, {"name": name, "link": visit.console.url + path})
 
 
 @router.post("/{name}/change")

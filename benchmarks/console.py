@@ -1,0 +1,201 @@
+"""Times every page of the console on a large database, and a worker's pace while a whole group is retried.
+
+The console and the worker are processes of their own, as in production. Filling the database takes minutes at full
+size; `--data FOLDER` keeps it for the next run.
+"""
+
+import argparse
+import multiprocessing
+import re
+import statistics
+import tempfile
+import threading
+import time
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from urllib.parse import urlencode
+
+import httpx
+from loguru import logger
+from odf_console.accounts import Accounts
+from odf_console.server import background
+
+from odf.app import Odf
+from odf.core import BotTask, ManualTask, Process, TaskInput
+
+PASSWORD = "a password for the benchmark"
+BATCH = 50_000
+
+
+class Book(BotTask):
+    def __init__(self, order: TaskInput) -> None:
+        self.order = order
+
+    def run(self):
+        if self.order["broken"]:
+            raise ConnectionError(f"the ledger refused order {self.order['number']}")
+        return {"booked": True}
+
+
+def open_odf(settings):
+    logger.remove()
+    processes = [Process("orders", [Book]), Process("refunds", [Book]), Process("reviews", [ManualTask("Review")])]
+    return Odf.of(*processes, errorHandlingModule="persisting", **settings)
+
+
+def order(number, broken=False):
+    return {"number": f"SO-{number}", "customer": f"Customer {number % 977}", "amount": number % 500, "broken": broken}
+
+
+def fill(odf, finished, errors):
+    """Up to the wanted counts, with the failures spread among the rest."""
+    counts = odf.count_transactions()
+    finished, errors = max(finished - counts.get("COMPLETED", 0), 0), max(errors - odf.count_errors(), 0)
+    first, total = sum(counts.values()), finished + errors
+    for start in range(0, total, BATCH):
+        places = range(start, min(start + BATCH, total))
+        odf.submit("orders", (order(first + n, n * errors % total < errors) for n in places), reference="number")
+        odf.run_until_idle()
+    if not odf.count_tasks():
+        odf.submit("reviews", map(order, range(1000)))
+    if not Accounts(odf).all():
+        Accounts(odf).add_user("admin", "admin", password=PASSWORD)
+
+
+def pages(odf):
+    [group], [error], [task] = odf.error_groups(1), odf.errors(limit=1), odf.tasks(limit=1)
+    early = (error.time + timedelta(seconds=1)).isoformat()
+    tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
+    searches = {
+        "all": {},
+        "last page": {"after": error.record},
+        "reference": {"reference": error.reference},
+        "id": {"reference": error.record[:8]},
+        "failed": {"state": "failed"},
+        "running (none)": {"state": "running"},
+        "process (none)": {"process": "refunds"},
+        "step": {"process": "orders", "step": "Book", "state": "failed"},
+        "status": {"status": "FAILED"},
+        "status (none)": {"status": "ABORTED"},
+        "early": {"until": early},
+        "early, by status": {"until": early, "status": "FAILED"},
+        "late (none)": {"since": tomorrow, "status": "COMPLETED"},
+    }
+    return {
+        "overview": "/",
+        "overview, week": "/?span=week",
+        "process": "/processes/orders",
+        "errors": "/errors",
+        "error group": f"/errors/groups/{group.group}",
+        "error": f"/errors/{error.id}",
+        "confirmation": f"/errors/confirm?action=retry&group={group.group}",
+        "record": f"/records/{error.record}",
+        **{f"records: {name}": f"/records?{urlencode(query)}" for name, query in searches.items()},
+        "manual tasks": "/tasks",
+        "manual task": f"/tasks/{task.id}",
+        "event log": "/events",
+        "event log: alerts (none)": "/events?kind=alert.",
+        "audit trail": "/audit",
+        "users": "/users",
+        "/api/status": "/api/status",
+        "/api/errors": "/api/errors",
+        "/metrics": "/metrics",
+    }
+
+
+def serve_console(settings, pipe):
+    with open_odf(settings) as odf, background(odf, port=0, say=str) as url:
+        pipe.send(url)
+        pipe.recv()
+
+
+def serve_work(settings, pipe):
+    stop = threading.Event()
+    threading.Thread(target=lambda: (pipe.recv(), stop.set())).start()
+    with open_odf(settings) as odf:
+        pipe.send(None)
+        odf.serve(stop=stop)
+
+
+@contextmanager
+def process(target, settings):
+    ours, theirs = multiprocessing.Pipe()
+    child = multiprocessing.get_context("spawn").Process(target=target, args=(settings, theirs))
+    child.start()
+    try:
+        yield ours.recv()
+    finally:
+        ours.send(None)
+        child.join()
+
+
+def post(client, page, **fields):
+    """Send the page's form as a browser would."""
+    hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', client.get(page).text)
+    client.post(page.partition("?")[0], data=dict(hidden) | fields).raise_for_status()
+
+
+def milliseconds(client, address):
+    began = time.perf_counter()
+    client.get(address).raise_for_status()
+    return (time.perf_counter() - began) * 1000
+
+
+def time_retry(odf, client, confirmation):
+    """Retry the group, while a trickle of other records shows whether the worker is ever kept waiting."""
+    count, began, probes, loads = odf.count_errors(), time.time(), [], []
+    post(client, confirmation, **{"field.set.broken": "false"})
+    while odf.count_errors():
+        probes += odf.submit("refunds", [order(0)])
+        loads.append(milliseconds(client, "/"))
+        time.sleep(0.05)
+    retried = time.time() - began
+    while odf.status().queues or odf.records(state="running", limit=1):
+        time.sleep(0.2)
+    print(f"\nRetrying {count:,} errors took {retried:.1f} s, and all had finished after {time.time() - began:.1f} s.")
+    if len(probes) > 1:
+        records = [odf.record(probe) for probe in probes]
+        waits = [(record.ended - record.started).total_seconds() * 1000 for record in records]
+        gap = max((later.ended - earlier.ended).total_seconds() * 1000 for earlier, later in pairwise(records))
+        print(
+            f"{len(waits)} other records meanwhile: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms"
+        )
+        print(f"Longest time between two of them: {gap:.0f} ms")
+        print(f"The overview meanwhile: median {statistics.median(loads):.0f} ms, worst {max(loads):.0f} ms")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--records", type=int, default=1_000_000, help="finished records")
+    parser.add_argument("--errors", type=int, default=100_000, help="open errors")
+    parser.add_argument("--repeat", type=int, default=7, help="loads of each page")
+    parser.add_argument("--data", help="a folder that keeps the database")
+    parser.add_argument("--database-url", help="PostgreSQL instead of SQLite")
+    parser.add_argument("--no-retry", action="store_true", help="only time the pages")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        settings = {"dataDir": options.data or scratch}
+        settings |= {"databaseUrl": options.database_url} if options.database_url else {}
+        with open_odf(settings) as odf:
+            fill(odf, options.records, options.errors)
+        with open_odf(settings) as odf, process(serve_console, settings) as url:
+            measure(odf, url, settings, options)
+
+
+def measure(odf, url, settings, options):
+    with httpx.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60) as client:
+        post(client, "/sign-in", name="admin", password=PASSWORD)
+        addresses = pages(odf)
+        print(f"{odf.count_transactions()['COMPLETED']:,} finished records, {odf.count_errors():,} open errors")
+        print(f"{'page':<28}{'median ms':>10}{'worst ms':>10}")
+        for name, address in addresses.items():
+            times = [milliseconds(client, address) for _ in range(options.repeat)]
+            print(f"{name:<28}{statistics.median(times):>10.0f}{max(times):>10.0f}", flush=True)
+        if not options.no_retry:
+            with process(serve_work, settings):
+                time_retry(odf, client, addresses["confirmation"])
+
+
+if __name__ == "__main__":
+    main()

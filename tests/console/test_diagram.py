@@ -1,0 +1,137 @@
+import itertools
+import random
+import re
+import shutil
+from pathlib import Path
+
+import bpmn_patterns
+import pytest
+from click.testing import CliRunner
+from lxml import etree
+from odf_console.diagram import of_process, of_record
+from odf_console.diagram.drawing import Arrow, Box, Drawing
+from odf_console.diagram.layout import lay_out
+
+from odf.cli import main
+from odf.core import BotTask, ManualTask, Process, Step, TaskInput, When
+from odf.recovery import Fallback, Handle
+from odf.transaction import JoinTask, SplitTask
+
+PATTERNS = Path(bpmn_patterns.__file__).parent
+
+
+class Work(BotTask):
+    def __init__(self, record: TaskInput):
+        self.record = record
+
+    def run(self):
+        if self.record.get("fails") == type(self).__name__:
+            raise OSError("down")
+
+
+class Lines(SplitTask):
+    def split(self):
+        return [{}]
+
+
+class Total(JoinTask):
+    def join(self, children):
+        pass
+
+
+Rate, Backup, Approve, Book, Tell = (type(name, (Work,), {}) for name in ("Rate", "Backup", "Approve", "Book", "Tell"))
+
+
+def arrows(picture, only=""):
+    svg = etree.fromstring(picture.as_file())
+    lines = svg.iter("{*}polyline")
+    return {f"{one.get('data-from')} -> {one.get('data-to')}" for one in lines if only in one.get("class")}
+
+
+def assert_tidy(drawing):
+    """No two boxes overlap, and each arrow runs level or upright, and through no box."""
+    boxes = [box for box in drawing.boxes.values() if not box.host and box.figure != "scope"]
+
+    def crosses(box, left, top, right, bottom):
+        return left < box.x + box.width and box.x < right and top < box.y + box.height and box.y < bottom
+
+    for one, other in itertools.combinations(boxes, 2):
+        assert not crosses(one, other.x, other.y, other.x + other.width, other.y + other.height), (one, other)
+    for arrow in drawing.arrows:
+        for (x1, y1), (x2, y2) in itertools.pairwise(arrow.points):
+            assert x1 == x2 or y1 == y2, arrow
+            assert not any(crosses(box, min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)) for box in boxes), arrow
+
+
+def test_a_path_shows_the_branch_and_the_fallback_that_were_taken(start):
+    large = When(lambda record: record["large"], [Approve], name="Large?")
+    steps = [Step(Rate, recovery=[Fallback(Backup)]), large, Step(Book, recovery=[Handle(Tell, on="X")])]
+    odf = start(Process("p", steps), errorHandlingModule="persisting")
+    rows = [{"large": True, "fails": "Rate"}, {"large": False, "fails": "Book"}]
+    first, second = odf.submit("p", rows)
+    odf.run_until_idle()
+    way = ["(start)", "Rate", "Rate>Backup", "Large?", "Approve", "Book", "(end)"]
+    assert arrows(of_record(odf, odf.show(first)), "taken") == {" -> ".join(pair) for pair in itertools.pairwise(way)}
+    assert arrows(of_record(odf, odf.show(second)), "taken") == {"(start) -> Rate", "Rate -> Large?", "Large? -> Book"}
+    whole = of_process(odf, "p")
+    assert dict(whole.marks.badges) == {"Book": {"failed": 1}}
+    assert {"Book -> Book>(handle)", "Book>(handle) -> Book>Tell"} <= arrows(whole)
+    assert_tidy(whole.drawing)
+
+
+def test_the_children_of_a_split_lead_to_its_join(start):
+    odf = start(Process("p", [Lines, Book, Total]))
+    assert arrows(of_process(odf, "p")) == {
+        "(start) -> Lines",
+        "Lines -> Book",
+        "Book -> Total",
+        "Lines -> Total",
+        "Total -> (end)",
+    }
+
+
+def test_a_record_is_drawn_on_the_definition_that_it_runs_on(start):
+    old = start(Process("p", [ManualTask("<Check> & sign"), Book]))
+    [record] = old.submit("p", [{}])
+    new = start(Process("p", [Rate, ManualTask("<Check> & sign")]))
+    assert "<Check> & sign -> Book" in arrows(of_record(new, new.show(record)))
+    assert "Rate -> <Check> & sign" in arrows(of_process(new, "p"))
+
+
+def test_bpmn_is_drawn_at_the_files_coordinates_and_else_laid_out(start, tmp_path):
+    source = etree.parse(PATTERNS / "manual_review.bpmn")
+    [bounds] = source.findall(".//{*}BPMNShape[@bpmnElement='Review']/{*}Bounds")
+    placed = start(PATTERNS)
+    review = of_process(placed, "manual_review").drawing.boxes["Review"]
+    assert (review.x, review.y) == (float(bounds.get("x")), float(bounds.get("y")))
+    bare = shutil.copytree(PATTERNS, tmp_path / "bare_patterns")
+    for file in bare.glob("*.bpmn"):
+        file.write_text(re.sub(r"(?s)<(\w+:)?BPMNDiagram.*BPMNDiagram>", "", file.read_text("utf-8")), "utf-8")
+    laid_out = start(bare)
+    for process in placed.processes():
+        assert arrows(of_process(laid_out, process)) == arrows(of_process(placed, process))
+        assert_tidy(of_process(laid_out, process).drawing)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_graph_with_loops_and_boundaries_is_laid_out_tidily(seed):
+    chance = random.Random(seed)
+    boxes = [Box(f"n{n}", chance.choice(["task", "gateway", "event"]), "label") for n in range(12)]
+    hosts = [box.id for box in boxes if box.figure == "task"]
+    riders = [Box(f"b{n}", "event", host=host) for n, host in enumerate(chance.choices(hosts, k=4) if hosts else [])]
+    links = [Arrow(chance.choice(boxes + riders).id, chance.choice(boxes).id) for _ in range(18)]
+    drawing = Drawing({box.id: box for box in boxes + riders}, links)
+    lay_out(drawing)
+    assert all(len(arrow.points) >= 2 for arrow in links)
+    assert_tidy(drawing)
+
+
+def test_the_command_writes_the_picture_as_a_file(tmp_path):
+    def run(*arguments):
+        return CliRunner().invoke(main, ["-u", str(PATTERNS), "-D", f"dataDir={tmp_path}", "diagram", *arguments])
+
+    assert run("compensation", "-o", str(tmp_path / "out.svg")).exit_code == 0
+    assert "Charge the card" in "".join(etree.parse(tmp_path / "out.svg").getroot().itertext())
+    refused = run("compensaton", "-o", str(tmp_path / "none.svg"))
+    assert (refused.exit_code, "did you mean 'compensation'" in refused.output) == (2, True)
+    assert not (tmp_path / "none.svg").exists()
