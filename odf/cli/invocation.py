@@ -13,6 +13,7 @@ Raise `odf.core.UsageError` for a user's mistake: it is printed as one message, 
 """
 
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -56,13 +57,12 @@ class Invocation:
 
     def say(self, data: object, text: str | Iterable[str]) -> None:
         """Print `data` under `--json`, and otherwise the text or its lines, with control characters made harmless."""
-        if not self.json:
+        if self.json:
+            sys.stdout.writelines(_pieces(data))
+            click.echo()
+        else:
             for line in [text] if isinstance(text, str) else text:
                 click.echo(plain(line))
-        elif isinstance(data, Iterator):
-            _print_array(data)
-        else:
-            click.echo(as_json(data, indent=2))
 
 
 def as_json(data: object, indent: int | None = None, ascii: bool = True) -> str:
@@ -72,10 +72,19 @@ def as_json(data: object, indent: int | None = None, ascii: bool = True) -> str:
     return json.dumps(plain_data, indent=indent, ensure_ascii=ascii)
 
 
-def _print_array(items: Iterator[object]) -> None:
-    """An item a line, so that a list of any length takes no memory."""
-    before = "["
-    for item in items:
-        click.echo(f"{before}\n  {as_json(item)}", nl=False)
-        before = ","
-    click.echo("[]" if before == "[" else "\n]")
+def _pieces(data: object, margin: str = "") -> Iterator[str]:
+    """JSON text. An iterator, alone or as a dict's value, is written an item a line, so its length takes no memory."""
+    inner = f"\n{margin}  "
+    if isinstance(data, Iterator):
+        before = "["
+        for item in data:
+            yield f"{before}{inner}{as_json(item)}"
+            before = ","
+        yield "[]" if before == "[" else f"\n{margin}]"
+    elif isinstance(data, dict) and any(isinstance(value, Iterator) for value in data.values()):
+        for place, (key, value) in enumerate(data.items()):
+            yield f"{',' if place else '{'}{inner}{json.dumps(key)}: "
+            yield from _pieces(value, f"{margin}  ")
+        yield f"\n{margin}}}"
+    else:
+        yield as_json(data, indent=2).replace("\n", f"\n{margin}")

@@ -59,8 +59,7 @@ def submit(invocation: Invocation, /, process: str, file: Path, encoding: str | 
     if seen := taken.duplicates:
         some = ", ".join(brief(key, 40) for key in seen[:10]) + (", ..." if len(seen) > 10 else "")
         lines.append(f"Left out {count(len(seen), 'row')} whose key was seen before: {some}")
-    ids = list(taken) if invocation.json else []
-    invocation.say({"accepted": len(taken), "ids": ids, "duplicates": seen}, lines)
+    invocation.say({"accepted": len(taken), "ids": iter(taken), "duplicates": iter(seen)}, lines)
 
 
 def _rows(file: Path, encoding: str | None, layout: dict[str, Any]) -> Iterator[Mapping[str, Any]]:
