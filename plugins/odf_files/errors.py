@@ -18,4 +18,4 @@ def needing_extra(purpose: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError(f"{purpose} needs {error.name}: pip install 'odf-framework[files]'") from None
+        raise UsageError(f"{purpose} needs {error.name}: install odf's extra 'files'") from None
