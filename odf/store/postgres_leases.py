@@ -82,7 +82,7 @@ class Leases(Presence):
             database.lease,
             *map(database.render, (_HOLD, _RENEW, _RESIGN)),
         )
-        command = [sys.executable, "-P", postgres_heartbeat.__file__]
+        command = [sys.executable, "-P", postgres_heartbeat.__file__, str(min(database.lease / 20, 1))]
         self._heartbeat = subprocess.Popen(command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
         assert self._heartbeat.stdin
         self._heartbeat.stdin.write(json.dumps(asdict(orders)).encode() + b"\n")  # a command line would show the URL
