@@ -5,7 +5,7 @@ import threading
 import pytest
 from bots import ERROR_HANDLING, Trail, join, places, rows, split, statuses, task, throw
 
-from odf.core import BusinessError, ManualTask, MultipleResults, Process, SingleResult, UsageError
+from odf.core import BusinessError, ManualTask, MultipleResults, Process, SingleResult, UsageError, hookimpl
 from odf.multiprocess import FinalizeIntakeTask, FinalizeSubmissionTask, ProcessingMonitorTask
 from odf.transaction import JoinTask, LogAndForgetBehavior, RetryTransactionBehavior
 
@@ -202,3 +202,34 @@ def test_a_transaction_is_not_completed_while_a_row_can_still_fail(start):
         odf.complete(one.id)
         odf.run_until_idle()
     assert statuses(odf) == [("FAILED", "HAS_ERROR")]
+
+
+def test_aborting_one_child_waits_for_its_other_rows_and_undoes_them(start):
+    running, forgotten, undone, joined = threading.Event(), threading.Event(), [], []
+
+    def run(self):
+        if self.data["n"] == 1:
+            assert running.wait(60)
+            raise OSError
+        running.set()
+        assert forgotten.wait(60)
+        return {"booking": 7}
+
+    class Hears:
+        @hookimpl
+        def odf_event(self, event):
+            if event.kind == "step.failed":
+                forgotten.set()
+
+    book = task(
+        "Book",
+        run,
+        compensate=lambda self, result: undone.append(result),
+        handle_exception=lambda *_: odf.get(LogAndForgetBehavior).abort_transaction(),
+    )
+    steps = [split(rows(0)), task("Fan", lambda self: MultipleResults(rows(1, 2))), book, join(joined)]
+    odf = start(Process("p", steps, concurrency=2), plugins=[Hears()])
+    odf.submit("p", [{}])
+    odf.run_until_idle()
+    assert (undone, len(joined)) == ([{"booking": 7}], 1)
+    assert statuses(odf) == [("COMPLETED", None), ("ABORTED", "ABORTED")]
