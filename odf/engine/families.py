@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from odf.engine.changes import Changes
 
 ABORTING = "abort"
+DRAINING = "drain"
+"""A child is to be aborted, and steps of it may still be running."""
 UNDO = "(undo)"
 _SUBTREE = """
     WITH RECURSIVE below (id) AS (
@@ -147,6 +149,9 @@ def hold(changes: "Changes", root: Txn, reason: str) -> None:
 
 
 def lift(changes: "Changes", root: Txn) -> None:
+    if "draining" in root.data:
+        hold(changes, root, DRAINING)
+        return
     root.hold = None
     changes.save(root)
     for token in changes.tokens("t.root_id = ? AND t.state = ?", root.id, HELD):
@@ -165,7 +170,9 @@ def look_at_watched(changes: "Changes") -> None:
     for txn in watched.values():
         if txn.id in busy:
             continue
-        if txn.data.get("ending") == "ABORTED":
+        if "draining" in txn.data:
+            _drained(changes, txn)
+        elif txn.data.get("ending") == "ABORTED":
             _undo_then_abort(changes, txn)
         elif txn.hold:
             for listener in changes.engine.listeners:
@@ -181,9 +188,23 @@ def abort(changes: "Changes", txn: Txn) -> None:
         return
     txn.data["ending"] = "ABORTED"
     changes.save(txn)
+    root = txn.root
+    if root is not txn and txn.live > 1:
+        root.data.setdefault("draining", []).append(txn.id)
+        changes.save(root)
+        hold(changes, root, root.hold or DRAINING)
+        return
     changes.watched[txn.id] = txn
-    if txn.root is txn:
+    if root is txn:
         hold(changes, txn, ABORTING)
+
+
+def _drained(changes: "Changes", root: Txn) -> None:
+    children = changes.txns(root.data.pop("draining"))
+    changes.save(root)
+    if root.hold == DRAINING:
+        lift(changes, root)
+    changes.watched |= {txn.id: txn for txn in [*children, root] if txn is root or root.hold != ABORTING}
 
 
 def _undo_then_abort(changes: "Changes", txn: Txn) -> None:
