@@ -72,7 +72,7 @@ class Server:
         log = self.folder / "log"
         with log.open("ab") as output:
             self.process = subprocess.Popen(
-                self.command(), cwd=self.folder, stdout=output, stderr=output, start_new_session=True, **self.account
+                self.command(), cwd=self.folder, stdout=output, stderr=output, **self.account
             )
         wait_for(lambda: self.process.poll() is not None or self.answers())
         if self.process.poll() is not None:
