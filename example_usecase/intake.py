@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 from collections.abc import Iterable
 from email import errors, message_from_bytes, policy
 from email.message import EmailMessage
+from functools import lru_cache
 from typing import Any
 
 from odf.core import BusinessError, TaskError
@@ -12,6 +13,8 @@ from odf.transaction import Input, InputMonitorTask, Repository, Transaction, Tr
 from .entities import Attachment, Email
 from .sources import MailSource
 
+# The parser asks for each header many times.
+_POLICY = policy.default.clone(header_factory=lru_cache(64)(policy.default.header_factory))
 _CUT_SHORT = (errors.StartBoundaryNotFoundDefect, errors.CloseBoundaryNotFoundDefect)
 
 
@@ -33,7 +36,7 @@ class EmailMonitorTask(InputMonitorTask):
 
 
 def parse_mail(raw: bytes) -> Email:
-    mail = message_from_bytes(raw.removeprefix(BOM_UTF8).lstrip(), policy=policy.default)
+    mail = message_from_bytes(raw.removeprefix(BOM_UTF8).lstrip(), policy=_POLICY)
     if not mail.keys():
         raise BusinessError("NOT_A_MAIL", "the file has no mail headers; save the mail as .eml from a mail program")
     if any(isinstance(defect, _CUT_SHORT) for part in mail.walk() for defect in part.defects):
@@ -45,6 +48,8 @@ def parse_mail(raw: bytes) -> Email:
 def _attachment(part: EmailMessage) -> Attachment:
     name = _clean(part.get_filename())
     _, dot, extension = name.rpartition(".")
+    if encoding := part["Content-Transfer-Encoding"]:  # with a space or comment after it, base64 would stay undecoded
+        part.replace_header("Content-Transfer-Encoding", encoding.cte)
     return Attachment(
         name=name,
         type=extension.upper() if dot else "",

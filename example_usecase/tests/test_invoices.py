@@ -85,13 +85,14 @@ def test_a_mail_is_taken_once_whatever_its_file_is_called(desk):
         lambda raw: b"\xef\xbb\xbf" + raw,
         lambda raw: b"\r\n" + raw.replace(b"\n", b"\r\n"),
         lambda raw: b"From billing@example.com Tue Jan  1 00:00:00 2030\n" + raw,
+        lambda raw: raw.replace(b"base64", b"BASE64  "),
         lambda raw: raw.replace(b"attachment;", b"inline;"),
         lambda raw: raw.replace(b"invoice.txt", b"=?utf-8?q?M=C3=A4rz.txt?="),
         lambda raw: raw.replace(b"Subject: Invoice", b"Subject: M\xe4rz \0 ../../x"),
     ],
 )
 def test_a_mail_is_read_however_it_was_saved(desk, save):
-    file = desk.mail(TEN)
+    file = desk.mail({"invoice.txt": b"Total: 10.00"})
     file.write_bytes(save(file.read_bytes()))
     desk.run()
     assert desk.totals() == ["10.00"]

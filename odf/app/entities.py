@@ -1,5 +1,8 @@
 """Entities, outside any step."""
 
+from datetime import date
+from decimal import Decimal
+from enum import Enum
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from odf.app.facet import Facet
@@ -37,4 +40,7 @@ class Entities(Facet):
 def _shown(value: Any) -> Any:
     if isinstance(value, bytes):
         return f"({len(value):,} bytes)"
-    return f"{value[:MAX_TEXT]}..." if isinstance(value, str) and len(value) > MAX_TEXT else value
+    if value is None or isinstance(value, int | float | Decimal | date):
+        return value
+    text = value.name if isinstance(value, Enum) else str(value)
+    return f"{text[:MAX_TEXT]}..." if len(text) > MAX_TEXT else text

@@ -5,12 +5,12 @@ import os
 import re
 import sys
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from sqlalchemy.orm import Mapped, mapped_column, registry
 
 from odf.core import UsageError
-from odf.transaction.entities.shape import shape_of
+from odf.transaction.entities.shape import ENTITY, shape_of
 from odf.transaction.entities.unit import UNIT
 
 _counter = itertools.count()
@@ -38,18 +38,22 @@ class TransactionalEntity:
             )
         table = getattr(cls, "__tablename__", None) or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
         cls.__tablename__ = table  # type: ignore[attr-defined]
-        _registry_for(cls, table).map_declaratively(cls)
+        mapper: Any = _registry_for(cls, table).map_declaratively(cls)
+        mapper.local_table.info[ENTITY] = cls
+
+    def __new__(cls, *arguments: Any, **values: Any) -> Self:
+        shape_of(cls)
+        entity = super().__new__(cls)
+        vars(entity)["uuid"] = _new_key()
+        return entity
 
     def __init__(self, **values: Any) -> None:
-        shape, own = shape_of(type(self)), vars(self)
-        own["uuid"] = values.pop("uuid", None) or _new_key()
+        plain = shape_of(type(self)).plain
+        vars(self).update({name: values.pop(name) for name in plain.intersection(values)})
         for name, value in values.items():
-            if name in shape.plain:
-                own[name] = value
-            elif hasattr(type(self), name):
-                setattr(self, name, value)
-            else:
+            if not hasattr(type(self), name):
                 raise TypeError(f"{type(self).__name__} has no field '{name}'")
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.uuid}>"

@@ -153,8 +153,7 @@ def _rules(table: Table, dialect: Any) -> Iterator[_Rule]:
     yield index(False, [model.c.transaction_uuid])
     for key in sorted(model.foreign_keys, key=lambda key: key.parent.name):
         target = f'REFERENCES "{dialect.prefix}{key.column.table.name}" ("{key.column.name}")'
-        action = f" ON DELETE {key.ondelete}" if (key.ondelete or "").upper() in ("CASCADE", "SET NULL") else ""
-        yield _Rule("fk", table.name, (key.parent.name,), f"{target}{action} DEFERRABLE INITIALLY DEFERRED")
+        yield _Rule("fk", table.name, (key.parent.name,), f"{target} DEFERRABLE INITIALLY DEFERRED")
         yield index(False, [key.parent])
     for one in model.indexes:
         yield index(bool(one.unique), one.expressions, one.kwargs.get(f"{dialect.name}_where"))

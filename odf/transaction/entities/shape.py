@@ -14,6 +14,8 @@ from odf.core import UsageError
 from odf.transaction.entities.columns import Field
 from odf.transaction.entities.relations import Child, Children, Parent, Relation
 
+ENTITY = "odf_entity"
+"""In a table's `info`: its model."""
 _building = threading.RLock()
 
 
@@ -35,6 +37,7 @@ class Shape:
         self.defaults = [field for field in self.fields if field.default]
         self.mutable = any(field.mutable for field in self.fields)
         self.relations = [_relation(self, one) for one in mapper.relationships]
+        self.on_delete = [*_dependants(self.table), *self.relations]
         self.owned_by = {
             _foreign_key(one)
             for other in mapper.registry.mappers
@@ -45,10 +48,9 @@ class Shape:
         for relation in self.relations:
             setattr(model, relation.name, relation)
 
-    def neighbours(self) -> Iterator[type]:
-        yield from (relation.model for relation in self.relations)
-        targets = {key.column.table for key in self.table.foreign_keys}
-        yield from (other.class_ for other in self.mapper.registry.mappers if other.local_table in targets)
+    def neighbours(self) -> Iterator[Any]:
+        yield from (relation.model for relation in self.on_delete)
+        yield from (key.column.table.info.get(ENTITY) for key in self.table.foreign_keys)
 
     def _check(self) -> None:
         names = [column.name for column in self.table.columns]
@@ -74,6 +76,16 @@ def shape_of(model: type) -> Shape:
             except (SQLAlchemyError, ValueError) as error:
                 raise UsageError(f"the entity {model.__name__} can't be stored: {error}") from None
     return shape
+
+
+def _dependants(table: Table) -> Iterator[Relation]:
+    """`ondelete` is carried out in the buffer, where the step can see it, and not by the database."""
+    for key in (key for other in table.metadata.tables.values() for key in other.foreign_keys):
+        action = (key.ondelete or "").upper()
+        if action in ("CASCADE", "SET NULL") and key.column is table.c.uuid:
+            model = key.parent.table.info[ENTITY]
+            name = model.__mapper__.get_property_by_column(key.parent).key
+            yield Relation(name, None, model, name, action == "CASCADE", [], shape_of)
 
 
 def _relation(shape: Shape, declared: RelationshipProperty[Any]) -> Relation:

@@ -34,9 +34,7 @@ class Store:
 
     def include(self, model: Any) -> Shape:
         """Make an entity part of the use case, with all that it is related to."""
-        if not (isinstance(model, type) and issubclass(model, TransactionalEntity) and hasattr(model, "__table__")):
-            raise UsageError(f"a Repository is of a class that extends TransactionalEntity, not of {model!r}")
-        if (shape := shape_of(model)) not in self.tables:
+        if (shape := _shape_of_entity(model)) not in self.tables:
             with self._lock:
                 tables = self._with_neighbours(shape)
                 if self._is_open:
@@ -102,8 +100,14 @@ class Store:
             table = tables[shape] = Table(shape, self._engine.database, self._dialect)
             if len(table.name.encode()) > MAX_NAME:
                 raise UsageError(f"the table name {table.name} is longer than {MAX_NAME}; shorten __tablename__")
-            waiting += map(shape_of, shape.neighbours())
+            waiting += map(_shape_of_entity, shape.neighbours())
         return tables
 
     def _reconcile(self, tables: dict[Shape, Table]) -> None:
         schema.reconcile(self._engine.database, self._dialect, list(tables.values()))
+
+
+def _shape_of_entity(model: Any) -> Shape:
+    if not (isinstance(model, type) and issubclass(model, TransactionalEntity) and hasattr(model, "__table__")):
+        raise UsageError(f"an entity is a class that extends TransactionalEntity, not {model!r}")
+    return shape_of(model)

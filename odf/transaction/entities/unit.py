@@ -142,7 +142,7 @@ class Unit:
             self.written.add(shape.name)
             if STORED in vars(entity):
                 self.deleted[shape, entity.uuid] = entity
-            for relation in shape.relations:
+            for relation in shape.on_delete:
                 if relation.deletes:
                     waiting += relation.related(entity, self)
                 else:
