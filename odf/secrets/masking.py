@@ -46,9 +46,9 @@ class Masking:
         """Hide it, and let no step store it."""
         if secret.strip() and secret.strip() not in self._guarded.secrets:
             self.hide(secret)
-            self._guarded.add(secret.strip())
             if self._check not in self._engine.checks:
                 self._engine.checks.append(self._check)
+            self._guarded.add(secret.strip())
 
     def _mask(self, text: str) -> str:
         for pattern in self._hidden.patterns():

@@ -18,18 +18,8 @@ from odf.engine import current_attempt
 from odf.transaction import Input, InputMonitorTask, Transaction
 from odf_files.errors import needing_extra
 
-_UNFINISHED = (
-    ".*",
-    "~*",
-    "*~",
-    "*.tmp",
-    "*.part",
-    "*.partial",
-    "*.filepart",
-    "*.crdownload",
-    "thumbs.db",
-    "desktop.ini",
-)
+_UNFINISHED = (".*", "~*", "*~", "*.tmp", "*.part", "*.partial", "*.filepart", "*.crdownload")
+_WINDOWS_OWN = ("thumbs.db", "desktop.ini")
 _LONG = 300
 """Seconds: more than a file server's clock is likely to be behind, or a writer to leave a new file empty."""
 Stamp = tuple[int, float]
@@ -50,8 +40,8 @@ class _Sighting:
 
 
 @singleton
-class _Sightings(dict[type, dict[Path, _Sighting]]):
-    """What each monitor saw at its last poll in this worker."""
+class _Sightings(dict[str, dict[Path, _Sighting]]):
+    """What each process's monitor saw at its last poll in this worker."""
 
 
 class FolderMonitorTask(InputMonitorTask):
@@ -68,9 +58,9 @@ class FolderMonitorTask(InputMonitorTask):
     taken: str | Path | None = "taken"
 
     def poll(self) -> list[Input]:
-        engine, folder = current_attempt().engine, in_usecase(self.folder)
+        engine, process = current_attempt().engine, current_attempt().token.process
         now, memory = engine.clock.time(), engine.container.get(_Sightings)
-        seen = memory[type(self)] = dict(self._look(folder, memory.get(type(self), {}), now))
+        seen = memory[process] = dict(self._look(in_usecase(self.folder), memory.get(process, {}), now))
         quiet = {path: one for path, one in seen.items() if not one.digest and self._is_quiet(one, now)}
         busy = _being_written() if quiet else set()
         settled = [path for path, one in quiet.items() if path.resolve() not in busy and self._read(path, one)]
@@ -115,7 +105,9 @@ class FolderMonitorTask(InputMonitorTask):
         name = path.name.lower()
         if not fnmatchcase(name, self.pattern.lower()) or any(fnmatchcase(name, one) for one in _UNFINISHED):
             return False
-        return path.is_file() and (not self.marker or Path(f"{path}{self.marker}").exists())
+        return (
+            name not in _WINDOWS_OWN and path.is_file() and (not self.marker or Path(f"{path}{self.marker}").exists())
+        )
 
     def _is_quiet(self, sighting: _Sighting, now: float) -> bool:
         size, changed = sighting.stamp

@@ -14,6 +14,7 @@ _TOTAL = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|итого|合計|合计)\s*:?", re.IGNORECASE
 )
 _NEAR_TOP = 12
+"""How many lines are looked at for a likelier header than the first."""
 SAY_HEADER = "give the number of the row with the column names with --header"
 
 
@@ -56,14 +57,10 @@ def _refuse_doubtful(sample: list[Line], name: str) -> None:
     (number, names), below = sample[0], [cells for _, cells in sample[1:]]
     if figure := next((str(cell) for cell in names if is_figure(cell)), None):
         raise InvalidFile(f"{name}, row {number}: '{figure}' looks like data, not a column name; {SAY_HEADER}")
-    lone = filled(names) == 1
     for place, (number, cells) in enumerate(sample[1:_NEAR_TOP], 1):
         apart = number > sample[place - 1][0] + 1
-        if (
-            (apart or place == 1)
-            and cells != names
-            and _is_second_header(cells, below[place:], apart, lone and place == 1)
-        ):
+        under_title = place == filled(names) == 1
+        if (apart or place == 1) and cells != names and _is_second_header(cells, below[place:], apart, under_title):
             advice = f"delete it, or {SAY_HEADER}: every row below that one is then a record"
             raise InvalidFile(f"{name}, row {number} looks like units or more column names; {advice}")
 
