@@ -65,19 +65,22 @@ class Worker:
         self._bell = threading.Event()
         self._working = threading.Lock()
         self._stop = threading.Event()
-        self._stopping = self._crowded = False
+        self._stopping = self._interrupted = self._crowded = False
         self._backoff: dict[str, float] = {}
         self._turn = 0
 
     def work(self, shift: Shift) -> None:
         with self._working:
-            self._stopping, self._stop = False, shift.stop or threading.Event()
+            self._stopping, self._interrupted, self._stop = False, False, shift.stop or threading.Event()
             first = not self.id
             self._report(tuple(shift.queues))
             if (shift.poll or first) and self._has_standing():
                 self.commit(upkeep.post_standing)
             try:
                 self._dispatch(shift)
+            except BaseException:
+                self._interrupted = True
+                raise
             finally:
                 self._stopping = True
                 while self._busy():
@@ -90,6 +93,7 @@ class Worker:
     def close(self) -> None:
         if not self.id:
             return
+        self._interrupted = True
         while self.lanes:
             self.lanes.pop().retire()
         self.watchdog.close()
@@ -128,7 +132,7 @@ class Worker:
     # The loop
 
     def _keep_trying(self, error: Exception, waited: float) -> bool:
-        return not (self._stopping or self._stop.is_set()) or waited < 10
+        return not (self._interrupted or self._stop.is_set()) or waited < 10
 
     def _report(self, queues: tuple[str, ...]) -> None:
         if not self.id:
