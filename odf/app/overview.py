@@ -1,6 +1,7 @@
 """The use case at a glance, and one record in full."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 from typing import get_args
 
 from odf.app.entities import Entities
@@ -79,7 +80,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
 
     def waits(self) -> list[Wait]:
         """What waits, where and why."""
-        counts, dues = Counter[tuple[str, str, str]](), defaultdict(list)
+        counts, dues = Counter[tuple[str, str, str]](), defaultdict[tuple[str, str, str], list[datetime]](list)
         for process, step, state, key, timed, failed, parent, count, due in self._all(_WAITS):
             place = (process, step, waits_for(state, key, timed, failed, parent) or "")
             counts[place] += count

@@ -11,4 +11,4 @@ def needs_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise UsageError(f"the console needs '{error.name}': install odf-framework[console]") from None
+        raise UsageError(f"the console needs {error.name}: install the `console` extra") from None

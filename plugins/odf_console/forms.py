@@ -134,4 +134,4 @@ def _kind(name: str, types: list[Schema]) -> Kind:
 
 
 def _resolved(schema: Schema, root: Schema) -> Schema:
-    return root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema  # type: ignore[no-any-return]
+    return root["$defs"][schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema

@@ -47,8 +47,8 @@ class Search(BaseModel):
             items, following = self.model_copy(update={**following, "limit": MAX_PAGE}).page(visit)
             yield from items
 
-    def filters(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"limit"})
+    def filters(self, **changes: Any) -> dict[str, Any]:
+        return self.model_dump(exclude={"limit"}) | changes
 
 
 class Ranking(Search):
@@ -74,7 +74,7 @@ class RecordSearch(Search):
     def find(self, visit: Visit, limit: int) -> list[Record]:
         times = {"since": self.since, "until": self.until}
         zoned = {name: time.replace(tzinfo=time.tzinfo or visit.zone) for name, time in times.items() if time}
-        return visit.odf.records(**self.filters() | zoned, limit=limit, newest_first=True)
+        return visit.odf.records(**self.filters(**zoned), limit=limit, newest_first=True)
 
 
 class TransactionSearch(Search):
@@ -106,20 +106,20 @@ class GroupSearch(Ranking):
 
 
 class TaskSearch(Ranking):
-    team: str | None = Field(None, description="A team, or * for all. By default, the caller's teams.")
+    team: str | None = Field(default=None, description="A team, or * for all. By default, the caller's teams.")
     priority: str | None = None
     overdue: bool = False
 
     def find(self, visit: Visit, limit: int) -> list[ManualTaskInfo]:
         own = visit.account.teams if self.team is None and visit.account.role == "operator" else None
         team = None if self.team == "*" else self.team
-        return visit.odf.tasks(**self.filters() | {"team": team}, teams=own, limit=limit)
+        return visit.odf.tasks(**self.filters(team=team), teams=own, limit=limit)
 
 
 class EventSearch(Search):
     cursor = "before"
     audit: ClassVar[bool] = False
-    kind: str | None = Field(None, description="A kind or its start, such as `alert.`")
+    kind: str | None = Field(default=None, description="A kind or its start, such as `alert.`")
     process: str | None = None
     by: str | None = None
     before: Count | None = None

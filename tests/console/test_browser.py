@@ -33,6 +33,11 @@ def page(browser, serve):
     assert not problems
 
 
+def keys(page, *typed):
+    for one in typed:
+        (page.keyboard.press if one in ("Tab", "Enter") else page.keyboard.type)(one)
+
+
 def enter(page, site):
     page.goto(site.said[1].split()[-1])
 
@@ -43,7 +48,7 @@ def test_sign_in_by_keyboard_and_retry_a_group(page, site, ledger):
     site.accounts.add_user("clerk", "operator", password=PASSWORD)
     page.goto(f"{site.url}/errors")
     expect(page.get_by_label("Name")).to_be_focused()
-    page.keyboard.type(f"clerk\t{PASSWORD}\n")
+    keys(page, "clerk", "Tab", PASSWORD, "Enter")
     page.get_by_role("link", name=re.compile("^ConnectionError")).click()
     page.get_by_label("Select all on this page").check()
     expect(page.get_by_text("30 selected")).to_be_visible()
@@ -56,7 +61,7 @@ def test_sign_in_by_keyboard_and_retry_a_group(page, site, ledger):
     ledger.down = False
     site.odf.run_until_idle()
     expect(page.locator("#processes a[href='/records?process=orders&state=completed']")).to_have_text("30")
-    page.keyboard.type("/SO-7\n")
+    keys(page, "/SO-7", "Enter")
     expect(page.locator("#story")).to_contain_text("retried by clerk")
 
 
@@ -89,8 +94,7 @@ def test_follow_a_bpmn_record_on_its_diagram(page, serve, start):
     expect(page.locator(".taken[data-from=Post]")).to_have_count(0)
     page.get_by_role("link", name="Open the task").click()
     page.get_by_label("Name").focus()
-    page.keyboard.type("decision\tRETRY\t\n")
-    page.keyboard.type('account\t"4400"\n')
+    keys(page, "decision", "Tab", "RETRY", "Tab", "Enter", "account", "Tab", '"4400"', "Enter")
     expect(page.get_by_role("status")).to_contain_text("Answered")
     site.odf.run_until_idle()
     expect(page.locator(".box[data-step=Posted]")).to_have_class(re.compile("is-completed"))

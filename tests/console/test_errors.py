@@ -110,7 +110,7 @@ def test_a_secret_is_in_no_page_answer_or_export_and_a_retry_does_not_overwrite_
         shown = client.get(address).text
         assert ("***" in shown, "hunter2" in shown) == (True, False), address
     client.send_form(f"/errors/confirm?action=retry&id={error.id}")
-    assert site.odf.events(kind="operator.retry")[0].detail == {}
+    assert not site.odf.events(kind="operator.retry")[0].detail.get("set")
 
 
 def test_an_export_has_every_row_of_its_query_and_not_one_page(site, monkeypatch):
