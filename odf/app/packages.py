@@ -68,7 +68,7 @@ class Package:
 
 def find(target: str | Path, start: Path) -> Package | None:
     """A path wins over an installed use case of the same name."""
-    path = (start / Path(target).expanduser()).resolve()
+    path = (start / os.path.expanduser(target)).resolve()  # noqa: PTH111 - Path's raises on an unknown user
     if path.is_file() and path.suffix in (".py", ".bpmn"):
         raise UsageError(f"{target} is no properties file; a use case is a folder with a {FILE}")
     if path.is_file():

@@ -83,6 +83,9 @@ def _installed(entry: Any) -> click.Command:
 class Program(click.Group):
     """Looks for a command among the built-in ones, then the entry points, then the use case's `odf_cli` hooks."""
 
+    def main(self, *args: Any, **options: Any) -> Any:
+        return super().main(*args, windows_expand_args=False, **options)  # `note=*` is a value, not a file pattern
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(self._known(ctx, everything=True))
 
@@ -103,6 +106,7 @@ class Program(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
+        arguments = list(ctx.args)
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -111,7 +115,7 @@ class Program(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except Exception as error:
-            raise _explained(error, ctx.ensure_object(Invocation)) from error
+            raise _explained(error, ctx.ensure_object(Invocation), arguments) from error
 
     def _known(self, context: click.Context, everything: bool = False) -> dict[str, click.Command]:
         if "odf.commands" not in context.meta:
@@ -142,7 +146,7 @@ class Program(click.Group):
             raise unknown("command", args[0], sorted(known))
 
 
-def _explained(error: Exception, invocation: Invocation) -> click.ClickException:
+def _explained(error: Exception, invocation: Invocation, arguments: list[str]) -> click.ClickException:
     """The failure as one message. What nobody foresaw keeps its traceback."""
     import traceback
 
@@ -153,6 +157,8 @@ def _explained(error: Exception, invocation: Invocation) -> click.ClickException
         text, code = str(error), Mistake.exit_code
     elif isinstance(error, OSError) and error.filename:
         text, code = f"{error.filename}: {error.strerror}", Mistake.exit_code
+    elif isinstance(error, UnicodeEncodeError) and error.object in arguments:
+        text, code = f"the argument '{error.object}' is not text in this terminal's encoding", Mistake.exit_code
     elif isinstance(error, OdfFrameworkException):
         text, code = str(error), 1
     else:
@@ -167,6 +173,6 @@ main = Program(
     params=_shared_options(hidden=False),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     help="Run business records through bot tasks, and never lose one.",
-    epilog="-u, -D and --json may also follow the command. Four characters of an id are enough.",
+    epilog="-u, -D and --json may also follow the command. The start of an id is enough.",
 )
 click.version_option(package_name="odf-framework", prog_name="odf")(main)

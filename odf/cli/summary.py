@@ -40,7 +40,7 @@ def summary(status: "Status", waits: list["Wait"], workers: bool = True) -> Iter
         _waits(waits),
         _breakers(status),
         _workers(status) if workers else (),
-        _advice(status, workers),
+        _advice(status),
     ]
     for place, lines in enumerate(filter(None, map(list, sections))):
         yield from ["", *lines] if place else lines
@@ -85,13 +85,13 @@ def _workers(status: "Status") -> Iterator[str]:
     return table(["WORKER", "QUEUES", "RUNNING", "SINCE"], rows)
 
 
-def _advice(status: "Status", default_queue: bool) -> Iterator[str]:
+def _advice(status: "Status") -> Iterator[str]:
     for name, process in status.processes.items():
         if process.state != "running":
             yield styled(f"{name} is {process.state}: {brief(process.reason, 400)}", "red")
             yield f"To go on: odf resume {shlex.quote(name)}"
     for name, queue in status.queues.items():
-        if queue.ready and not queue.workers and (default_queue or name != "default"):
+        if queue.ready and not queue.workers:
             command = "odf run, or odf serve" if name == "default" else f"odf serve --queue {shlex.quote(name)}"
             yield styled(
                 f"Nobody serves the queue '{name}', with {count(queue.ready, 'step')} ready: {command}", "yellow"

@@ -63,8 +63,10 @@ def test_run_stays_for_what_is_due_within_the_wait(odf):
 def test_work_on_a_queue_that_nobody_serves_is_reported(odf):
     odf.submit("desktop", {})
     assert "Nobody serves the queue 'windows', with 1 step ready: odf serve --queue windows" in odf("run").stdout
-    assert "Nobody serves" not in odf("run", "--queue", "windows", "--slots", 1).stdout
-    assert states(odf) == ["completed"]
+    odf.submit("orders", {})
+    said = odf("run", "--queue", "windows", "--slots", 1).stdout
+    assert re.findall(r"Nobody serves the queue '(\w+)'", said) == ["default"]
+    assert states(odf) == ["completed", "ready"]
 
 
 def test_a_stranded_transaction_is_reported_and_listed(odf):

@@ -39,6 +39,8 @@ def test_shared_options_stand_before_or_after_the_command(odf, monkeypatch):
         (["records", "ordres"], "did you mean 'orders'?"),
         (["records", "--state", "done", "--json"], "no state is named 'done'"),
         (["errors", "--group", "abc"], "no open errors are in a group"),
+        (["records", "--reference", "\udcff"], "is not text in this terminal's encoding"),
+        (["-u", "~no-such-user", "status"], "is no folder"),
         (["show", "ab"], "at least its first 4"),
         (["show", "not-an-id"], "not-an-id"),
         (["retry"], "say what to retry"),
