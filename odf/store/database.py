@@ -5,12 +5,13 @@ Statements are written once, in the SQL that all dialects share, with `?` for pa
 own `words`.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any, ClassVar
 
-from odf.core import Clock, OdfFrameworkException
+from odf.core import Clock, OdfFrameworkException, UsageError
 
 Row = tuple[Any, ...]
 
@@ -136,10 +137,19 @@ class Database(ABC):
     def has_table(self, link: Link, name: str) -> bool: ...
 
     @abstractmethod
+    def table_names(self, link: Link) -> list[str]: ...
+
+    @abstractmethod
     def presence(self) -> Presence: ...
 
-    def prepare(self, link: Link) -> None:  # noqa: B027
+    def prepare(self, link: Link) -> None:
         """Called before migrating, once the database is known not to be from a newer release."""
+        codes = [found[1] for name in self.table_names(link) if (found := re.fullmatch("odf_(.+)_meta", name))]
+        if self.refuse_other_codes and codes and self.code not in codes:
+            raise UsageError(
+                f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data,"
+                " or another code to start anew"
+            )
 
     def listen(self, wake: Callable[[], None]) -> Callable[[], None]:
         """Call `wake` when another process announces work. Returns how to stop."""

@@ -118,6 +118,7 @@ class Postgres(Database):
         return link
 
     def prepare(self, link: Link) -> None:
+        super().prepare(link)
         if (encoding := link.value("SHOW server_encoding")) != "UTF8":
             raise UsageError(f"{self} has the encoding {encoding}, which can't hold every text; create it with UTF8")
 
@@ -149,6 +150,9 @@ class Postgres(Database):
 
     def has_table(self, link: Link, name: str) -> bool:
         return bool(link.value(_HAS_TABLE, name))
+
+    def table_names(self, link: Link) -> list[str]:
+        return link.column("SELECT tablename FROM pg_tables WHERE schemaname = ANY(current_schemas(false))")
 
     def presence(self) -> Presence:
         return Leases(self)

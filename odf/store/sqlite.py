@@ -108,12 +108,7 @@ class Sqlite(Database):
         return SqliteLink(self, raw)
 
     def prepare(self, link: Link) -> None:
-        codes = link.column("SELECT substr(name, 5, length(name) - 9) FROM sqlite_master WHERE name GLOB 'odf_*_meta'")
-        if self.refuse_other_codes and codes and self.code not in codes:
-            raise UsageError(
-                f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data,"
-                " or another code to start anew"
-            )
+        super().prepare(link)
         link.all("PRAGMA journal_mode = WAL")
 
     @contextmanager
@@ -138,6 +133,9 @@ class Sqlite(Database):
 
     def has_table(self, link: Link, name: str) -> bool:
         return bool(link.value("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
+    def table_names(self, link: Link) -> list[str]:
+        return link.column("SELECT name FROM sqlite_master WHERE type = 'table'")
 
     def presence(self) -> Presence:
         real = self.path.resolve()

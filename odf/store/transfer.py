@@ -54,4 +54,5 @@ def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
 
 
 def _digest(rows: Iterable[Row]) -> int:
-    return sum(int.from_bytes(blake2b(repr(row).encode(), digest_size=16).digest()) for row in rows)
+    plain = ([bytes(value) if isinstance(value, memoryview) else value for value in row] for row in rows)
+    return sum(int.from_bytes(blake2b(repr(row).encode(), digest_size=16).digest()) for row in plain)

@@ -24,6 +24,9 @@ class Read(BotTask):
     def run(self):
         return {"read_by": os.getpgid(0)}
 
+class Timed(Read):
+    timeout = 100
+
 class Type(BotTask):
     def run(self):
         return {"typed_by": os.getpgid(0)}
@@ -46,7 +49,7 @@ class Inbox(InputMonitorTask):
 def odf_processes():
     return [
         Process("entry", [Read, Step(Type, queue="desktop")]),
-        Process("reading", [Read]),
+        Process("reading", [Timed]),
         Process("meeting", [Meet], concurrency=3),
         Process("inbox", [Inbox]),
     ]

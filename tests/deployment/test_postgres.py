@@ -1,6 +1,7 @@
 """What PostgreSQL adds to the behaviour that the whole suite checks on both databases."""
 
 import random
+import subprocess
 import sys
 import threading
 import time
@@ -43,6 +44,24 @@ def test_use_cases_share_a_database_and_see_only_their_own(start):
         odf.submit("adding", [{"n": n} for n in range(count)], key="n")
     opened[0].run_until_idle()
     assert [odf.status().transactions for odf in opened] == [{"COMPLETED": 1}, {"IN_PROGRESS": 2}, {"IN_PROGRESS": 3}]
+
+
+def test_a_use_case_without_a_code_of_its_own_is_not_started_beside_another(start):
+    start(ADDING, code="orders")
+    with pytest.raises(UsageError, match="set code=orders to go on"):
+        start(ADDING)
+
+
+def test_a_dump_can_be_restored_and_goes_on(start, postgres, postgres_url):
+    [first] = start(ADDING).submit("adding", [{"n": 0}])
+    restored = postgres.create()
+    dump = subprocess.check_output([postgres.programs / "pg_dump", "--format=custom", postgres_url])
+    restore = [postgres.programs / "pg_restore", "--single-transaction", f"--dbname={restored}"]
+    subprocess.run(restore, input=dump, check=True)
+    odf = start(ADDING, databaseUrl=restored)
+    [second] = odf.submit("adding", [{"n": 10}])
+    odf.run_until_idle()
+    assert {record.id: record.variables["n"] for record in odf.records()} == {first: 2, second: 12}
 
 
 def test_eight_starts_on_an_empty_database_make_one_schema(start, postgres, postgres_url):
