@@ -189,6 +189,24 @@ def test_taken_mail_can_be_moved(watch, account):
     assert (account.subjects("ALL", "Eingänge"), account.subjects("SEEN", "Erledigt ✓")) == (["bad"], ["a"])
 
 
+def test_two_monitors_watch_two_folders(start, account):
+    def process(name):
+        class Monitor(MailMonitorTask):
+            folder = name
+
+            def take_mail(self, mail, transaction):
+                return {"subject": f"{mail['Subject']} in {name}"} if mail["Subject"] != "spam" else SingleResult()
+
+        return Process(name, [Monitor])
+
+    account.receive(mail("a"), mail("spam"), folder="Orders")
+    account.receive(mail("b"), folder="Returns")
+    odf = start(process("Orders"), process("Returns"), **account.settings)
+    odf.run_until_idle()
+    assert {record.variables.get("subject") for record in odf.records()} == {"a in Orders", None, "b in Returns"}
+    assert account.subjects(folder="Orders") == account.subjects(folder="Returns") == []
+
+
 def test_a_password_may_have_any_letters(watch, account, monkeypatch):
     other = account.server.new_account("pässwörd-密码")
     monkeypatch.setenv("ODF_SECRET_IMAP_PASSWORD", other.password)
