@@ -18,7 +18,7 @@ class Catch(Element):
 
     def __init__(self, id: str, name: str, trigger: Trigger, interrupts: bool = True) -> None:
         super().__init__(id, name)
-        self.trigger, self.interrupts, self.works = trigger, interrupts, trigger.computed
+        self.trigger, self.interrupts, self.works = trigger, interrupts, trigger.script is not None
 
     def enter(self, changes: Changes, token: Token) -> None:
         self.arm(changes, token, None)

@@ -21,18 +21,19 @@ class Split(Element):
         scripts: Scripts,
     ) -> None:  # fmt: skip
         super().__init__(id, name)
-        self._conditions, self._default, self._exclusive, self._scripts = conditions, default, exclusive, scripts
+        self._conditions, self._exclusive, self._scripts = conditions, exclusive, scripts
+        self._default = [] if default is None else [default]
         self.works = any(conditions.values())
         if default is None:
             self.unskippable = f"'{id}' has no default flow to go on by; retry it with corrected data, or abort"
 
     def enter(self, changes: Changes, token: Token) -> None:
         self.passed(changes, token)
-        exits = list(self._conditions)[: 1 if self._exclusive else None]
-        if exits:
-            self.take(changes, token, exits)
-        else:
-            self.proceed(changes, token)
+        self.take(changes, token, self.fixed_exits())
+
+    def fixed_exits(self) -> list[int]:
+        """Those that it takes if it has no conditions."""
+        return list(self._conditions)[: 1 if self._exclusive else None] or self._default
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         if not self.works:
@@ -43,13 +44,13 @@ class Split(Element):
                 exits.append(place)
                 if self._exclusive:
                     break
-        if not exits and self._default is None:
+        if not exits and not self._default:
             message = f"no condition after '{self.name}' holds, and it has no default flow"
             raise TaskError("NO_MATCHING_FLOW", message, retryable=False)
-        return Take(exits or [self._default or 0])
+        return Take(exits or self._default)
 
     def proceed(self, changes: Changes, token: Token) -> None:
-        self.take(changes, token, [] if self._default is None else [self._default])
+        self.take(changes, token, self._default)
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-// The world that scripts run in. It evaluates to one function, which takes and gives JSON text.
+// The world that scripts run in. Setting it up gives `execute`, which takes and gives JSON text.
 (function (shared) {
   "use strict";
   const RealDate = Date, compile = eval;

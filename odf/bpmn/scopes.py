@@ -20,7 +20,7 @@ class Host(Element):
 
     def watch(self, watchers: list[Watcher]) -> None:
         self.watchers = tuple(one for one in watchers if one.trigger.watched)
-        self.works = any(one.trigger.computed for one in self.watchers)
+        self.works = any(one.trigger.script for one in self.watchers)
 
     def enter(self, changes: Changes, token: Token) -> None:
         self.open(changes, token, [None] * len(self.watchers))

@@ -95,7 +95,11 @@ def _still_valid(calls: list[_Call], attempt: int) -> list[_Call]:
     """A retry runs a command again whose error the script caught. Later ones then stand only for the same arguments."""
     for place, call in enumerate(calls):
         if "error" in call and call["attempt"] != attempt:
-            return [*calls[:place], {"key": None}, *[later | {"key": None} for later in calls[place + 1 :]]]
+            return [
+                *calls[:place],
+                {"key": None, "round": call["round"]},
+                *[later | {"key": None} for later in calls[place + 1 :]],
+            ]
     return list(calls)
 
 
@@ -148,6 +152,10 @@ class _Run:
             problem = f"a script runs {MAX_COMMANDS:,} commands at most; use a multi-instance activity"
             raise self.script.error("COMMAND_LIMIT", problem, wanted["stack"], attempt.engine.mask)
         call = {"name": name, "args": wanted["args"], "key": attempt.token.seed, "attempt": attempt.token.attempt}
+        # A call that takes the place of another that worked must not pass for a repeat of it.
+        before = self.calls[place] if place < len(self.calls) else {}
+        call["round"] = before.get("round", 0) + ("result" in before)
+        attempt.within = f" command {place} {name} {call['round']}"
         try:
             result = self.scripts.commands.call(attempt, name, self.originals().restore(orjson.loads(wanted["args"])))
             call |= values.pack({"result": result})
@@ -160,6 +168,8 @@ class _Run:
             )
             failure = Failure.of(error, attempt.engine.mask)
             call["error"], self.errors[place] = [failure.code, failure.message], error
+        finally:
+            attempt.within = ""
         self.calls[place : place + 1] = [call | {"now": self._now()}]
         return "error" not in call
 

@@ -1,6 +1,6 @@
 """What a catch event waits for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from odf.bpmn.sandbox import Script
@@ -12,8 +12,8 @@ from odf.engine import Attempt, Changes, Token
 
 
 class Trigger:
-    computed: bool = False
-    """Whether a worker must `evaluate` it before a token can wait for it."""
+    script: Script | None = None
+    """If it has one, a worker must `evaluate` it before a token can wait."""
     watched: ClassVar[bool] = True
     """Whether a token waits for it. The others are found by what is thrown."""
 
@@ -56,20 +56,17 @@ class Named(Trigger):
 class Time(Trigger):
     kind: str
     text: str
-    template: Script | None
     scripts: Scripts
-
-    def __post_init__(self) -> None:
-        self.computed = self.template is not None
+    script: Script | None = None
 
     def evaluate(self, attempt: Attempt) -> Any:
-        if not self.template:
+        if not self.script:
             return None
-        text = str(self.scripts.evaluate(attempt, self.template))
+        text = str(self.scripts.evaluate(attempt, self.script))
         try:
             Timer.parse(self.kind, text, attempt.engine.clock.time())
         except ValueError as error:
-            raise self.template.error("INVALID_TIMER", str(error), "", attempt.engine.mask) from None
+            raise self.script.error("INVALID_TIMER", str(error), "", attempt.engine.mask) from None
         return text
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:
@@ -94,9 +91,8 @@ class Time(Trigger):
 class Condition(Trigger):
     """It comes when the condition turns true. A variable that is not set yet makes it false."""
 
-    script: Script
     scripts: Scripts
-    computed = True
+    script: Script = field()
 
     def evaluate(self, attempt: Attempt) -> Any:
         try:

@@ -63,6 +63,7 @@ CAMUNDA_MAPPING = (
         (boundary("x", "nothing", on("error")), "no activity"),
         (notes("a") + boundary("x", "a", on("compensate")), "needs an association"),
         (notes("a") + element("sequenceFlow", "x", sourceRef="a", targetRef="b"), "targetRef 'b'"),
+        (element("task", "x") + flows("start x x"), "loop that never waits"),
         (element("startEvent", "s") + element("startEvent", "x"), "another start event"),
     ],
 )

@@ -191,6 +191,18 @@ def test_a_retry_runs_a_command_again_whose_error_was_caught_and_thrown_on(rig):
     assert (rig.work().state, rig.log) == ("completed", ["failed", "done"])
 
 
+def test_each_command_of_a_script_has_its_own_idempotency_key_and_keeps_it(rig):
+    def call(arguments):
+        rig.log.append(current_attempt().idempotency_key)
+        return 1 / (len(rig.log) - 2)
+
+    rig.commands["call"] = call
+    run(rig, "doCmd('call'); doCmd('call')")
+    rig.odf.retry(all=True)
+    assert rig.work().state == "completed"
+    assert rig.log[0] != rig.log[1] == rig.log[2]
+
+
 def test_each_line_is_logged_once_however_many_commands_follow(rig):
     lines = []
     sink = logger.add(lambda line: lines.append(line.record["message"]), level="INFO")

@@ -40,8 +40,8 @@ class Container:
         self.starters: list[Watcher] = []
         self.compensation: str | None = None
         """Its compensation event sub-process."""
-        self._first: dict[str, Element] = {}
-        self._last: dict[str, Element] = {}
+        self._nodes: dict[str, Element] = {}
+        """Each element's outermost node."""
         self._boundaries = self._attach_boundaries()
         event_scopes = [one for one in self.elements.values() if one.flag("triggeredByEvent")]
         self._add_starters(event_scopes, place)
@@ -69,7 +69,7 @@ class Container:
             if not one.flag("instantiate"):
                 self.draft.warn(one, "no flow leads to it, so it never runs")
         self.draft.model.concurrent |= not starts and len(loose) > 1
-        return tuple(self._first[one.id].id for one in (plain or starts)[:1] or loose)
+        return tuple(self._nodes[one.id].id for one in (plain or starts)[:1] or loose)
 
     def fill(self, scope: Scope, entries: tuple[str, ...]) -> None:
         scope.entries, scope.starters = entries, tuple(self.starters)
@@ -108,20 +108,17 @@ class Container:
     def _add_flow_elements(self) -> None:
         for tag in self.elements.values():
             if tag.kind in _ACTIVITIES and not tag.flag("triggeredByEvent") and not self._awaited(tag):
-                self._note(tag, self._add_activity(tag))
+                self._nodes[tag.id] = self._add_activity(tag)
             elif tag.kind in _GATEWAYS:
-                self._note(tag, self._add_gateway(tag))
+                self._nodes[tag.id] = self._add_gateway(tag)
             elif tag.kind in _EVENTS and tag.kind != "boundaryEvent" and not self._awaited(tag):
-                self._note(tag, self._add_event(tag))
-        self.flows.connect(self.place, self._first, self._last)
+                self._nodes[tag.id] = self._add_event(tag)
+        self.flows.connect(self.place, self._nodes)
         self._connect_links()
         self._connect_handlers()
-        for node in self._first.values():
+        for node in self._nodes.values():
             if isinstance(node, InclusiveJoin):
                 trace_reach(self.draft, node)
-
-    def _note(self, tag: Tag, node: Element) -> None:
-        self._first[tag.id] = self._last[tag.id] = node
 
     # Activities
 
@@ -138,7 +135,7 @@ class Container:
             guard = Guard(f"{tag.id} boundaries", tag.name)
             guard.entries = (outer.id,)
             guard.watch(boundaries)
-            outer = draft.add(guard, replace(place, hidden=frozenset()))
+            outer = draft.add(guard, place)
         outer.catchers = tuple(one for one in boundaries if not one.trigger.watched)
         draft.model.next[outer.id] = (None, *[one.id for one in boundaries])
         return outer
@@ -150,7 +147,7 @@ class Container:
             raise tag.refuse("a cancel boundary event must interrupt a transaction")
         self.draft.model.concurrent |= not interrupts
         node = (Detour if _is_detour(tag) else Boundary)(tag.id, tag.name, trigger, interrupts)
-        self._note(tag, self.draft.add(node, replace(self.place, hidden=frozenset())))
+        self._nodes[tag.id] = self.draft.add(node, self.place)
         return node
 
     def _add_sub_process(self, tag: Tag, place: Place) -> Element:
@@ -166,7 +163,7 @@ class Container:
             raise tag.refuse("it has a cancel end event, so it needs a cancel boundary event")
         if inside.compensation:
             self._compensate_by(node, tag, inside.compensation)
-        return self.draft.add(node, replace(place, hidden=frozenset()) if node.works else place)
+        return self.draft.add(node, place)
 
     # Event sub-processes
 
@@ -184,18 +181,25 @@ class Container:
             node = Starter(f"{starts[0].id} trigger", starts[0].name, trigger, interrupts)
             node.scope = tag.id
             self.draft.model.concurrent |= not interrupts
-            self.starters.append(self.draft.add(node, replace(place, hidden=frozenset())))
+            self.starters.append(self.draft.add(node, place))
 
     def _add_event_scope(self, tag: Tag) -> None:
         inside, node = Container(self.draft, tag, self.place), EventScope(tag.id, tag.name)
         if inside.compensation:
             raise tag.refuse("an event sub-process can't have a compensation event sub-process")
         inside.fill(node, inside.entries())
-        self.draft.add(node, replace(self.place, hidden=frozenset()))
+        self.draft.add(node, self.place)
 
     # Compensation
 
     def _connect_handlers(self) -> None:
+        for tag in self.elements.values():
+            if (
+                tag.flag("isForCompensation")
+                and not tag.flag("triggeredByEvent")
+                and not tag.document.associated(tag.id)
+            ):
+                self.draft.warn(tag, "no compensation boundary event is associated with it, so it never runs")
         for host, boundaries in self._boundaries.items():
             for tag in filter(_compensates, boundaries):
                 handlers = [self.elements[one] for one in tag.document.associated(tag.id) if one in self.elements]
@@ -203,7 +207,7 @@ class Container:
                     raise tag.refuse("it needs an association with one activity that is marked isForCompensation")
                 body = self.draft.model.nodes[host]
                 assert isinstance(body, Element)
-                self._compensate_by(body, tag, self._first[handlers[0].id].id)
+                self._compensate_by(body, tag, self._nodes[handlers[0].id].id)
 
     def _compensate_by(self, activity: Element, tag: Tag, handler: str) -> None:
         if activity.compensator:
@@ -227,7 +231,7 @@ class Container:
     def _add_choice(self, tag: Tag) -> Choice:
         if tag.get("eventGatewayType") == "Parallel":
             raise tag.refuse("a parallel event-based gateway is a multiple event, which is not supported")
-        place, watchers = replace(self.place, hidden=frozenset()), list[Watcher]()
+        place, watchers = self.place, list[Watcher]()
         for flow in self.flows.leaving.get(tag.id, ()):
             target = flow.target
             if target.kind not in ("intermediateCatchEvent", "receiveTask") or self._is_link(target, "Catch"):
@@ -240,7 +244,7 @@ class Container:
             watchers.append(
                 self.draft.add(Boundary(target.id, target.name, events.trigger_of(self.draft, target)), place)
             )
-            self._note(target, watchers[-1])
+            self._nodes[target.id] = watchers[-1]
         if not watchers:
             raise tag.refuse("it leads to no event")
         node = Choice(tag.id, tag.name)
@@ -253,7 +257,7 @@ class Container:
             return self.draft.add(Passage(tag.id, tag.name), self.place)
         if tag.kind == "intermediateCatchEvent":
             node = Catch(tag.id, tag.name, events.trigger_of(self.draft, tag))
-            return self.draft.add(node, replace(self.place, hidden=frozenset()))
+            return self.draft.add(node, self.place)
         if tag.setting("ConnectorKey"):
             if kind not in ("none", "message"):
                 raise tag.refuse(f"a {kind} event can't have a ConnectorKey")

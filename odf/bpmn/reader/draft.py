@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from odf.bpmn.catching import Catch
 from odf.bpmn.model import Element, Model
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.sandbox import Script
+from odf.bpmn.scopes import Host
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.throwing import Catchable
 from odf.engine import Engine
@@ -40,7 +42,8 @@ class Draft:
     """Bot tasks that can only stand in a process whose records have one token."""
 
     def add(self, node: E, place: Place, *exits: str | None, scripts: tuple[Script | None, ...] = ()) -> E:
-        used = [script for script in scripts if script]
+        events = [node] if isinstance(node, Catch) else node.watchers if isinstance(node, Host) else ()
+        used = [script for script in (*scripts, *[event.trigger.script for event in events]) if script]
         node.instanced, node.feeds_inclusive = place.instanced, place.feeds_inclusive
         if not any(script.reads_any for script in used):
             node.hidden = place.hidden.difference(*[script.names for script in used])

@@ -52,7 +52,7 @@ def trigger_of(draft: Draft, event: Tag) -> Trigger:
         if not (condition := definition.filled("condition")):
             raise event.refuse("its condition is empty")
         draft.model.conditional = True
-        return Condition(draft.expression(condition), draft.scripts)
+        return Condition(draft.scripts, draft.expression(condition))
     return Thrown(kind, _code(draft, kind, definition))
 
 
@@ -63,12 +63,12 @@ def time_of(draft: Draft, definition: Tag) -> Time:
     [tag] = given
     if re.search(r"[$#]\{", tag.text):
         template = "`" + tag.text.replace("#{", "${") + "`"
-        return Time(tag.kind, "", draft.expression(tag, "${" + template + "}"), draft.scripts)
+        return Time(tag.kind, "", draft.scripts, draft.expression(tag, "${" + template + "}"))
     try:
         timers.Timer.parse(tag.kind, tag.text, draft.engine.clock.time())
     except ValueError as error:
         raise tag.refuse(str(error)) from None
-    return Time(tag.kind, tag.text.strip(), None, draft.scripts)
+    return Time(tag.kind, tag.text.strip(), draft.scripts)
 
 
 def key_for(kind: str, event: Tag, definition: Tag) -> str:

@@ -36,14 +36,14 @@ class Flows:
             self.leaving[flow.source.id].append(flow)
             self.entering[flow.target.id].append(flow)
 
-    def connect(self, place: Place, first: dict[str, Element], last: dict[str, Element]) -> None:
-        """Join each element's `last` node to the `first` nodes of those that its flows lead to."""
+    def connect(self, place: Place, nodes: dict[str, Element]) -> None:
+        """Join each element's node to those that its flows lead to."""
         entries = {
-            flow: self._entry(flow, place, first[flow.target.id]) for flows in self.entering.values() for flow in flows
+            flow: self._entry(flow, place, nodes[flow.target.id]) for flows in self.entering.values() for flow in flows
         }
         model = self._draft.model
         for source, flows in self.leaving.items():
-            node, targets = last[source], [entries[flow] for flow in flows]
+            node, targets = nodes[source], [entries[flow] for flow in flows]
             if flows[0].source.kind == "eventBasedGateway":
                 continue
             if isinstance(node, Split):

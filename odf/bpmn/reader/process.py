@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 from odf.bpmn.calls import Call
+from odf.bpmn.gateways import Split
 from odf.bpmn.loops import Repeater
-from odf.bpmn.model import Model, Passage
+from odf.bpmn.model import Again, Model, Passage
 from odf.bpmn.reader import events
 from odf.bpmn.reader.container import ELEMENTS, Container
 from odf.bpmn.reader.document import MODEL, Tag
@@ -40,6 +42,7 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
     model.start = _add_root(draft, inside, tag, inside.entries())
     for start in _triggers(inside):
         _add_trigger(draft, inside, start)
+    _refuse_idle_loops(model, tag)
     if draft.plain_only and any(isinstance(node, Host | Repeater | Call) for node in model.nodes.values()):
         why = "a retry after it could not start again at the first undone step; use compensation events"
         raise draft.plain_only[0].refuse(f"its task's recovery has Compensate, but in this process {why}")
@@ -55,6 +58,19 @@ def _check_ids(process: Tag) -> None:
         if tag.id in seen:
             raise tag.refuse("another element has the same id")
         seen.add(tag.id if xml is not process.xml else "")
+
+
+def _refuse_idle_loops(model: Model, process: Tag) -> None:
+    """A loop with no work, wait or condition in it would fill the history for ever."""
+    edges = {}
+    for id, node in model.nodes.items():
+        if isinstance(node, Passage | Again) or (isinstance(node, Split) and not node.works):
+            edges[id] = [model.next[id][way] for way in (node.fixed_exits() if isinstance(node, Split) else [0])]
+    try:
+        TopologicalSorter[str | None](edges).prepare()
+    except CycleError as cycle:
+        tag = process.document.find(cycle.args[1][0].partition(" ")[0]) or process
+        raise tag.refuse("it is in a loop that never waits, works or ends; give a flow in it a condition") from None
 
 
 def _add_root(draft: Draft, inside: Container, tag: Tag, entries: tuple[str, ...]) -> str:
@@ -90,6 +106,6 @@ def _add_trigger(draft: Draft, inside: Container, start: Tag) -> None:
         return
     node = TimerStart(f"{start.id} timer", start.name)
     node.trigger, node.entry = events.time_of(draft, definition), entry
-    if node.trigger.computed:
+    if node.trigger.script:
         raise start.refuse("a timer that starts a process has no variables, so it can't hold an expression")
     model.standing += (draft.add(node, Place()).id,)
