@@ -15,6 +15,7 @@ from odf.core.tasks import ProcessStopped
 from odf.engine import Attempt, Changes, Engine, Move, Outcome, Token
 from odf.engine.engine import Runner
 from odf.engine.families import UNDO
+from odf.engine.rows import EXEMPT, FAILED
 from odf.engine.settling import reclaim
 from odf.testing.clock import VirtualClock
 
@@ -91,7 +92,7 @@ def fault_sweep(
                 striker = _Striker(faults)
                 odf.get(Engine).interceptors.insert(0, striker)
                 _drive(odf, rows, answer, wait, striker.looped)
-                cases.append(Case(faults, _endings(odf), [*striker.problems, *_problems(odf, faults, check)]))
+                cases.append(Case(faults, _endings(odf), [*striker.problems, *_problems(odf, check)]))
         new = [step for step in striker.reached if step not in known]
         known.update(new)
         pending += [(*faults, Fault(step, kind)) for step in new for kind in get_args(Kind)]
@@ -163,11 +164,11 @@ def _endings(odf: Odf) -> dict[str, int]:
     return dict(endings)
 
 
-def _problems(odf: Odf, faults: tuple[Fault, ...], check: Callable[[Odf], None] | None) -> Iterable[str]:
+def _problems(odf: Odf, check: Callable[[Odf], None] | None) -> Iterable[str]:
     yield from {f"stranded in the status {one.status}": None for one in odf.transactions(stranded=True)}
-    if any(fault.step.endswith(".compensate") and fault.kind != "crash" for fault in faults):
-        return  # an undo that always fails ends as an open error, and can do no better
     with odf.get(Engine).database.read() as link:
+        if link.value(f"SELECT 1 FROM {{token}} WHERE role = {EXEMPT} AND state = {FAILED}"):
+            return  # an undo or an error handler that always fails ends as an open error, and can do no better
         left = link.column(_LEFT_UNDONE)
     if left:
         yield f"not undone, and nobody is asked: {', '.join(left)}"
