@@ -44,8 +44,8 @@ class Finished:
     form: dict[str, Any] | None
 
 
-class _Edits(Participant):
-    """A script's changes to `context` outlive a `BpmnError` that it throws."""
+class Lasting(Participant):
+    """Writes that outlive a `BpmnError`, as a script's changes to `context` do."""
 
     survives_failure = True
 
@@ -85,7 +85,7 @@ class Scripts:
         if (failed := answer.get("error", {}).get("command")) in run.errors:
             raise run.errors[failed]
         if answer.get("changed") or answer.get("removed"):
-            attempt.part(_Edits).made.append(run.edit(answer, originals))
+            attempt.part(Lasting).made.append(run.edit(answer, originals))
         run.raise_error(answer)
         result = [originals.restore(answer["result"])] if "result" in answer else []
         return Finished(result, originals.restore(answer.get("formContext")))

@@ -8,11 +8,11 @@ import orjson
 from odf.bpmn.commands import Commands
 from odf.bpmn.compensation import place_newest
 from odf.bpmn.model import Element
-from odf.bpmn.sandbox import Script
-from odf.bpmn.scripts import Finished, Journal, Scripts
+from odf.bpmn.sandbox import BpmnError, Script
+from odf.bpmn.scripts import Finished, Journal, Lasting, Scripts
 from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
 from odf.core import TaskOutput, values
-from odf.engine import Attempt, Changes, Move, Outcome, TaskNode, Token
+from odf.engine import Attempt, Changes, Move, Outcome, TaskNode, Token, Write
 from odf.engine.moves import ENTER
 from odf.manual import Question, Request, ask
 
@@ -88,19 +88,25 @@ class UserTask(Task):
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         if self.after and "answer" in attempt.data:
-            return self.output_of(self.scripts.run(attempt, self.after, formData=values.unpack(attempt.data["answer"])))
+            try:
+                form = values.unpack(attempt.data["answer"])
+                return self.output_of(self.scripts.run(attempt, self.after, formData=form))
+            except BpmnError:
+                attempt.part(Lasting).made.append(DropAnswer())
+                raise
         if not self.before:
             return ENTER
         run = self.scripts.run(attempt, self.before, formContext={})
         return run if isinstance(run, Journal) else Ask(values.pack(run.form or {}))
 
     def ask(self, changes: Changes, token: Token, shown: values.Variables | None) -> None:
-        token.data.pop("journal", None)
+        if token.data.pop("journal", None):  # the ServerScript's commands are not repeats of the PreScript's
+            changes.renew(token)
         text = self.variables(token)
         description = PLACEHOLDER.sub(lambda found: _filled_in(found[1], text), self.request.description)
-        data = values.merge(
-            "{}" if shown else text, (shown or {}) | ({"_sys_form_key": self.form_key} if self.form_key else {})
-        )
+        data = values.dump(shown) if shown else text
+        if self.form_key:
+            data = values.merge(data, {"_sys_form_key": self.form_key})
         ask(changes, token, replace(self.request, description=description), data=data)
 
 
@@ -120,6 +126,15 @@ class Ask(Move):
         node = changes.node(token)
         assert isinstance(node, UserTask)
         node.ask(changes, token, self.shown)
+
+
+class DropAnswer(Write):
+    """The ServerScript has refused the answer, so a retry asks again."""
+
+    def apply(self, changes: Changes, token: Token) -> None:
+        del token.data["answer"]
+        token.data.pop("journal", None)
+        changes.renew(token)
 
 
 class UserAnswer(Question):

@@ -138,9 +138,6 @@ def field_of(value: Any, path: list[str]) -> Any:
     """What lies at the end of a path, or `None`."""
     for step in path:
         if isinstance(value, list):
-            value = (
-                len(value) if step == "length" else dict(enumerate(value)).get(int(step) if step.isdecimal() else -1)
-            )
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
+            value = {"length": len(value)} | {str(at): item for at, item in enumerate(value)}
+        value = value.get(step) if isinstance(value, dict) else None
     return value
