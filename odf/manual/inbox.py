@@ -8,7 +8,6 @@ from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.engine import Cell, Changes, Engine, Listener, Token
 from odf.engine.catalog import unknown
-from odf.manual.question import InvalidAnswer as InvalidAnswer
 from odf.manual.question import Question
 from odf.store import Link
 
