@@ -1,7 +1,7 @@
 from http_server import HttpServer
+from odf_http import Http
 
 from odf.core import hookimpl
-from odf_http import Http
 
 MODEL = """<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL">
   <process id="pay" isExecutable="true">
