@@ -78,6 +78,7 @@ def pages(odf):
         "step": {"process": "orders", "step": "Book", "state": "failed"},
         "status": {"status": "FAILED"},
         "status (none)": {"status": "ABORTED"},
+        "process and status (none)": {"process": "refunds", "status": "FAILED"},
         "early": {"until": early},
         "early, by status": {"until": early, "status": "FAILED"},
         "late (none)": {"since": tomorrow, "status": "COMPLETED"},
@@ -188,10 +189,10 @@ def measure(odf, url, settings, options):
         post(client, "/sign-in", name="admin", password=PASSWORD)
         addresses = pages(odf)
         print(f"{odf.count_transactions()['COMPLETED']:,} finished records, {odf.count_errors():,} open errors")
-        print(f"{'page':<28}{'median ms':>10}{'worst ms':>10}")
+        print(f"{'page':<36}{'median ms':>10}{'worst ms':>10}")
         for name, address in addresses.items():
             times = [milliseconds(client, address) for _ in range(options.repeat)]
-            print(f"{name:<28}{statistics.median(times):>10.0f}{max(times):>10.0f}", flush=True)
+            print(f"{name:<36}{statistics.median(times):>10.0f}{max(times):>10.0f}", flush=True)
         if not options.no_retry:
             with process(serve_work, settings):
                 time_retry(odf, client, addresses["confirmation"])

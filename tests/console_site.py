@@ -78,7 +78,7 @@ class Site:
     def user(self, role="operator", *teams, name=None):
         self.accounts.add_user(name or role, role, teams)
         client = self.client()
-        client.get(self.accounts.new_link(name or role)).raise_for_status()
+        client.follow(self.accounts.new_link(name or role)).raise_for_status()
         return client
 
     def program(self, role="operator", *teams):
@@ -89,6 +89,10 @@ class Site:
 class Client(httpx.Client):
     def page(self, address):
         return html.fromstring(self.get(address).raise_for_status().text)
+
+    def follow(self, link):
+        """Open a sign-in link, and press its button."""
+        return self.get(self.page(link).forms[0].action)
 
     def form(self, address, action=None):
         """Where a page's form posts to, and the values that it starts with."""

@@ -61,20 +61,19 @@ class Records(Facet):
             raise unknown("state", state, list(get_args(RecordState)))
         where = Where(_SHOWN).add("r.process = ?", self._process(process)).add("status = ?", status)
         where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)
+        where.add("x.started < ?", until if status else None)  # it follows, and saves looking up later records
         where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", step)
         if live := [number for number, name in STATES.items() if name == state]:
             where.add(_IN_STATE, *[live[0], live[-1]] * 2)
         elif state:
             where.add(f"outcome = '{state}'")
         # The order names the table or index that narrows this search most, so that the database starts there.
-        if live:
-            order = ["t.id"]
-        elif reference or step or state == "aborted":
-            order = ["r.id"]
-        elif (since or until) and status in (None, "COMPLETED"):
-            order = ["r.started", "r.id"]
+        if live or reference or step or state == "aborted":
+            order = ["t.id" if live else "r.id"]
+        elif status not in (None, "COMPLETED"):
+            order = ["x.id", "r.id"]
         else:
-            order = ["x.id", "r.id"] if status else ["r.id"]
+            order = ["r.started", "r.id"] if since or until else ["r.id"]
         page = where.page(self._place(after, order), newest_first, limit)
         return self._records(*page, join=_BY_TOKEN if live else "")
 

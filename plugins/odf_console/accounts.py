@@ -112,10 +112,11 @@ class Accounts:
         self._change(change, "set_password", by, user=name)
 
     def new_link(self, name: str, *, by: str | None = None) -> str:
-        """The path of a link that signs the user in once. Their password, if any, is forgotten when it is used."""
-        code = secrets.token_urlsafe()
-        self._change(lambda book: self._keep(book.person(name).links, code, LINK_SECONDS), "new_link", by, user=name)
-        return f"/sign-in/{code}"
+        """The path of a link that signs the user in once, and clears their password.
+
+        It leads to a button, so that a chat's or a mailbox's preview doesn't use it up.
+        """
+        return f"/sign-in?code={self._new_code(name, by)}"
 
     def first_link(self) -> str | None:
         """A link for the first admin, as long as no admin has a password."""
@@ -127,7 +128,7 @@ class Accounts:
                 book.accounts.setdefault(FIRST_USER, Account(name=FIRST_USER, role="admin"))
 
         self._change(add_first)
-        return next((self.new_link(admin.name) for admin in self._read().admins()), None)
+        return next((f"/sign-in/{self._new_code(admin.name, None)}" for admin in self._read().admins()), None)
 
     def with_password(self, name: str, password: str) -> Account | None:
         account = self._read().accounts.get(name.strip().lower())
@@ -187,6 +188,11 @@ class Accounts:
                 raise UsageError(f"the name '{account.name}' is taken")
 
         self._change(add, action, by, user=account.name, role=account.role, teams=account.teams)
+
+    def _new_code(self, name: str, by: str | None) -> str:
+        code = secrets.token_urlsafe()
+        self._change(lambda book: self._keep(book.person(name).links, code, LINK_SECONDS), "new_link", by, user=name)
+        return code
 
     def _keep(self, kept: dict[str, float], secret: str, seconds: float) -> None:
         kept[_digest(secret)] = self._clock.time() + seconds

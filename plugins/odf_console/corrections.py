@@ -1,17 +1,18 @@
 """Corrected data for a retry: a field for each variable, which keeps the variable's type."""
 
-import json
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from pydantic import TypeAdapter
 from starlette.datastructures import FormData
 
 from odf.app import InvalidAnswer
-from odf_console.forms import Field, Kind, json_or_text, typed
+from odf_console.forms import Field, Kind, exact_json, json_or_text, typed
 from odf_console.wording import as_text
 
 MAX_FIELDS = 100
+_MASK = "***"
 MORE = Field("set", "Other fields", "json", hint='A JSON object, such as {"quantity": 2}. This also changes a type.')
 _TYPES = {"int": "whole number", "float": "number", "bool": "true or false", "dict": "JSON object", "list": "JSON list"}
 
@@ -29,7 +30,9 @@ def corrections(variables: Mapping[str, Any], filled: bool, form: FormData) -> d
         before = typed("".join(one.shown).replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd"))
         text, old = typed(form.get(one.key, before)), {} if one is MORE else variables[one.label]
         try:
-            if text != before:
+            if text != before and _MASK in text and _MASK in before:
+                problems[one.name] = f"{_MASK} stands for a secret here; give the whole value, or leave the field alone"
+            elif text != before:
                 changed[one.name] = _like(old, text)
         except ValueError:
             problems[one.name] = f"This is not a valid value ({_type_of(old)})"
@@ -57,7 +60,7 @@ def _like(old: Any, text: str) -> Any:
     if old is None or not text:
         return json_or_text(text) if text else None
     if isinstance(old, dict | list):
-        return _keeping_types(old, TypeAdapter(type(old)).validate_python(json.loads(text)))
+        return _keeping_types(old, TypeAdapter(type(old)).validate_python(exact_json(text)))
     return TypeAdapter(type(old)).validate_python(text)
 
 
@@ -67,5 +70,7 @@ def _keeping_types(old: Any, new: Any) -> Any:
         return {name: _keeping_types(old.get(name), value) for name, value in new.items()}
     if isinstance(old, list) and isinstance(new, list) and old:
         return [_keeping_types(old[min(place, len(old) - 1)], value) for place, value in enumerate(new)]
+    if isinstance(old, float) and isinstance(new, Decimal):
+        return float(new)
     is_json = old is None or isinstance(old, str | int | float | dict | list)
     return _like(old, new) if isinstance(new, str) and not is_json else new

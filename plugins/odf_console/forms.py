@@ -6,7 +6,6 @@ from datetime import datetime, tzinfo
 from decimal import Decimal
 from typing import Any, Literal
 
-import orjson
 from starlette.datastructures import FormData
 
 from odf.app import InvalidAnswer
@@ -80,13 +79,19 @@ def typed(item: object) -> str:
     return str(item).replace("\r\n", "\n").strip()
 
 
-def json_or_text(text: str) -> Any:
-    """A number that would lose digits, such as a long account number, stays text."""
+def exact_json(text: str | bytes) -> Any:
+    """A fraction becomes a `Decimal`, as in a submitted file, so that no digit is lost."""
     try:
-        value = orjson.loads(text)
+        return json.loads(text, parse_float=Decimal, parse_constant=str)
+    except (ArithmeticError, RecursionError):
+        raise ValueError("this JSON is too large or too deep") from None
+
+
+def json_or_text(text: str) -> Any:
+    try:
+        return exact_json(text)
     except ValueError:
         return text
-    return text if isinstance(value, float) and Decimal(str(value)) != Decimal(text) else value
 
 
 def _value(one: Field, texts: list[str], zone: tzinfo) -> Any:
@@ -96,7 +101,7 @@ def _value(one: Field, texts: list[str], zone: tzinfo) -> Any:
         case "choice":
             return one.choices.get(texts[0], texts[0])
         case "json":
-            return json.loads(texts[0])
+            return exact_json(texts[0])
         case "integer" | "number":
             return json_or_text(texts[0])
         case "datetime":

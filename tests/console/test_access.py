@@ -92,7 +92,14 @@ def test_links_and_sessions_expire(site, clock):
     clock.advance(12 * 3600)
     assert client.get("/").url.path == "/sign-in"
     clock.advance(12 * 3600)
-    assert site.client().get(link).status_code == 401
+    assert site.client().follow(link).status_code == 401
+
+
+def test_a_preview_does_not_use_up_a_link_that_was_sent_to_someone(site):
+    link, preview = site.accounts.new_link("admin"), site.client()
+    preview.get(link)
+    assert preview.get("/api/status").status_code == 401
+    assert [site.client().follow(link).status_code for _ in range(2)] == [200, 401]
 
 
 @pytest.mark.parametrize(("wanted", "reached"), [("/tasks", "/tasks"), ("//localhost/x", "/"), ("/\\localhost", "/")])

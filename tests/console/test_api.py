@@ -39,6 +39,12 @@ def test_a_program_switches_processes_and_breakers_and_answers_a_task(site):
     assert site.odf.task(task.id).closed_by == "operator program"
 
 
+def test_a_submitted_amount_keeps_every_digit(site):
+    body, headers = '{"rows": [{"amount": 12345678901234567.89}]}', {"Content-Type": "application/json"}
+    [record] = site.program().post("/api/processes/orders/records", content=body, headers=headers).json()["ids"]
+    assert str(site.odf.record(record).variables["amount"]) == "12345678901234567.89"
+
+
 def test_bad_input_gets_a_message_that_names_the_cause(site):
     api = site.program()
     cases = [

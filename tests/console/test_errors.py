@@ -109,7 +109,9 @@ def test_a_secret_is_in_no_page_answer_or_export_and_a_retry_does_not_overwrite_
     for address in ["/", "/events", *things, *(f"/api{one}" for one in things), *exports]:
         shown = client.get(address).text
         assert ("***" in shown, "hunter2" in shown) == (True, False), address
-    client.send_form(f"/errors/confirm?action=retry&id={error.id}")
+    address = f"/errors/confirm?action=retry&id={error.id}"
+    assert "stands for a secret" in text(client.send_form(address, {"field.set.number": "to ***"}))
+    client.send_form(address)
     assert not site.odf.events(kind="operator.retry")[0].detail.get("set")
 
 

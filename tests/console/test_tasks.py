@@ -69,10 +69,10 @@ def test_a_task_is_listed_for_its_team_and_refused_to_others(site, clock):
 
 def test_a_task_without_a_model_takes_names_and_values_and_loses_no_digit(site):
     task, client = site.ask("notes"), site.user()
-    typed = {"ok": "true", "n": "12", "rate": "1.50", "zip": "01234", "account": "1" * 25, "code": '"12"', "": ""}
+    typed = {"ok": "true", "n": "12", "rate": "1.1", "zip": "01234", "account": "1" * 25, "code": '"12"', "": ""}
     assert "a name of its own" in text(client.send_form(f"/tasks/{task.id}", {"name": "", "value": "x"}))
     client.send_form(f"/tasks/{task.id}", {"name": [*typed], "value": [*typed.values()]})
-    expected = {"ok": True, "n": 12, "rate": 1.5, "zip": "01234", "account": "1" * 25, "code": "12"}
+    expected = {"ok": True, "n": 12, "rate": Decimal("1.1"), "zip": "01234", "account": int("1" * 25), "code": "12"}
     assert site.odf.task(task.id).answer == expected
 
 

@@ -1,14 +1,29 @@
 """What programs can do. Each action is kept with the name of the token."""
 
+from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Request, Response
+from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from odf_console.forms import exact_json
 from odf_console.searches import MAX_PAGE
 from odf_console.visit import Visiting
 
-router = APIRouter()
+
+class _ExactRequest(Request):
+    async def json(self) -> Any:
+        return exact_json(await self.body())
+
+
+class _ExactRoute(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+        return lambda request: handle(_ExactRequest(request.scope, request.receive))
+
+
+router = APIRouter(route_class=_ExactRoute)
 
 
 class _Strict(BaseModel):

@@ -72,7 +72,7 @@ def _box(element: Element, figure: Figure, parent: str | None) -> Box:
     parts = [_tag(child) for child in element.iterchildren("{*}*")]
     kind = next((part for part in parts if part.endswith("EventDefinition")), tag)
     icon = kind.removesuffix("EventDefinition").removesuffix("Task").removesuffix("Gateway")
-    label = element.get("name") or element.findtext("{*}text") or (name if figure in ("task", "scope") else "")
+    label = element.get("name") or element.findtext("{*}text") or (name if figure == "task" else "")
     interrupts = "false" not in (element.get("cancelActivity"), element.get("isInterrupting"))
     return Box(
         name, figure, label, "many" if "multiInstanceLoopCharacteristics" in parts else _ICONS.get(icon, icon),

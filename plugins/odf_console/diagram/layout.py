@@ -7,13 +7,14 @@ between columns, so no arrow runs through a box.
 from collections import defaultdict
 from graphlib import TopologicalSorter
 from itertools import accumulate, count
+from operator import add
 
 from odf_console.diagram.drawing import Arrow, Box, Drawing, Point
 
 _GAP = 32
 _LANE = 26
 _PADDING, _HEADING = 16, 26
-_LABELLED = (76, 64)
+_LABELLED = (76, 84)
 """The least room for an event or a gateway with a label."""
 
 
@@ -68,11 +69,12 @@ class _Grid:
             width, height = self._room(box)
             column, row = self._column[box], self._row[box]
             widths[column], heights[row] = max(widths[column], width + _GAP), max(heights[row], height + _LANE)
-        lefts, tops = [0, *accumulate(widths)], [0, *accumulate(heights)]
+        captions = [self._room_for_captions(column) for column in columns]
+        lefts, tops = [0, *accumulate(map(add, widths, captions))], [0, *accumulate(heights)]
         middles = [top + height / 2 for top, height in zip(tops, heights, strict=False)]
         for box in self._boxes:
             column = self._column[box]
-            self._put(box, lefts[column] + widths[column] / 2, middles[self._row[box]])
+            self._put(box, lefts[column + 1] - widths[column] / 2, middles[self._row[box]])
         for arrow in self._arrows:
             arrow.points = self._route(arrow, lefts, middles)
         return lefts[-1], tops[-1]
@@ -143,6 +145,10 @@ class _Grid:
             return _LABELLED if box.label else (box.width, box.height)
         box.width = max(box.width, 40 * len(self._riders[box]))
         return box.width, box.height + (2 * (20 + 14 * len(self._riders[box])) if self._riders[box] else 0)
+
+    def _room_for_captions(self, column: int) -> float:
+        entering = [arrow for arrow in self._forward if self._column[self._owner[arrow.source]] == column - 1]
+        return min(max((len(arrow.label) for arrow in entering), default=0) * 6, 96)
 
     def _put(self, box: Box, x: float, y: float) -> None:
         box.x, box.y = x - box.width / 2, y - box.height / 2

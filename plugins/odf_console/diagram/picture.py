@@ -51,7 +51,7 @@ class Picture:
         boxes, arrows = self.drawing.boxes.values(), self.drawing.arrows
         texts = [*(self.label(box) for box in boxes if box.figure != "lane"), *map(self.caption, arrows)]
         points = [corner for box in boxes for corner in ((box.x, box.y), (box.x + box.width, box.y + box.height))]
-        points += [point for arrow in arrows for point in arrow.points]
+        points += [point for arrow in arrows for point in arrow.points] if boxes else [(0, 0)]
         xs, ys = zip(*points, *(corner for text in texts for corner in text.corners()), strict=True)
         left, top = min(xs) - _MARGIN, min(ys) - _MARGIN
         return [round(one) for one in (left, top, max(xs) + _MARGIN - left, max(ys) + _MARGIN - top)]
@@ -79,7 +79,6 @@ class Picture:
     def caption(self, arrow: Arrow) -> Text:
         lines = _wrap(arrow.label, 100, 2)
         x, y = arrow.points[2 if len(arrow.points) > 3 else 0]
-        x -= 8 * (len(arrow.points) == 2)
         return Text(
             lines, *arrow.label_at or (x + 4 + len(max(lines or [""], key=len)) * _LETTER / 2, y - 2 - 7 * len(lines))
         )

@@ -76,6 +76,8 @@ def act(visit: Visiting, order: Annotated[Order, Form()]) -> Response:
     job = Job(order.action, order.count, visit.by)
     if order.group or order.all:
         visit.console.jobs.start(job, group=order.group or None, all=order.all, up_to=order.newest, **options)
+        if job.reported and job.problem:
+            raise UsageError(outcome(job))
         return visit.redirect("/errors", outcome(job) if job.reported else None)
     ids = [order.record] if order.record else [error.id for error in _still_open(visit, order.id)] or order.id
     job.done = getattr(visit.odf, order.action)(*ids, **options, by=visit.by)

@@ -13,7 +13,9 @@ router = APIRouter()
 
 
 @router.get("/sign-in")
-def ask(visit: Visiting, next: str = "/") -> Response:
+def ask(visit: Visiting, next: str = "/", code: str = "") -> Response:
+    if code:
+        return visit.page("welcome.html", link_code=code)
     return visit.page("sign_in.html", next=next, name="", problem=None)
 
 
