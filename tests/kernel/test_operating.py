@@ -9,6 +9,7 @@ from bots import ERROR_HANDLING, MODULES, Trail, join, places, rows, split, stat
 
 from odf.core import ManualTask, OdfFrameworkException, Process, UsageError
 from odf.multiprocess import FinalizeIntakeTask, ProcessingMonitorTask
+from odf.recovery import Compensate
 
 PERSISTING = {"errorHandlingModule": "persisting"}
 
@@ -101,6 +102,16 @@ def test_an_abort_waits_for_the_running_step_and_undoes_it_too(start):
     [uuid] = odf.submit("p", rows(1))
     odf.run_until_idle()
     assert (trail, odf.status().transactions) == (["IN_PROGRESS", {"booking": 7}], {"ABORTED": 1})
+
+
+def test_skip_is_refused_once_anything_was_undone(start):
+    trail = Trail("B 1")
+    odf = start(Process("p", [trail.undoable("A"), trail.step("B", recovery=[Compensate()])]), **PERSISTING)
+    odf.submit("p", rows(1))
+    odf.run_until_idle()
+    with pytest.raises(UsageError, match="were undone, so it can't be skipped"):
+        odf.skip(all=True)
+    assert (trail, places(odf)) == (["A 1", "B 1", "undo A 1"], [("failed", "B")])
 
 
 def test_actions_take_a_group_or_all(start):

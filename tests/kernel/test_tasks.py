@@ -225,10 +225,10 @@ def test_the_logger_knows_process_step_and_transaction(start, logged):
         def run(self): ...
 
     odf = start(Process("p", [Talk]))
-    [uuid] = odf.submit("p", [{}])
+    [uuid] = odf.submit("p", rows(1), reference="n")
     odf.run_until_idle()
     [line] = [line.record for line in logged if line.record["message"] == "hello"]
-    assert line["extra"] == {"process": "p", "step": "Talk", "transaction": uuid}
+    assert line["extra"] == {"process": "p", "step": "Talk", "transaction": uuid, "reference": "1"}
 
 
 class WantsText(Plain):
