@@ -2,7 +2,11 @@
 
 import itertools
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+
+import servers
 
 from odf.core import BotTask, Process, Step
 
@@ -64,6 +68,14 @@ def test_status_tells_of_a_queue_that_no_worker_serves(start):
     odf = start(Process("p", [Idle, Step(Idle, queue="desktop")]))
     odf.submit("p", [{}, {}])
     odf.run_until_idle()
+    odf.pause()
     odf.submit("p", [{}])
-    queues = {name: (one.ready, one.workers) for name, one in odf.status().queues.items()}
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(odf.serve, stop=stop)
+        try:
+            status = servers.wait_for(lambda: (now := odf.status()).workers and now)
+        finally:
+            stop.set()
+    queues = {name: (one.ready, one.workers) for name, one in status.queues.items()}
     assert queues == {"default": (1, 1), "desktop": (2, 0)}
