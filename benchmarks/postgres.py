@@ -1,6 +1,7 @@
 """On a private PostgreSQL with its default settings: records per second beside the peers, and 8 workers against 1."""
 
 import argparse
+import subprocess
 import sys
 import tempfile
 import time
@@ -40,8 +41,8 @@ def steps_per_second(postgres, workers, records, celery):
     with ExitStack() as stack:
         settings = {"databaseUrl": postgres.create(), "dataDir": stack.enter_context(tempfile.TemporaryDirectory())}
         settings |= {"celeryBrokerUrl": stack.enter_context(Broker()).url} if celery else {}
-        odf = stack.enter_context(Odf.load(WAITS, **settings, logLevel="WARNING"))
-        hosts = stack.enter_context(Hosts(WAITS, settings | {"logLevel": "WARNING"}))
+        odf = stack.enter_context(Odf.load(WAITS, **settings))
+        hosts = stack.enter_context(Hosts(WAITS, settings, subprocess.DEVNULL))
         for _ in range(workers):
             hosts.start()
         wait_for(lambda: len(odf.status().workers) == workers)
