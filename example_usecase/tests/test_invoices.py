@@ -137,7 +137,13 @@ def test_under_persisting_failed_mails_wait_for_an_operator(desk):
     assert (odf.status().transactions, odf.tasks()) == ({"COMPLETED": 3, "ABORTED": 2, "FAILED": 2}, [])
 
 
-def test_under_fail_fast_the_first_failure_stops_processing(desk):
-    with pytest.raises(OdfFrameworkException, match="process 'Processing' is stopped"):
-        desk.run(inbox=SAMPLES, errorHandlingModule="fail-fast")
-    assert len(desk.sent()) == 3
+def test_under_fail_fast_each_failure_stops_processing_until_an_operator_acts(desk, odf_test):
+    odf = odf_test.load(errorHandlingModule="fail-fast")
+    for code in ("NO_TOTAL", "BadAttachment"):
+        with pytest.raises(OdfFrameworkException, match="process 'Processing' is stopped"):
+            odf.run_until_idle()
+        assert [error.code for error in odf.errors()] == [code]
+        odf.abort(all=True)
+        odf.resume()
+    odf.run_until_idle()
+    assert (odf.status().transactions, len(desk.sent())) == ({"COMPLETED": 3, "ABORTED": 4}, 3)
