@@ -59,7 +59,8 @@ class Records(Facet):
         """
         if state is not None and state not in get_args(RecordState):
             raise unknown("state", state, list(get_args(RecordState)))
-        where = Where(_SHOWN).add("r.process = ?", self._process(process)).add("status = ?", status)
+        where = Where(_SHOWN) if status is None else Where().add("status = ? AND x.standing = 0", status)
+        where.add("r.process = ?", self._process(process))
         where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)
         where.add("x.started < ?", until if status else None)  # it follows, and saves looking up later records
         where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", step)

@@ -38,7 +38,7 @@ def test_users_and_tokens_are_managed_from_the_command_line(options, tmp_path):
         assert result.exit_code == 0, result.output
         return json.loads(result.stdout)
 
-    assert "/sign-in/" in users("add", "clerk", "--team", "Sales, Support")["link"]
+    assert "/sign-in?code=" in users("add", "clerk", "--team", "Sales, Support")["link"]
     users("password", "clerk", input=f"{PASSWORD}\n{PASSWORD}\n")
     users("change", "clerk", "--role", "viewer")
     kept, removed = users("token", "erp")["token"], users("token", "old")["token"]
