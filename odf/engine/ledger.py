@@ -201,7 +201,7 @@ class Ledger:
         return [self._tokens[token_id] for token_id in found if token_id in self._tokens]
 
     def _load(self, sql: str, *parameters: Any) -> None:
-        txns, bare = [], []
+        txns, bare = list[Txn](), list[int]()
         for row in self.link.all(sql, *parameters):
             record = self._records.get(row[_RECORD_AT])
             if record is None:

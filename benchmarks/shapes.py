@@ -1,0 +1,132 @@
+"""Unusual shapes of work through the Python API, each at two sizes: large records, long processes, deep splits."""
+
+import argparse
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from loguru import logger
+
+from odf.app import Odf
+from odf.core import BotTask, ManualTask, MultipleResults, Process, Rate, Step, TaskInput, When
+from odf.transaction import JoinTask, SplitTask
+
+
+class Add(BotTask):
+    def __init__(self, record: TaskInput) -> None:
+        self.record = record
+
+    def run(self):
+        return {"value": self.record["value"] + 1}
+
+
+class Halve(SplitTask):
+    def split(self):
+        return [{"value": 0}] * 2
+
+
+class Sum(JoinTask):
+    def join(self, children):
+        return {"value": sum(child["value"] for child in children)}
+
+
+class Spread(Add):
+    def run(self):
+        return MultipleResults([{"value": 0}] * self.record["value"])
+
+
+def through(steps, row=None, records=1, terms=None, **options):
+    def case(opened, size):
+        odf = opened(Process("p", steps, **options))
+        yield
+        odf.submit("p", ({"value": 0, "key": n % 10} | (row or {}) for n in range(size // records)), **terms or {})
+        odf.run_until_idle(60)
+        yield odf
+
+    return case
+
+
+def fan_out(opened, size):
+    odf = opened(Process("p", [Spread, Add]))
+    yield
+    odf.submit("p", [{"value": size}])
+    odf.run_until_idle()
+    yield odf
+
+
+def cleared_by(action):
+    def case(opened, size):
+        odf = opened(Process("p", [Add]))
+        odf.submit("p", [{"value": None}] * size)
+        odf.run_until_idle()
+        yield
+        action(odf)
+        odf.run_until_idle()
+        yield odf
+
+    return case
+
+
+def answers(opened, size):
+    odf = opened(Process("p", [ManualTask("Approve")]))
+    odf.submit("p", [{}] * size)
+    odf.run_until_idle()
+    yield
+    for task in odf.tasks():
+        odf.complete(task.id, {"approved": True})
+    yield odf
+
+
+LINES = [{"sku": f"item-{n}", "quantity": n, "note": "x" * 55} for n in range(1000)]
+CASES = {
+    "Five steps, 100 kB of text": (200, through([Add] * 5, {"text": "x" * 100_000})),
+    "Five steps, 100 kB in 1,000 lines": (50, through([Add] * 5, {"lines": LINES})),
+    "Fifty steps": (200, through([Add] * 50)),
+    "Five steps behind a `When` each": (1000, through([When(lambda record: True, [Add])] * 5)),
+    "Five steps, `concurrency=8`": (2000, through([Add] * 5, concurrency=8)),
+    "Five steps that are not repeatable": (200, through([Step(Add, repeatable=False)] * 5)),
+    "A step with its own `concurrency`": (1000, through([Step(Add, concurrency=2)], concurrency=4)),
+    "A step with a `Rate` of 100,000 a second": (500, through([Step(Add, rate=Rate(100_000))])),
+    "Five steps, ten ordering keys": (1000, through([Add] * 5, terms={"order_by": "key"})),
+    "Splits eight deep, a transaction": (2044, through([*[Halve] * 8, Add, *[Sum] * 8], records=511)),
+    "`MultipleResults`, a row": (2000, fan_out),
+    "Retry a group, and run it": (2000, cleared_by(lambda odf: odf.retry(all=True, set={"value": 0}))),
+    "Abort a group": (2000, cleared_by(lambda odf: odf.abort(all=True))),
+    "Answer a manual task": (300, answers),
+}
+
+
+def microseconds(case, size, postgres, clock):
+    with ExitStack() as stack:
+        settings = {"dataDir": stack.enter_context(tempfile.TemporaryDirectory()), "errorHandlingModule": "persisting"}
+        settings["databaseUrl"] = postgres and postgres.create()
+        phases = case(lambda process: stack.enter_context(Odf.of(process, **settings)), size)
+        next(phases)
+        began = clock()
+        odf = next(phases)
+        took = clock() - began
+        assert odf.status().transactions.keys() in ({"COMPLETED"}, {"ABORTED"}), odf.status().transactions
+    return took / size * 1e6
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--postgresql", action="store_true", help="on a private server, instead of SQLite")
+    parser.add_argument("--only", default="", help="the cases whose titles hold this text")
+    parser.add_argument("--cpu", action="store_true", help="count this process's CPU time, for a busy machine")
+    args = parser.parse_args()
+    logger.remove()
+    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    from servers import Postgres
+
+    clock = time.process_time if args.cpu else time.perf_counter
+    with Postgres(durable=True) if args.postgresql else ExitStack() as server:
+        print("| Shape | Sizes | µs each |\n|---|--:|--:|")
+        for title, (size, case) in CASES.items():
+            if args.only in title:
+                small, large = (
+                    microseconds(case, n, server if args.postgresql else None, clock) for n in (size, 10 * size)
+                )
+                print(f"| {title} | {size:,}; {10 * size:,} | {small:,.0f}; {large:,.0f} |", flush=True)
