@@ -4,6 +4,7 @@ Each figure is the median of `--runs` runs, taken in turns. A peer's figure is t
 """
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -121,6 +122,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of records")
     parser.add_argument("--chart", type=Path, help="where to write an SVG chart")
     args, results = parser.parse_args(), {}
+    for package in ("odf", "plugins", "example_usecase"):  # as pip has done for the peers
+        compileall.compile_dir(HERE.parent / package, quiet=1)
     print(f"| Measure | {' | '.join(NAMES.values())} | Times the best peer | Times DBOS |\n|---|{'--:|' * 6}")
     with tempfile.TemporaryDirectory() as folder:
         slow_sync = Path(folder, "slow_sync.so")

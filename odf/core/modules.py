@@ -1,7 +1,8 @@
 """Injector modules and the resource scope."""
 
+import inspect
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -27,9 +28,12 @@ class ResourceScope(NoScope):
     """One instance per concurrency slot, kept between records and rebuilt after a system error."""
 
 
-def resource(method: Callable[..., Iterator[T]]) -> Callable[..., Any]:
-    """Mark a module's generator method, annotated `-> Iterator[Thing]`, as the provider of a resource."""
-    opening = contextmanager(method)
+def resource(method: Callable[..., Iterator[T] | AbstractContextManager[T]]) -> Callable[..., Any]:
+    """Mark a module's generator method, annotated `-> Iterator[Thing]`, as the provider of a resource.
+
+    It may also be a `@contextmanager` already, or return one, annotated `-> AbstractContextManager[Thing]`.
+    """
+    opening = contextmanager(method) if inspect.isgeneratorfunction(method) else method
 
     @wraps(method)
     def provide(*args: Any, **kwargs: Any) -> Any:

@@ -58,8 +58,13 @@ class _Logic(ErrorHandlingLogic):
     def __init__(self, attempt: Attempt, error: BaseException, recovers: bool) -> None:
         self._attempt, self._error, self._recovers = attempt, error, recovers
         self.failure = Failure.of(error, attempt.engine.mask)
+        self.decision: TaskOutput = None
 
     def handle_exception(self, error: BaseException, task: BotTask) -> TaskOutput:
+        self.decision = self._decide(error, task)
+        return self.decision
+
+    def _decide(self, error: BaseException, task: BotTask) -> TaskOutput:
         attempt = self._attempt
         if error is not self._error:
             error.__context__ = error.__context__ or self._error
@@ -83,10 +88,11 @@ def _handle(attempt: Attempt, error: BaseException, stage: str, ran: bool = True
         if stage == "task":
             task = (attempt.task if built else node.handler()) or StandIn(node.name)
             attempt.delegate = lambda: logic.handle_exception(error, task)
-            output = node.runner().handle_exception(task, logic, error)
+            output = attempt.resolve(node.runner().handle_exception(task, logic, error))
         else:
             output = logic.handle_exception(error, StandIn(node.name))
-        outcome = _outcome(attempt, output)
+        # A handler that delegates and forgets its `return` must not turn the failure into a success.
+        outcome = _outcome(attempt, logic.decision if output is None else output)
     except RetryRequiredException as again:
         outcome = _postpone(attempt, again.delay)
     except BaseException as raised:

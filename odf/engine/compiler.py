@@ -18,6 +18,7 @@ Exit = tuple[str, int]
 """A node's exit that is still to be connected."""
 StepKind = Callable[["Builder", Any, Iterator[Any]], tuple[str, list[Exit]]]
 """Adds the nodes of one step, and returns their entry and loose exits. It may take later steps from the iterator."""
+_METHODS = {"should_run": ["self"], "compensate": ["self", "result"], "handle_exception": ["self", "logic", "error"]}
 
 
 class Builder:
@@ -92,6 +93,8 @@ def naming(where: str) -> Iterator[None]:
 
 
 def as_step(step: Any) -> Any:
+    if isinstance(step, BotTask):
+        raise UsageError(f"a step is a task's class: write {type(step).__name__}, without brackets")
     step = Step(step) if isinstance(step, type) and issubclass(step, BotTask) else step
     if isinstance(step, Step):
         if not (isinstance(step.task, type) and issubclass(step.task, BotTask)):
@@ -101,7 +104,18 @@ def as_step(step: Any) -> Any:
         if inspect.isabstract(step.task):
             missing = ", ".join(sorted(step.task.__abstractmethods__))  # type: ignore[attr-defined]
             raise UsageError(f"task {step.task.__name__} lacks {missing}")
+        _check_methods(step.task)
     return step
+
+
+def _check_methods(task: type[BotTask]) -> None:
+    """A wrong signature would otherwise show only when something has failed, or has to be undone."""
+    for name, arguments in _METHODS.items():
+        if inspect.isfunction(method := inspect.getattr_static(task, name)):
+            try:
+                inspect.signature(method, follow_wrapped=False).bind(*arguments)
+            except TypeError:
+                raise UsageError(f"task {task.__name__}: write `def {name}({', '.join(arguments)})`") from None
 
 
 def add_task(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, list[Exit]]:
@@ -129,6 +143,10 @@ def compile_process(engine: "Engine", process: Process) -> Graph:
     if not isinstance(process, Process):
         raise UsageError(f"odf_processes must return a list of Process, and gave {process!r}")
     with naming(f"process '{process.name}'"):
+        if not isinstance(process.name, str) or not process.name.strip():
+            raise UsageError("its first argument is its name, as text")
+        if process.input is not None and not hasattr(process.input, "model_validate"):
+            raise UsageError(f"input is a pydantic model class, not {process.input!r}")
         if not process.steps:
             raise UsageError("it has no steps")
         if process.concurrency is not None and (type(process.concurrency) is not int or process.concurrency < 1):

@@ -45,6 +45,8 @@ class Lane(Slot):
         self.running: Claim | None = None
         self.holding = False
         self.deadline = 0.0
+        self._looked = 0.0
+        """When it last took all that was ready. While it has work, it doesn't look again at once."""
         self._queue: deque[Claim] = deque()
         self._done: list[tuple[Claim, Outcome]] = []
         self._settling: set[int] = set()
@@ -208,9 +210,12 @@ class Lane(Slot):
         at_hand = [token for token in changes.readied if token.process == self.process and token.queue in queues]
         if keep and not self._admit(changes, sorted(at_hand, key=_turn), batch, room):
             return batch, bool(batch)
+        if batch and time.perf_counter() < self._looked + BUDGET:
+            return batch, True
         tail = f"{_ORDER} {1 << (room - len(batch) - 1).bit_length()} {{skip_locked}}"
         stored = [token for queue in queues for token in changes.tokens(_READY, self.process, queue, tail=tail)]
         stored.sort(key=_turn)
+        self._looked = time.perf_counter() if len(stored) < room - len(batch) else 0.0
         went_through = self._admit(changes, stored, batch, room)
         return batch, bool(batch) or (went_through and bool(stored))
 

@@ -28,7 +28,7 @@ class TaskNode(Node):
 
     def execute(self, attempt: Attempt) -> TaskOutput | Awaitable[TaskOutput]:
         task = attempt.task = self.plan.build()
-        if not task.should_run():
+        if (wanted := task.should_run()) is not True and not attempt.resolve(wanted):
             return SKIP
         output = self.runner().run(task)
         return self._keep_undo(attempt, attempt.resolve(output)) if self.undoes else output
