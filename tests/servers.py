@@ -137,7 +137,8 @@ class Postgres(Server):
         return self.url(name)
 
     def drop(self, url):
-        self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        if self.answers():  # Ctrl-C has stopped the server too
+            self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
 class Broker(Server):
