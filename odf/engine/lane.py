@@ -98,11 +98,11 @@ class Lane(Slot):
                 return
             if self.seeking:
                 self.worker.found_work(self)
-            self.deadline = time.perf_counter() + BUDGET
+            self.deadline = end = time.perf_counter() + BUDGET
             if len(self._queue) > 1:
                 self.worker.watchdog.watch()
             weight = self._run_batch(run)
-            quick = time.perf_counter() < self.deadline
+            quick = time.perf_counter() < end
             size = min(size * 2, MAX_BATCH) if quick and weight < MAX_BATCH_BYTES else len(self._done) or 1
 
     def _run_batch(self, run: Callable[[Attempt], Outcome]) -> int:
@@ -120,7 +120,9 @@ class Lane(Slot):
                 self._done.append((claim, outcome))
                 for write in outcome.writes:
                     self._touched |= write.touches
-                go_on = self._queue and ended < self.deadline and not _is_urgent(attempt, outcome)
+                if _is_urgent(attempt, outcome):
+                    self.worker.cut_batches(self.process)
+                go_on = self._queue and ended < self.deadline
                 claim = self.running = self._queue.popleft() if go_on else None
         return weight
 

@@ -118,6 +118,12 @@ class Worker:
         """A lane goes on unless the shift is over, or it has had its turn on a slot that others want."""
         return not (self._stopping or self._stop.is_set() or (self._crowded and time.monotonic() > since + 0.25))
 
+    def cut_batches(self, process: str) -> None:
+        """Have the process's lanes commit before they start another step."""
+        for lane in self.lanes:
+            if lane.process == process:
+                lane.deadline = 0.0
+
     def found_work(self, lane: Lane) -> None:
         lane.seeking = False
         if self.concurrency(lane.process) > 1:
