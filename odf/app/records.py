@@ -29,6 +29,7 @@ _RECORDS = """
     SELECT r.id, r.process, outcome, variables, txn_id, standing, reference, status, r.started, r.ended, definition
     FROM {record} r JOIN {txn} x ON x.id = r.txn_id """
 _SHOWN = f"(x.standing = 0 OR EXISTS (SELECT 1 FROM {{token}} s WHERE s.id = r.id AND s.state = {FAILED}))"
+_RARER = 2  # a process that is this much rarer than a status is the cheaper place to start a search for both
 _BY_TOKEN = "JOIN {token} t ON t.id = r.id"
 _LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BETWEEN ? AND ?"
 # A main token without children is its record's only one, so most rows are told apart without a second look-up.
@@ -73,6 +74,8 @@ class Records(Facet):
             order = ["t.id" if live else "r.id"]
         elif status not in (None, "COMPLETED"):
             order = ["x.id", "r.id"]
+            if process and self._total(["completed", "aborted"], process) * _RARER < self._total(["status"], status):
+                where.add("x.id IN (SELECT txn_id FROM {record} WHERE process = ?)", process)
         else:
             order = ["r.started", "r.id"] if since or until else ["r.id"]
         page = where.page(self._place(after, order), newest_first, limit)
@@ -100,6 +103,10 @@ class Records(Facet):
         if name is not None and name not in self._engine.catalog.names:
             raise unknown("process", name, self._engine.catalog.names)
         return name
+
+    def _total(self, kinds: list[str], name: str | None) -> int:
+        sql = "SELECT sum(amount) FROM {tally} WHERE minute = 0 AND kind {in} AND name = ?"
+        return int(self._all(sql, kinds, name)[0][0] or 0)
 
     def _masked(self, value: Any) -> Any:
         """A step can't store a secret, but a submitted row or an operator's answer can hold one."""

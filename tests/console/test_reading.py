@@ -22,9 +22,9 @@ def test_every_search_finds_what_a_plain_filter_finds_page_by_page(shop, ledger,
     odf.submit("orders", [{"number": 1}], reference="number")
     everything, middle = odf.records(), began + timedelta(minutes=5)
     filters = {
-        "process": ["orders"],
+        "process": ["orders", "notes"],
         "state": ["ready", "failed", "waiting", "completed", "aborted"],
-        "status": ["COMPLETED", "FAILED"],
+        "status": ["COMPLETED", "FAILED", "IN_PROGRESS"],
         "reference": ["1"],
         "step": ["Book"],
         "since": [middle],
