@@ -23,7 +23,7 @@ from odf.engine.rows import (
     Token,
     Txn,
     data_text,
-)  # fmt: skip
+)
 from odf.store import Link
 
 if TYPE_CHECKING:
@@ -95,7 +95,7 @@ class Changes(Ledger):
         self.save(txn)
         self.save(record)
         if role != STANDING:
-            self.history.append((self.now, "record.started", graph.name, None, number, None, None, None, variables, 0))
+            self.log_record("record.started", record, variables)
         return self._token(number, record, at or graph.start, role, priority, parent, {})
 
     def spawn(self, parent: Token, node: str, data: Data | None = None) -> Token:
@@ -268,6 +268,10 @@ class Changes(Ledger):
         actor = self.by if kind.startswith("operator.") else None
         text = data_text(masked(detail, self.engine.mask))
         self.history.append((self.now, kind, *place, None, None, actor, text, int(kind not in _ROUTINE)))
+
+    def log_record(self, kind: str, record: Record, text: str | None = None) -> None:
+        notable = int(kind not in _ROUTINE)
+        self.history.append((self.now, kind, record.process, None, record.id, None, None, None, text, notable))
 
     def alert(
         self, kind: str, message: str, token: Token | None = None, once_per: str | None = None, **detail: Any

@@ -56,20 +56,7 @@ def end_record(changes: "Changes", token: Token, outcome: str) -> None:
     if token.role == STANDING:
         return
     changes.count(outcome, record.process)
-    changes.history.append(
-        (
-            changes.now,
-            f"record.{outcome}",
-            record.process,
-            None,
-            record.id,
-            None,
-            None,
-            None,
-            None,
-            int(outcome == "aborted"),
-        )
-    )
+    changes.log_record(f"record.{outcome}", record)
     if not txn.live and not txn.data.get("ending"):
         for listener in changes.engine.listeners:
             listener.emptied(changes, token)

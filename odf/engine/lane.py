@@ -12,22 +12,19 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from odf.engine.admission import BUDGET, Admission
 from odf.engine.attempt import Attempt, Outcome, Slot
 from odf.engine.changes import Changes
-from odf.engine.errors import state_cell
-from odf.engine.rows import READY, RUNNING, Token
-from odf.engine.seams import Gate, StaleWrite
+from odf.engine.rows import RUNNING, Token
+from odf.engine.seams import StaleWrite
 from odf.engine.settling import reject, settle
 from odf.store import Contention, Outage
 
 if TYPE_CHECKING:
     from odf.engine.worker import Worker
 
-BUDGET = 0.004
 MAX_BATCH = 128
 MAX_BATCH_BYTES = 4_000_000
-_READY = f"t.state = {READY} AND t.process = ? AND t.queue = ?"
-_ORDER = "ORDER BY t.priority DESC, t.record_id, t.id LIMIT"
 
 Claim = tuple[Token, int]
 """A token, and the version that fences this claim on it."""
@@ -43,10 +40,8 @@ class Lane(Slot):
         self.abandoned: Claim | None = None
         """Its running step, if that was cancelled, which frees the slot."""
         self.running: Claim | None = None
-        self.holding = False
         self.deadline = 0.0
-        self._looked = 0.0
-        """When it last took all that was ready. While it has work, it doesn't look again at once."""
+        self.admission = Admission(worker, process, owner)
         self._queue: deque[Claim] = deque()
         self._done: list[tuple[Claim, Outcome]] = []
         self._settling: set[int] = set()
@@ -85,7 +80,7 @@ class Lane(Slot):
                 self._work()
             except BaseException as error:
                 self.worker.broken = error
-            self.worker.quarantine.leave(self)
+            self.worker.quarantine.leave(self.admission)
             self.worker.rest(self)
         self.close(self.engine)
 
@@ -132,7 +127,7 @@ class Lane(Slot):
         self._queue.clear()
         self._touched.clear()
         if not self.running:
-            self.worker.quarantine.leave(self)
+            self.worker.quarantine.leave(self.admission)
         try:
             return self._commit(done, unstarted, room, keep)
         except (Contention, Outage):
@@ -179,7 +174,7 @@ class Lane(Slot):
                 if held.id in own and (token := changes.loaded(held.id)) and token.state == RUNNING:
                     changes.ready(token)
             changes.settle()
-            return self._claim(changes, room, keep, has_slot=bool(own)) if room else ([], False)
+            return self.admission.fill(changes, room, keep, has_slot=bool(own)) if room else ([], False)
 
         try:
             batch, more = self.worker.commit(work)
@@ -187,7 +182,7 @@ class Lane(Slot):
             _distrust(claims)
             raise
         self._queue.extend([(token, token.version) for token in batch if token.state == RUNNING])
-        self.holding = bool(self._queue or self.running)
+        self.admission.holding = bool(self._queue or self.running)
         return more
 
     def _own(self, changes: Changes, claims: list[Claim]) -> list[Token]:
@@ -203,59 +198,6 @@ class Lane(Slot):
         strays = [number for number, version in owned if known.get(number) != version and number not in self._settling]
         for token in changes.tokens("t.id {in} AND t.owner = ?", strays, self.owner) if strays else ():
             changes.ready(token)
-
-    def _claim(self, changes: Changes, room: int, keep: bool, has_slot: bool) -> tuple[list[Token], bool]:
-        if changes.peek(state_cell(self.process)) or not (has_slot or self._take_slot(changes)):
-            return [], False
-        batch: list[Token] = []
-        queues = self.worker.queues
-        at_hand = [token for token in changes.readied if token.process == self.process and token.queue in queues]
-        if keep and not self._admit(changes, sorted(at_hand, key=_turn), batch, room):
-            return batch, bool(batch)
-        if batch and time.perf_counter() < self._looked + BUDGET:
-            return batch, True
-        tail = f"{_ORDER} {1 << (room - len(batch) - 1).bit_length()} {{skip_locked}}"
-        stored = [token for queue in queues for token in changes.tokens(_READY, self.process, queue, tail=tail)]
-        stored.sort(key=_turn)
-        self._looked = time.perf_counter() if len(stored) < room - len(batch) else 0.0
-        went_through = self._admit(changes, stored, batch, room)
-        return batch, bool(batch) or (went_through and bool(stored))
-
-    def _take_slot(self, changes: Changes) -> bool:
-        changes.link.lock_name(f"slots:{self.process}")
-        sql = "SELECT count(DISTINCT owner) FROM {token} WHERE owner > 0 AND process = ? AND owner <> ?"
-        return bool(changes.link.value(sql, self.process, self.owner) < self.worker.concurrency(self.process))
-
-    def _admit(self, changes: Changes, tokens: list[Token], batch: list[Token], room: int) -> bool:
-        """Move ready tokens into the batch. False once it must take no more."""
-        quarantine = self.worker.quarantine
-        self.holding = True
-        for token in tokens:
-            if token.state != READY or (token.record.txn.root.hold and changes.holds(token)):
-                continue
-            node, lost = changes.node(token), token.data.get("lost", 0)
-            # A step that can't be repeated is claimed alone, so that its claim is the record of its start.
-            alone = lost or not node.repeatable
-            if (alone and batch) or ((lost or quarantine.active) and not quarantine.admits(self, lost)):
-                return False
-            if node.gates and not _passes(changes, token, node.gates):
-                continue
-            token.state, token.owner = RUNNING, self.owner
-            token.version += 1
-            changes.changed_tokens[token.id] = token
-            batch.append(token)
-            if alone or len(batch) == room:
-                return False
-        return True
-
-
-def _turn(token: Token) -> tuple[int, int, int]:
-    return -token.priority, token.record_id, token.id
-
-
-def _passes(changes: Changes, token: Token, gates: list[Gate]) -> bool:
-    """A token that only carries a failure to the chain calls nothing, so no gate stops it."""
-    return all("failure" in token.data or gate.admit(changes, token) for gate in gates)
 
 
 def _is_urgent(attempt: Attempt, outcome: Outcome) -> bool:

@@ -6,6 +6,7 @@ Records that a dead worker held run one at a time. One that was lost twice waits
 import threading
 import time
 
+from odf.engine.admission import Admission
 from odf.engine.lane import Lane
 
 
@@ -14,11 +15,11 @@ class Quarantine:
         self.active = False
         self._lanes = lanes
         self._lock = threading.Lock()
-        self._inside: Lane | None = None
+        self._inside: Admission | None = None
         self._exclusive = False
         self._draining_until = 0.0
 
-    def admits(self, lane: Lane, lost: int) -> bool:
+    def admits(self, lane: Admission, lost: int) -> bool:
         with self._lock:
             if self._inside not in (None, lane):
                 return not lost and not self._exclusive
@@ -27,12 +28,12 @@ class Quarantine:
                 self.active = draining or self._inside is not None
                 return not draining
             self.active = True
-            if lost > 1 and any(other.holding for other in self._lanes if other is not lane):
+            if lost > 1 and any(other.admission.holding for other in self._lanes if other.admission is not lane):
                 self._draining_until = time.monotonic() + 0.5
                 return False
             self._inside, self._exclusive, self._draining_until = lane, lost > 1, 0.0
             return True
 
-    def leave(self, lane: Lane) -> None:
+    def leave(self, lane: Admission) -> None:
         if self._inside is lane:
             self._inside = None

@@ -4,7 +4,7 @@ import threading
 import time
 from typing import TYPE_CHECKING
 
-from odf.engine.lane import BUDGET
+from odf.engine.admission import BUDGET
 
 if TYPE_CHECKING:
     from odf.engine.worker import Worker

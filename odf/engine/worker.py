@@ -132,7 +132,7 @@ class Worker:
     def rest(self, lane: Lane) -> None:
         if lane.seeking:
             self._backoff[lane.process] = time.monotonic() + 0.02
-        lane.awake = lane.seeking = lane.holding = False
+        lane.awake = lane.seeking = lane.admission.holding = False
         self._bell.set()
 
     # The loop
