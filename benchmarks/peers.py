@@ -20,7 +20,6 @@ from peer_env import drive
 
 HERE = Path(__file__).parent
 NAMES = {"odf": "odf", "huey": "Huey", "spiff": "SpiffWorkflow", "dbos": "DBOS"}
-VARIANTS = {"dbos": ["", "4"]}
 RECORDS = {"odf": 10_000, "huey": 2000, "spiff": 1000, "dbos": 400}
 
 
@@ -31,6 +30,7 @@ class Measure:
     module: str = ""
     slow_disk: bool = False
     tools: tuple[str, ...] = tuple(NAMES)
+    dbos_variants: tuple[str, ...] = ("", "4")
 
     @property
     def is_rate(self) -> bool:
@@ -44,6 +44,7 @@ MEASURES = [
     Measure("A fifth failing, `multi-process`", "failing", "multi-process"),
     Measure("Each step writing an entity", "entity", tools=("odf", "dbos")),
     Measure("One record on an idle worker, median ms", "latency"),
+    Measure("The same, with DBOS through its queue", "latency", tools=("odf", "dbos"), dbos_variants=("queue",)),
     Measure("New database to first finished record, s", "first"),
 ]
 
@@ -55,7 +56,7 @@ def take(measure: Measure, runs: int, scale: float, slow_sync: Path) -> dict[str
         for tool in measure.tools:
             share = 0.25 if measure.slow_disk and tool != "odf" else 1
             records = max(5, int(scale * (RECORDS[tool] * share if measure.is_rate else 200)))
-            for variant in [measure.module] if tool == "odf" else VARIANTS.get(tool, [""]):
+            for variant in {"odf": [measure.module], "dbos": measure.dbos_variants}.get(tool, [""]):
                 options = ["--workload", measure.workload, "--records", records, "--variant", variant]
                 taken[tool, variant].append(drive(f"on_{tool}", *options, "--spawned", time.time(), env=env)["value"])
     best = max if measure.is_rate else min

@@ -1,6 +1,10 @@
-"""DBOS: a workflow of five steps, called directly, which is its quickest way. The variant is the number of threads."""
+"""DBOS: a workflow of five steps, called directly, which is its quickest way.
+
+The variant is the number of calling threads, or `queue` to hand each record to its worker instead.
+"""
 
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -48,8 +52,17 @@ def run_one(record):
         chain(record)
 
 
+def enqueue_one(record):
+    handle = DBOS.enqueue_workflow("records", chain, record)
+    DBOS.wake_queue("records")
+    handle.get_result(polling_interval_sec=0.001)
+
+
 DBOS.launch()
-with ThreadPoolExecutor(int(args.variant or 1)) as pool:
-    each = pool.map if args.variant else map
-    measure(lambda records: list(each(run_one, records)), lambda: len(DBOS.list_workflows(status="SUCCESS")))
+if queued := args.variant == "queue":
+    DBOS.register_queue("records", polling_interval_sec=0.05)
+    time.sleep(2)  # its thread starts late
+with ThreadPoolExecutor(int(args.variant) if args.variant.isdigit() else 1) as pool:
+    each, one = pool.map if args.variant.isdigit() else map, enqueue_one if queued else run_one
+    measure(lambda records: list(each(one, records)), lambda: len(DBOS.list_workflows(status="SUCCESS")))
 DBOS.destroy()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from odf.core import UsageError
+from odf.core import ErrorType, UsageError
 from odf.core.rung import Rung
 
 
@@ -21,6 +21,8 @@ def rungs_of(recovery: object) -> Sequence[Rung]:
             hint = f"; write {rung.__name__}()" if isinstance(rung, type) and issubclass(rung, Rung) else ""
             raise UsageError(f"{rung!r} in recovery is not a rung{hint}")
         for one in rung.on:
+            if isinstance(one, ErrorType):  # it is text too, and would match no code
+                raise UsageError(f"{type(rung).__name__}: `on` takes no ErrorType; name a class, such as BusinessError")
             if not (isinstance(one, str) or (isinstance(one, type) and issubclass(one, BaseException))):
                 raise UsageError(f"{type(rung).__name__}: `on` takes exception classes and codes as text, not {one!r}")
     return rungs

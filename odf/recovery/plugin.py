@@ -17,6 +17,8 @@ def _add_limits(builder: Builder, node: TaskNode) -> None:
     step, here = node.step, f"{builder.process.name}/{node.id}"
     if node.timeout == 0:
         raise UsageError("timeout must be above 0; leave it out for none")
+    if not isinstance(node.repeatable, bool):
+        raise UsageError(f"repeatable is True or False, not {node.repeatable!r}")
     if not isinstance(node.queue, str) or not node.queue or "," in node.queue:
         raise UsageError(f"queue is a name without commas, not {node.queue!r}")
     for option, gate in (("concurrency", limits.Concurrency), ("rate", limits.Pace)):

@@ -42,7 +42,7 @@ def _isolated(engine: Engine, nodes: list[Node]) -> list[TaskNode]:
 class _Isolation:
     def __init__(self, engine: Engine, nodes: list[TaskNode]) -> None:
         self._engine, self._folder = engine, Path.cwd()
-        self._steps = {(node.id, node.name) for node in nodes}
+        self._nodes = set[Node](nodes)
         rebuild = _pickled(nodes[0], "the use case's processes, plugins and settings", engine.rebuild)
         bindings = pickle.dumps(_needed_bindings(engine, nodes))
         main = getattr(sys.modules["__main__"], "__file__", None) if b"__main__" in rebuild + bindings else None
@@ -50,7 +50,8 @@ class _Isolation:
 
     def __call__(self, inner: Runner, attempt: Attempt) -> Outcome:
         node = attempt.node.acting(attempt)
-        if (node.id, node.name) not in self._steps or attempt.refusal or "failure" in attempt.data:
+        timed = isinstance(node, TaskNode) and node.timeout is not None  # of an earlier definition too
+        if not (timed or node in self._nodes) or attempt.refusal or "failure" in attempt.data:
             return inner(attempt)
         attempt.see(None)
         child: _Child = attempt.slot.kept(self, lambda: closing(_Child(self._engine, self._setup, self._folder)))

@@ -2,7 +2,7 @@ import pytest
 from click.testing import CliRunner
 
 from odf.cli import main
-from odf.core import BotTask, Process, Rate, Step, UsageError
+from odf.core import BotTask, ErrorType, Process, Rate, Step, UsageError
 from odf.recovery import CircuitBreaker, Escalate, Fallback, Handle, Retry
 
 
@@ -44,6 +44,8 @@ Echo.recovery = (Handle(Echo),)
         ({"recovery": (CircuitBreaker("a"), CircuitBreaker("a", 3))}, "other figures"),
         ({"recovery": (Escalate("Operations"),)}, "teams is a list"),
         ({"recovery": (Escalate(priority="HIGHT"),)}, "did you mean 'HIGH'"),
+        ({"recovery": (Retry(on=ErrorType.BUSINESS),)}, "takes no ErrorType"),
+        ({"repeatable": "no"}, "True or False"),
         ({"timeout": 0}, "above 0"),
         ({"timeout": "30"}, "seconds or a timedelta"),
         ({"concurrency": 0}, "whole number from 1"),

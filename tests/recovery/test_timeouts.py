@@ -46,6 +46,10 @@ def test_timed_steps_share_one_warm_child_and_commit_and_log_like_any_other(run)
     assert is_gone(first.variables["pid"])
 
 
+def test_a_task_runs_in_the_worker_wherever_it_has_no_timeout(run):
+    assert run("untimed", "nothing").records()[0].variables["pid"] == os.getpid()
+
+
 @pytest.mark.parametrize("process", ["retried", "async"])
 def test_blocked_code_is_stopped_at_its_timeout_and_the_retry_does_not_overlap_it(run, process):
     odf = run(process, "sleep")

@@ -66,6 +66,10 @@ class Act(BotTask):
         die()
 
 
+class Untimed(Act):
+    timeout = None
+
+
 class ActAsync(Act):
     async def run(self):
         return super().run()
@@ -94,6 +98,8 @@ class Reserve(BotTask):
 def odf_processes():
     return [
         Process("plain", [Act]),
+        Process("untimed", [Step(Untimed, name="Act")]),
+        Process("namesake", [Step(Untimed, name="Act", timeout=600)]),
         Process("patient", [Step(Act, timeout=600)]),
         Process("retried", [Step(Act, recovery=(Retry(1, delay=0),))]),
         Process("async", [Step(ActAsync, recovery=(Retry(1, delay=0),))]),
