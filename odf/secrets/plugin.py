@@ -12,6 +12,7 @@ from pydantic import BaseModel, SecretStr
 from odf.core import hookimpl
 from odf.engine import Engine, Plan
 from odf.engine.container import Container
+from odf.secrets.log_records import MaskedRecords
 from odf.secrets.sources import Secret, Secrets, variable_of
 
 Resolver = Callable[[Any], Plan | None]
@@ -32,6 +33,9 @@ def odf_setup(engine: Engine) -> None:
         secrets.protect(password, storable=True)
     container.resolvers[:] = [partial(_protecting, secrets, resolve) for resolve in container.resolvers]
     container.resolvers += [{Secrets: Plan(lambda: secrets)}.get, partial(_by_name, container)]
+    records = MaskedRecords(engine)
+    engine.on_open.append(records.install)
+    engine.on_close.append(records.remove)
 
 
 def _passwords(url: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 import base64
 import html
 import json
+import logging
 import random
 import string
 from pathlib import Path
@@ -318,3 +319,25 @@ def test_nothing_is_written_beside_the_database_either(start, database, password
     assert odf.errors()
     files = [path.read_bytes() for path in Path(database["dataDir"]).rglob("*") if path.is_file()]
     assert not any(trace.encode() in content for content in files for trace in TRACES)
+
+
+def test_a_secret_is_masked_in_pythons_own_logging(start, caplog):
+    class Library(BotTask):
+        def __init__(self, secrets: Secrets):
+            self.secret = "tiger-lily-42"
+            secrets.protect(self.secret)
+
+        def run(self):
+            try:
+                raise OSError(f"refused {self.secret}")
+            except OSError:
+                logging.getLogger("library").exception("retrying /login?key=%s", self.secret)
+
+    before = logging.getLogRecordFactory()
+    odf = start(Process("p", [Library]))
+    odf.submit("p", [{}])
+    odf.run_until_idle()
+    odf.close()
+    assert "retrying /login?key=***" in caplog.text and "OSError: refused ***" in caplog.text
+    assert "tiger-lily-42" not in caplog.text
+    assert logging.getLogRecordFactory() is before
