@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 from shop import Customer, Order, OrderLine, ShopTask, task
+from sqlalchemy import bindparam, func, select
 
 from odf.core import BotTask, Clock, OdfFrameworkException, Process, UsageError, hookimpl
 from odf.transaction import JoinTask, LogAndForgetBehavior, Repository, SplitTask
@@ -58,6 +59,18 @@ def test_a_query_on_a_written_table_raises_and_on_another_does_not(run):
             step.orders.count()
 
     assert run(place_order, query).status().transactions == {"COMPLETED": 1}
+
+
+def test_queries_that_differ_only_in_their_values_each_get_their_own(run):
+    lines, price = run(place_order).repository(OrderLine), OrderLine.price
+    above = select(price).where(price > bindparam("least")).order_by(price)
+    for n in (2, 0, 3, 1):
+        assert prices(lines.find(price > n, order_by=price)) == [1, 2, 3][n:]
+        assert prices(lines.find(order_by=price, limit=n)) == [1, 2, 3][:n]
+        assert prices(lines.find(price.in_(range(n + 1)), price * 2 > n - 2, order_by=price)) == [1, 2, 3][:n]
+        assert lines.count(OrderLine.order.has(Order.note == ["first", "last", None, "first"][n])) == 3 * (n % 3 == 0)
+        assert lines.query(above.params(least=n)) == [(1,), (2,), (3,)][n:]
+        assert lines.query(select(func.max(price) + n)) == [(3 + n,)]
 
 
 def test_a_failed_attempt_writes_nothing_and_its_handler_does(run):

@@ -4,17 +4,17 @@ import threading
 from typing import Any
 from weakref import WeakSet
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import func, select
 
-from odf.core import OdfFrameworkException, UsageError
+from odf.core import UsageError
 from odf.engine import Engine
 from odf.store import Link
-from odf.store.database import Row
 from odf.transaction.entities import schema
 from odf.transaction.entities.dialects import dialect_for, teach_decimals
 from odf.transaction.entities.model import TransactionalEntity
+from odf.transaction.entities.queries import Queries
 from odf.transaction.entities.shape import Shape, shape_of
-from odf.transaction.entities.table import Table, reader
+from odf.transaction.entities.table import Table
 from odf.transaction.entities.unit import Unit
 
 MAX_NAME = 63
@@ -24,6 +24,7 @@ class Store:
     def __init__(self, engine: Engine, prefix: str, is_open: bool) -> None:
         self.clock, self._engine = engine.clock, engine
         self._dialect = dialect_for(engine.database.name, prefix)
+        self._queries = Queries(self._dialect, self.include)
         self.tables: dict[Shape, Table] = {}
         self._is_open = is_open
         self._lock = threading.RLock()
@@ -49,17 +50,14 @@ class Store:
 
     def query(self, unit: Unit, statement: Any) -> list[Any]:
         """Entities if the statement selects just one entity, else rows."""
-        if not isinstance(statement, Select):
-            raise OdfFrameworkException("a query is a select(); entities are written with create, update and delete")
-        selected = [one["expr"] for one in statement.column_descriptions if isinstance(one["type"], type)]
-        if not selected:
-            return self._run(unit, statement)
-        if len(statement.column_descriptions) > 1:
-            raise OdfFrameworkException("a query selects one entity, or any columns, but not both")
-        shape = self.include(statement.column_descriptions[0]["type"])
-        columns = [getattr(selected[0], key) for key in shape.keys]
-        rows = self._run(unit, statement.with_only_columns(*columns, maintain_column_froms=True))
-        return list(dict.fromkeys(unit.entity_for(shape, row) for row in rows))
+        query, sql, parameters = self._queries.prepare(statement)
+        unit.before_query(query.tables)
+        with self._engine.database.read() as link:
+            if self._dialect.name == "sqlite" and link not in self._taught:
+                teach_decimals(link.raw)
+                self._taught.add(link)
+            rows = query.from_driver(link.raw.execute(sql, parameters).fetchall())
+        return list(dict.fromkeys(unit.entity_for(query.shape, row) for row in rows)) if query.shape else rows
 
     @staticmethod
     def selection(model: Any, criteria: tuple[Any, ...], order_by: Any, limit: int | None) -> Any:
@@ -69,25 +67,6 @@ class Store:
     @staticmethod
     def counting(model: Any, criteria: tuple[Any, ...]) -> Any:
         return select(func.count()).select_from(model).where(*criteria)
-
-    def _run(self, unit: Unit, statement: Any) -> list[Row]:
-        dialect = self._dialect
-        compiled = statement.compile(dialect=dialect)
-        expanded = compiled.construct_expanded_state(escape_names=False)
-        converters = {
-            name: parameter.type.dialect_impl(dialect).bind_processor(dialect)
-            for parameter, name in compiled.bind_names.items()
-            if not parameter.expanding
-        } | dict(expanded.processors)
-        values = [(converters.get(name), expanded.parameters[name]) for name in expanded.positiontup]
-        parameters = [convert(value) if convert else value for convert, value in values]
-        unit.before_query(compiled.tables)
-        with self._engine.database.read() as link:
-            if dialect.name == "sqlite" and link not in self._taught:
-                teach_decimals(link.raw)
-                self._taught.add(link)
-            rows = link.raw.execute(expanded.statement, parameters).fetchall()
-        return reader(dialect, [column.type for column in statement.selected_columns])(rows)
 
     def _with_neighbours(self, first: Shape) -> dict[Shape, Table]:
         tables, waiting = dict(self.tables), [first]
