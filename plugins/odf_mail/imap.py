@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from imaplib import IMAP4
 from ssl import SSLContext
@@ -22,13 +21,25 @@ _PASSING = re.compile(r"\[(UNAVAILABLE|INUSE|LIMIT|SERVERBUG)\]")
 _LAST_UID = 2**32 - 1  # `n:*` would match the newest mail even when it is below n
 
 
-@dataclass(frozen=True)
 class Folder:
     """A selected folder. Its UIDs mean the same for as long as its `validity` stays."""
 
-    client: IMAPClient
-    validity: int
-    next_uid: int | None
+    def __init__(self, client: IMAPClient, server: str, name: str) -> None:
+        self.client, self.name, self._server = client, name, server
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Select it anew, to be sure of seeing what others have done. A server takes longer, the fuller it is."""
+        try:
+            about = self.client.select_folder(self.name)
+        except IMAP4.error as error:
+            if isinstance(error, IMAP4.abort) or self.client.folder_exists(self.name):
+                raise
+            names = ", ".join(name for _, _, name in self.client.list_folders()[:50])
+            message = f"{self._server} has no folder '{self.name}'; it has: {names}"
+            raise TaskError("IMAP_FOLDER", message, retryable=False) from None
+        self.validity: int = about[b"UIDVALIDITY"]
+        self.next_uid: int | None = about.get(b"UIDNEXT")
 
     def unread_or_from(self, uid: int | None) -> set[int]:
         wanted = ["OR", "UNSEEN", "UID", f"{uid}:{_LAST_UID}"] if uid else ["UNSEEN"]
@@ -66,6 +77,7 @@ class Connection:
         self._settings, self._password = settings, password
         self._server = f"{settings.imap_host}:{settings.port}"
         self._client: Any = None
+        self._selected: Folder | None = None
         self._lock = threading.Lock()
 
     def use(self, folder: str, work: Callable[[Folder], T]) -> T:
@@ -76,30 +88,24 @@ class Connection:
             return self._try(folder, work)
 
     def close(self) -> None:
-        client, self._client = self._client, None
+        client, self._client, self._selected = self._client, None, None
         if client:
             with suppress(OSError, IMAP4.error):
                 client.shutdown()
 
-    def _try(self, folder: str, work: Callable[[Folder], T]) -> T:
+    def _try(self, name: str, work: Callable[[Folder], T]) -> T:
         if not self._client:
             self._connect()
         try:
-            return work(self._select(folder))
+            folder, self._selected = self._selected, None  # after any failure it is selected again
+            if not folder or folder.name != name:
+                folder = Folder(self._client, self._server, name)
+            result = work(folder)
         except (OSError, IMAP4.error) as error:
             self.close()
             raise Interrupted(f"{self._server}: {error}") from None
-
-    def _select(self, folder: str) -> Folder:
-        try:
-            about = self._client.select_folder(folder)
-        except IMAP4.error as error:
-            if isinstance(error, IMAP4.abort) or self._client.folder_exists(folder):
-                raise
-            names = ", ".join(name for _, _, name in self._client.list_folders()[:50])
-            message = f"{self._server} has no folder '{folder}'; it has: {names}"
-            raise TaskError("IMAP_FOLDER", message, retryable=False) from None
-        return Folder(self._client, about[b"UIDVALIDITY"], about.get(b"UIDNEXT"))
+        self._selected = folder
+        return result
 
     @cached_property
     def _trust(self) -> SSLContext:

@@ -89,6 +89,7 @@ class Mailbox:
             raise RetryRequiredException(PAUSE) from None
 
     def _list(self, bookmark: Bookmark, folder: "Folder") -> tuple[list[Input], Bookmark]:
+        folder.refresh()
         if bookmark.validity != folder.validity:
             bookmark = Bookmark(bookmark.cell, folder.validity, folder.next_uid)
         waiting = folder.unread_or_from(bookmark.next_uid)
@@ -120,15 +121,17 @@ def _locate(item: Input, folder: "Folder") -> list[int]:
     validity, uid = item.variables.get(_HINT, (None, None))
     if validity == folder.validity and folder.sizes([uid]):
         return [uid]
+    folder.refresh()
     size, section = _size(item), item.key.split(":")[1]
     return [uid for uid in folder.of_size(size) if _key(size, section, folder.fetch(uid, section) or b"") == item.key]
 
 
 def _download(item: Input, folder: "Folder") -> bytes:
-    uids = _locate(item, folder)
-    if not uids:
-        raise BusinessError("MAIL_GONE", "the mail was moved or deleted before it was read; put it back and retry")
-    content = folder.fetch(uids[0])
-    if content is None:
-        raise TaskError("MAIL_UNREADABLE", f"the server lists the mail with UID {uids[0]}, and does not hand it out")
-    return content
+    for _ in range(2):
+        uids = _locate(item, folder)
+        if not uids:
+            raise BusinessError("MAIL_GONE", "the mail was moved or deleted before it was read; put it back and retry")
+        if (content := folder.fetch(uids[0]) or b"") or not _size(item):
+            return content
+        folder.refresh()  # a server may go on listing a mail that another client has deleted
+    raise TaskError("MAIL_UNREADABLE", f"the server lists the mail with UID {uids[0]}, and does not hand it out")
