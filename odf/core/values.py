@@ -12,6 +12,8 @@ from typing import Any
 from uuid import UUID
 
 import orjson
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 
 from odf.core.errors import UnstorableValue
 
@@ -76,6 +78,21 @@ def decode(text: str) -> Variables:
 def merge(text: str, packed: Variables) -> str:
     """The stored variables `text` with the packed ones laid over them."""
     return dump(orjson.loads(text) | packed)
+
+
+def of_model(model: BaseModel) -> Variables:
+    """The fields by alias. What a record has no type for, such as an enum or a time of day, takes its JSON form."""
+    return {name: _storable(value) for name, value in model.model_dump(by_alias=True).items()}
+
+
+def _storable(value: Any) -> Any:
+    if value is None or type(value) in (str, int, bool) or isinstance(value, float | Decimal | date | UUID):
+        return value
+    if isinstance(value, dict):
+        return {str(to_jsonable_python(key)): _storable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_storable(item) for item in value]
+    return to_jsonable_python(value, fallback=str)
 
 
 def _pack_mapping(mapping: Mapping[str, Any], depth: int) -> Variables:

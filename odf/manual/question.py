@@ -1,13 +1,9 @@
 """Checking a person's answer, and giving it to the record."""
 
 from collections.abc import Mapping
-from datetime import date
-from decimal import Decimal
 from typing import Any
-from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
-from pydantic_core import to_jsonable_python
 
 from odf.core import UsageError, values
 from odf.engine import Changes, Token
@@ -41,17 +37,8 @@ class Question:
         except ValidationError as error:
             places = ((str(problem["loc"][0]) if problem["loc"] else "", problem["msg"]) for problem in error.errors())
             raise InvalidAnswer({names.get(place, place): why for place, why in places}) from None
-        return {name: _storable(value) for name, value in filled.model_dump(by_alias=True).items()}
+        return values.of_model(filled)
 
     def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
         """Inside the commit, with the packed answer."""
         changes.node(token).completed(changes, token, answer, False)
-
-
-def _storable(value: Any) -> Any:
-    """What a record has no type for, such as an enum, a time of day or a URL, takes its JSON form."""
-    if isinstance(value, dict):
-        return {str(to_jsonable_python(key)): _storable(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_storable(item) for item in value]
-    return value if isinstance(value, float | Decimal | date | UUID) else to_jsonable_python(value, fallback=str)
