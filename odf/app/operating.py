@@ -14,6 +14,7 @@ from odf.core.errors import UnstorableValue
 from odf.engine import Changes, Token, actions, families
 from odf.engine.rows import GONE
 from odf.manual import inbox
+from odf.manual.corrections import Typed, corrected
 from odf.transaction import restart
 
 _CHUNK = 100
@@ -40,11 +41,8 @@ class Operating(Overview):
         self, *ids: object, set: Mapping[str, Any] | None = None, at: str | None = None, **which: Unpack[Which]
     ) -> int:
         """Run the failed step again. `set` corrects variables first; `at` names a step of today's to move to."""
-        try:
-            corrected = values.pack(set or {})
-        except UnstorableValue as error:
-            raise UsageError(f"the corrected data can't be stored: {error}") from None
-        return self._act(partial(actions.retry, corrected=corrected, at=at), ids, **which)
+        _packed(set or {})
+        return self._act(partial(_retry, set or {}, at), ids, **which)
 
     def skip(self, *ids: object, **which: Unpack[Which]) -> int:
         """Go on after the failed step."""
@@ -109,6 +107,22 @@ class Operating(Overview):
         if refusals and not done:
             raise refusals[0]
         return done
+
+
+def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: Token) -> None:
+    if typed := {name: value for name, value in given.items() if isinstance(value, Typed)}:
+        try:
+            given = {**given, **corrected(values.decode(token.variables), typed)}
+        except ValueError as error:
+            raise actions.Refused(f"{error}; to change its type, write KEY:=JSON") from None
+    actions.retry(changes, token, _packed(given), at)
+
+
+def _packed(given: Mapping[str, Any]) -> values.Variables:
+    try:
+        return values.pack(given)
+    except UnstorableValue as error:
+        raise UsageError(f"the corrected data can't be stored: {error}") from None
 
 
 def _act_on_open(action: Action, errors: list[int], refusals: list[UsageError], changes: Changes) -> int:

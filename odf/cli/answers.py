@@ -1,6 +1,5 @@
 """Values typed as `key=value`, for a manual task's form or to correct a record."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,15 +10,32 @@ Schema = dict[str, Any]
 
 def typed_values(pairs: tuple[str, ...], form: Schema | None = None) -> dict[str, Any]:
     """A value is read as JSON if it is JSON, and if the form doesn't want text there."""
+    from odf.manual.corrections import json_or_text
+
     values = {}
-    for pair in pairs:
-        name, equals, text = pair.partition("=")
-        if not (name and equals) or name in values:
-            raise click.UsageError(f"{name!r} is given twice" if name in values else f"{pair!r} is not KEY=VALUE")
+    for name, text in _split(pairs).items():
         kinds = {choice.get("type") for choice in _choices(form, name)} if form else set()
         as_typed = "string" in kinds or (form and name not in form.get("properties", {}) and text[:1] not in "[{")
-        values[name] = text if as_typed else _json_or_text(text)
+        values[name] = text if as_typed else json_or_text(text)
     return values
+
+
+def corrections(pairs: tuple[str, ...]) -> dict[str, Any]:
+    """`key=text` takes the type of the variable that it corrects; `key:=json` says its own."""
+    from odf.manual.corrections import Typed, json_or_text
+
+    given = _split(pairs).items()
+    return {name.removesuffix(":"): json_or_text(text) if name[-1] == ":" else Typed(text) for name, text in given}
+
+
+def _split(pairs: tuple[str, ...]) -> dict[str, str]:
+    texts = {}
+    for pair in pairs:
+        name, equals, text = pair.partition("=")
+        if not (name and equals) or name in texts:
+            raise click.UsageError(f"{name!r} is given twice" if name in texts else f"{pair!r} is not KEY=VALUE")
+        texts[name] = text
+    return texts
 
 
 def blanks(form: Schema | None) -> str:
@@ -39,12 +55,3 @@ def _choices(form: Schema, name: str) -> Iterator[Schema]:
     field = form.get("properties", {}).get(name, {})
     for choice in field.get("anyOf", [field]):
         yield form.get("$defs", {}).get(choice.get("$ref", "").rpartition("/")[2], choice)
-
-
-def _json_or_text(text: str) -> object:
-    from decimal import Decimal
-
-    try:
-        return json.loads(text, parse_float=Decimal, parse_constant=str)
-    except (ValueError, ArithmeticError, RecursionError):
-        return text

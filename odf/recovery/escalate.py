@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
-import orjson
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from odf.core import Duration, Failure, TaskOutput, values
 from odf.core.clock import seconds
+from odf.core.errors import UnstorableValue
 from odf.core.rung import On
 from odf.engine import Builder, Changes, Move, Outcome, Token, actions, errors, families
-from odf.manual import Question, Request, ask
+from odf.manual import InvalidAnswer, Question, Request, ask
+from odf.manual.corrections import corrected, json_or_text
 from odf.recovery.ladder import BuiltInRung, Place
 
 
@@ -24,7 +25,7 @@ class Review(BaseModel):
     comment: str = ""
     data: Annotated[
         dict[str, Any],
-        BeforeValidator(lambda given: orjson.loads(given.strip() or "{}") if isinstance(given, str) else given),
+        BeforeValidator(lambda given: json_or_text(given.strip() or "{}") if isinstance(given, str) else given),
         Field(description="Variables to correct before a retry"),
     ] = {}
 
@@ -78,7 +79,11 @@ class _Ask(Move):
 class _Reviewed(Question):
     def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
         if answer["decision"] == "RETRY":
-            actions.retry(changes, token, answer["data"])
+            try:
+                data = values.pack(corrected(values.decode(token.variables), values.unpack(answer["data"])))
+            except (ValueError, UnstorableValue) as error:
+                raise InvalidAnswer({"data": str(error)}) from None
+            actions.retry(changes, token, data)
         elif answer["decision"] == "SKIP":
             actions.skip(changes, token)
         else:

@@ -114,6 +114,83 @@ def test_actions_take_an_id_prefix_a_group_or_all(odf, failed):
     assert "already closed: retried by " in odf.refuses("retry", errors[2]["id"])
 
 
+TYPED = """
+from datetime import date
+
+
+class Fill(BotTask):
+    def run(self):
+        lines = [{"price": Decimal("1.10"), "weight": 0.5}]
+        return {"account": "4117", "due": date(2030, 1, 1), "price": Decimal("1.10"), "rate": 0.5, "lines": lines}
+
+
+class Tell(BotTask):
+    def __init__(self, order: TaskInput):
+        self.order = order
+
+    def run(self):
+        if not (HERE / "fixed").exists():
+            raise ValueError
+        return {"seen": {name: repr(value) for name, value in self.order.items()}}
+
+
+@hookimpl
+def odf_processes():
+    from odf.recovery import Escalate
+
+    return [Process("typed", [Fill, Step(Tell, recovery=[Escalate()])])]
+"""
+
+
+@pytest.fixture
+def typed(odf):
+    odf.extend(TYPED)
+    [id] = odf.submit("typed", {"n": 1, "empty": None})
+    odf("run")
+    (odf.folder / "fixed").touch()
+    return id
+
+
+def seen(odf):
+    odf("run")
+    return odf.json("records")[0]["variables"]["seen"]
+
+
+@pytest.mark.parametrize(
+    ("pair", "value"),
+    [
+        ("account=4711", "'4711'"),
+        ("account=true", "'true'"),
+        ("account:=4711", "4711"),
+        ("due=2030-02-01", "datetime.date(2030, 2, 1)"),
+        ("due=", "None"),
+        ("price=12", "Decimal('12')"),
+        ("rate=0.25", "0.25"),
+        ("n=2", "2"),
+        ("n=2.50", "Decimal('2.50')"),
+        ("n:=EUR", "'EUR'"),
+        ("empty=7", "7"),
+        ('lines=[{"price": "2.20", "weight": 1.5}]', "[{'price': Decimal('2.20'), 'weight': 1.5}]"),
+    ],
+)
+def test_a_corrected_variable_keeps_its_type(odf, typed, pair, value):
+    odf("retry", typed, "--set", pair)
+    assert seen(odf)[re.split("[:=]", pair)[0]] == value
+
+
+@pytest.mark.parametrize("pair", ["due=01.02.2030", "price=12,50", "n=two", "lines=3"])
+def test_a_correction_that_does_not_fit_is_refused(odf, typed, pair):
+    assert "KEY:=JSON" in odf.refuses("retry", "--all", "--set", pair)
+    assert len(odf.json("errors")) == 1
+
+
+def test_an_escalation_s_corrections_keep_their_types(odf, typed):
+    assert "'due' holds a date" in odf.refuses("complete", typed, "decision=RETRY", 'data={"due": "soon"}')
+    odf("complete", typed, "decision=RETRY", 'data={"due": "2030-02-01", "price": 2, "rate": 0.25}')
+    got = seen(odf)
+    assert (got["due"], got["price"], got["rate"]) == ("datetime.date(2030, 2, 1)", "Decimal('2')", "0.25")
+
+
 def test_one_wrong_id_among_several_changes_nothing(odf, failed):
     odf.refuses("abort", failed[0], "ffffffff-ffff")
     assert states(odf) == ["failed"] * 3

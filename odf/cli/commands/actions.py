@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from odf.cli.answers import typed_values
+from odf.cli.answers import corrections, typed_values
 from odf.cli.invocation import Invocation
 from odf.cli.text import count
 
@@ -43,9 +43,10 @@ def _next_move(odf: "Odf") -> list[str]:
 def retry(invocation: Invocation, ids: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
     """Run failed steps again, keeping the finished ones.
 
-    An ID is an error's, a record's or a transaction's. A VALUE is read as JSON if it is JSON, else as text.
+    An ID is an error's, a record's or a transaction's. A corrected variable keeps its type, and KEY:=JSON gives it
+    another. A new one is read as JSON if it is JSON, else as text.
     """
-    _act(invocation, "retry", "Retrying", ids, set=typed_values(pairs), **options)
+    _act(invocation, "retry", "Retrying", ids, set=corrections(pairs), **options)
 
 
 @_on_errors
