@@ -16,26 +16,18 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from urllib.parse import urlencode
 
+import databases
 import httpx
 from loguru import logger
 from odf_console.accounts import Accounts
 from odf_console.server import background
+from usecases.orders import Book
 
 from odf.app import Odf
-from odf.core import BotTask, ManualTask, Process, TaskInput
+from odf.core import ManualTask, Process
 
 PASSWORD = "a password for the benchmark"
 BATCH = 50_000
-
-
-class Book(BotTask):
-    def __init__(self, order: TaskInput) -> None:
-        self.order = order
-
-    def run(self):
-        if self.order["broken"]:
-            raise ConnectionError(f"the ledger refused order {self.order['number']}")
-        return {"booked": True}
 
 
 def open_odf(settings):
@@ -171,13 +163,12 @@ def main():
     parser.add_argument("--records", type=int, default=1_000_000, help="finished records")
     parser.add_argument("--errors", type=int, default=100_000, help="open errors")
     parser.add_argument("--repeat", type=int, default=7, help="loads of each page")
-    parser.add_argument("--data", help="a folder that keeps the database")
-    parser.add_argument("--database-url", help="PostgreSQL instead of SQLite")
+    parser.add_argument("--data", help="a folder that keeps the SQLite database")
+    databases.add_option(parser)
     parser.add_argument("--no-retry", action="store_true", help="only time the pages")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        settings = {"dataDir": options.data or scratch}
-        settings |= {"databaseUrl": options.database_url} if options.database_url else {}
+    with tempfile.TemporaryDirectory() as scratch, databases.new_urls(options.postgresql) as new_url:
+        settings = {"dataDir": options.data or scratch, "databaseUrl": new_url()}
         with open_odf(settings) as odf:
             fill(odf, options.records, options.errors)
         with open_odf(settings) as odf, process(serve_console, settings) as url:

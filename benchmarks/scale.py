@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 
+import databases
 from loguru import logger
 
 from odf.app import Odf
@@ -72,24 +73,25 @@ CASES = {
 def run_case(name, size, database):
     logger.remove()
     processes = Process("chain", [Add] * 5), Process("split", [Split, *[Add] * 5, Join])
-    settings = {"databaseUrl": database, "code": f"scale{time.time_ns()}", "errorHandlingModule": "persisting"}
+    settings = {"databaseUrl": database, "errorHandlingModule": "persisting"}
     with tempfile.TemporaryDirectory() as folder, Odf.of(*processes, dataDir=folder, **settings) as odf:
-        print(json.dumps([CASES[name][1](odf, size), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
+        print(json.dumps([CASES[name][1](odf, int(size)), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--database", default="", help="a PostgreSQL URL; by default SQLite")
-    parser.add_argument("--case", nargs=2, metavar=("NAME", "SIZE"), help="run one case here")
+    databases.add_option(parser)
+    parser.add_argument("--case", nargs=3, metavar=("NAME", "SIZE", "URL"), help="run one case here")
     args = parser.parse_args()
     if args.case:
-        run_case(args.case[0], int(args.case[1]), args.database)
+        run_case(*args.case)
         sys.exit()
     print("| Ten times the | Sizes | Records a second | Ratio | Peak MB |\n|---|--:|--:|--:|--:|")
-    for name, (size, _) in CASES.items():
-        command = [sys.executable, __file__, "--database", args.database, "--case", name]
-        (small, small_mb), (large, large_mb) = (
-            json.loads(subprocess.check_output([*command, str(n)])) for n in (size, 10 * size)
-        )
-        rates = f"{small:,.0f}; {large:,.0f} | {large / small:.2f}"
-        print(f"| {name} | {size:,}; {10 * size:,} | {rates} | {small_mb:.0f}; {large_mb:.0f} |", flush=True)
+    with databases.new_urls(args.postgresql) as new_url:
+        for name, (size, _) in CASES.items():
+            (small, small_mb), (large, large_mb) = (
+                json.loads(subprocess.check_output([sys.executable, __file__, "--case", name, str(n), new_url()]))
+                for n in (size, 10 * size)
+            )
+            rates = f"{small:,.0f}; {large:,.0f} | {large / small:.2f}"
+            print(f"| {name} | {size:,}; {10 * size:,} | {rates} | {small_mb:.0f}; {large_mb:.0f} |", flush=True)

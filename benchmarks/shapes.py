@@ -1,12 +1,11 @@
 """Unusual shapes of work through the Python API, each at two sizes: large records, long processes, deep splits."""
 
 import argparse
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
-from pathlib import Path
 
+import databases
 from loguru import logger
 
 from odf.app import Odf
@@ -98,10 +97,10 @@ CASES = {
 }
 
 
-def microseconds(case, size, postgres, clock):
+def microseconds(case, size, url, clock):
     with ExitStack() as stack:
         settings = {"dataDir": stack.enter_context(tempfile.TemporaryDirectory()), "errorHandlingModule": "persisting"}
-        settings["databaseUrl"] = postgres and postgres.create()
+        settings["databaseUrl"] = url
         phases = case(lambda process: stack.enter_context(Odf.of(process, **settings)), size)
         next(phases)
         began = clock()
@@ -113,20 +112,15 @@ def microseconds(case, size, postgres, clock):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--postgresql", action="store_true", help="on a private server, instead of SQLite")
+    databases.add_option(parser)
     parser.add_argument("--only", default="", help="the cases whose titles hold this text")
     parser.add_argument("--cpu", action="store_true", help="count this process's CPU time, for a busy machine")
     args = parser.parse_args()
     logger.remove()
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
-    from servers import Postgres
-
     clock = time.process_time if args.cpu else time.perf_counter
-    with Postgres(durable=True) if args.postgresql else ExitStack() as server:
+    with databases.new_urls(args.postgresql) as new_url:
         print("| Shape | Sizes | µs each |\n|---|--:|--:|")
         for title, (size, case) in CASES.items():
             if args.only in title:
-                small, large = (
-                    microseconds(case, n, server if args.postgresql else None, clock) for n in (size, 10 * size)
-                )
+                small, large = (microseconds(case, n, new_url(), clock) for n in (size, 10 * size))
                 print(f"| {title} | {size:,}; {10 * size:,} | {small:,.0f}; {large:,.0f} |", flush=True)
