@@ -1,12 +1,16 @@
-"""From an id, or the start of one, to its row."""
+"""From an id, the start of one or a reference, to its row."""
 
 from dataclasses import dataclass
 
 from odf.core import UsageError
 from odf.engine import Engine
+from odf.store.ids import SHORTEST
 
 _NOUNS = {"record": "record", "error": "error", "manual": "manual task", "file": "file"}
 _RECORD_OF = {"record": "id", "error": "record_id", "manual": "record_id", "file": "record_id"}
+_REFERRED = """
+    SELECT x.id FROM {txn} x WHERE reference = ?
+    AND NOT EXISTS (SELECT 1 FROM {txn} p WHERE p.id = x.parent_id AND p.reference = x.reference) LIMIT 6"""
 
 
 class NotFound(UsageError):
@@ -23,16 +27,23 @@ class Found:
 
 
 def find(engine: Engine, given: object, *tables: str) -> Found:
+    """Where a record will do, so will its transaction's reference, which is never taken for another's id."""
     text = str(getattr(given, "id", None) or getattr(given, "uuid", given))
     with engine.database.read() as link:
-        numbers = engine.ids.candidates(text, link.highest_number())
+        referred = link.column(_REFERRED, text) if "record" in tables and text.isprintable() else []
+        numbers = [] if referred and len(text) < SHORTEST else engine.ids.candidates(text, link.highest_number())
         found = [
             Found(table, *row)
             for table in (tables if numbers else ())
             for row in link.all(f"SELECT id, {_RECORD_OF[table]} FROM {{{table}}} WHERE id {{in}} LIMIT 6", numbers)
         ]
+    if found and text == engine.ids.public(found[0].number):
+        referred = []
+    found = list(dict.fromkeys([*(Found("record", number, number) for number in referred), *found]))
     if len(found) > 1:
         some = ", ".join(engine.ids.public(one.number)[:8] for one in found[:5])
+        if referred:
+            raise UsageError(f"'{text[:80]}' is the reference or the start of the id of several ({some}); give an id")
         raise UsageError(f"'{text}' is the start of several ids ({some}); give more of it")
     if not found:
         raise NotFound(f"no {' or '.join(_NOUNS[table] for table in tables)} has an id that starts with '{text[:80]}'")

@@ -173,6 +173,6 @@ main = Program(
     params=_shared_options(hidden=False),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     help="Run business records through bot tasks, and never lose one.",
-    epilog="-u, -D and --json may also follow the command. The start of an id is enough.",
+    epilog="-u, -D and --json may also follow the command. An ID may be cut short, or be a reference.",
 )
 click.version_option(package_name="odf-framework", prog_name="odf")(main)

@@ -191,6 +191,29 @@ def test_an_escalation_s_corrections_keep_their_types(odf, typed):
     assert (got["due"], got["price"], got["rate"]) == ("datetime.date(2030, 2, 1)", "Decimal('2')", "0.25")
 
 
+def test_a_reference_stands_for_its_transaction(odf):
+    rows = [{"no": no, "quantity": 0} for no in ("7", "A-1", "twice", "twice")]
+    ids = odf.submit("orders", *rows, options=["--reference", "no"])
+    odf("run", exit=3)
+    assert odf.json("show", "7")["record"]["id"] == ids[0]
+    assert "Check failed again" in odf("replay", "A-1", exit=1).stdout
+    assert ids[3][:8] in odf.refuses("abort", "twice")
+    odf("abort", "A-1")
+    assert states(odf) == ["failed", "aborted", "failed", "failed"]
+
+
+def test_a_reference_is_never_taken_for_the_start_of_another_record_s_id(odf):
+    [other] = odf.submit("orders", {})
+    odf.submit("orders", {"no": other[:4]}, {"no": other}, options=["--key", "no"])
+    assert "give an id" in odf.refuses("abort", other[:4])
+    odf("abort", other)
+    assert states(odf) == ["aborted", "ready", "ready"]
+
+
+def test_a_status_is_found_in_any_letter_case(odf, failed):
+    assert [record["id"] for record in odf.json("records", "--status", "failed")] == failed
+
+
 def test_one_wrong_id_among_several_changes_nothing(odf, failed):
     odf.refuses("abort", failed[0], "ffffffff-ffff")
     assert states(odf) == ["failed"] * 3

@@ -48,6 +48,8 @@ def records(
     if stranded and (process or state):
         raise click.UsageError("a stranded transaction is in no process or state")
     with invocation.open() as odf:
+        if filters["status"] and filters["status"] not in (present := odf.status().transactions):
+            filters["status"] = {one.upper(): one for one in present}.get(filters["status"].upper(), filters["status"])
         if stranded:
             found = _pages(partial(odf.transactions, stranded=True, **filters), "uuid")
             _list(invocation, found, limit, "stranded transactions", _transaction_table)

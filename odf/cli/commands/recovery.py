@@ -1,8 +1,14 @@
 """`odf breaker` and `odf replay`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from odf.cli.invocation import Invocation
+
+if TYPE_CHECKING:
+    from odf.app import Odf
+    from odf.core import ErrorEntity
 
 
 @click.command()
@@ -27,10 +33,11 @@ def breaker(invocation: Invocation, action: str, name: str) -> None:
 def replay(invocation: Invocation, error: str, debug: bool) -> None:
     """Run a failed step again on its stored input, and commit nothing.
 
-    What the step does to outside systems is real. Exits with 1 if it fails again.
+    ERROR is an error's id, or a record's for its latest. What the step does to outside systems is real.
+    Exits with 1 if it fails again.
     """
     with invocation.open() as odf:
-        stored = odf.error(error)
+        stored = _error(odf, error)
         click.echo("Nothing will be committed, but the step's outside effects will be real.", err=True)
         result = odf.replay(stored.id, on_error=_debug if debug else None)
     if result.failure:
@@ -39,6 +46,17 @@ def replay(invocation: Invocation, error: str, debug: bool) -> None:
         )
         raise SystemExit(1)
     invocation.say({"output": result.output}, f"{stored.step} succeeded, and returned {result.output!r}")
+
+
+def _error(odf: "Odf", id: str) -> "ErrorEntity":
+    from odf.app import NotFound
+
+    try:
+        return odf.error(id)
+    except NotFound:
+        if errors := odf.show(id).errors:
+            return errors[-1]
+        raise
 
 
 def _debug(error: BaseException) -> None:
