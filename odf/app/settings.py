@@ -106,7 +106,8 @@ class Settings:
                 continue
             if meant := _near(key, framework):
                 raise UsageError(f"{entry.origin}: unknown key '{entry.key}'; did you mean '{meant}'?")
-            if meant := _near(key, not_given):
+            # Beside `url1` in one file, `url2` is no slip. An override that misses its key is one.
+            if meant := _near(key, not_given if entry.source else self._used):
                 logger.warning("{}: nothing reads the key '{}'; did you mean '{}'?", entry.origin, entry.key, meant)
 
     def _values(self, model: type[BaseModel], prefix: str) -> Iterator[tuple[str, object]]:

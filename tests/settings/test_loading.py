@@ -201,3 +201,29 @@ def test_a_database_from_a_newer_release_is_refused_untouched(start, usecase):
     with pytest.raises(UsageError, match="newer release"):
         start(folder)
     assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [("repeatible", "repeatable"), ("handleException", "handle_exception"), ("time_out", "timeout")],
+)
+def test_a_misspelled_member_of_a_task_is_pointed_out(start, usecase, warnings, name, meant):
+    start(usecase(code=f"Work.{name} = False"))
+    assert [line.strip() for line in warnings] == [f"task Work: odf doesn't read '{name}'; did you mean '{meant}'?"]
+
+
+def test_a_task_s_own_members_are_no_slips(start, usecase, warnings):
+    start(usecase(code="Work.currency = Work.rates = Work.timeout_message = Work.recovery = Work.recover = ()"))
+    assert warnings == []
+
+
+def test_a_run_method_that_is_never_called_is_pointed_out(start, usecase, warnings):
+    code = """
+    from odf.transaction import InputMonitorTask
+
+    class Work(InputMonitorTask):
+        def poll(self): ...
+        def run(self): ...
+    """
+    start(usecase(code=code))
+    assert "task Work: 'run' is never called, since it extends InputMonitorTask" in warnings[0]

@@ -195,3 +195,8 @@ def test_keys_of_the_use_cases_own_are_no_near_misses(start, usecase, warnings):
 def test_a_near_miss_of_an_own_key_is_pointed_out(start, usecase, warnings):
     start(usecase("outbx=sent", OWN))
     assert "nothing reads the key 'outbx'; did you mean 'outbox'?" in warnings[0]
+
+
+def test_an_override_that_misses_its_key_is_pointed_out(start, usecase, warnings):
+    start(usecase("outbox=sent\noutbox2=spare", OWN), outbx="elsewhere")
+    assert [line.strip() for line in warnings] == ["-D outbx: nothing reads the key 'outbx'; did you mean 'outbox'?"]
