@@ -94,7 +94,7 @@ def _scope(process: str) -> str:
 def _new_inputs(attempt: Attempt, listed: Iterable[Input | str]) -> list[_New]:
     if isinstance(listed, str) or not isinstance(listed, Iterable):
         raise OdfFrameworkException(f"poll returns a list of inputs or keys, not a {type(listed).__name__}")
-    items = (item if isinstance(item, Input) else Input(str(item)) for item in listed)
+    items = (item if isinstance(item, Input) else Input(item) for item in listed)
     new: dict[str, _New] = {}
     while len(new) < MAX_PER_POLL and (chunk := {_stored_key(item.key): item for item in islice(items, 1000)}):
         with attempt.engine.database.read() as link:
@@ -105,8 +105,17 @@ def _new_inputs(attempt: Attempt, listed: Iterable[Input | str]) -> list[_New]:
 
 def _stored_key(key: object) -> str:
     """A key as any database can index it: escaped, and with a digest for its tail if it is long."""
+    if key is None or key == "" or isinstance(key, Mapping) or _prints_its_address(key):
+        raise OdfFrameworkException(
+            f"poll gave {text_of(repr(key), 80)} as a key, which doesn't tell one input from another;"
+            " give Input(key, variables) with a text that only this input has"
+        )
     text = text_of(key, 1_000_000)
     return text if len(text) <= MAX_KEY else f"{text[:400]}...{sha256(text.encode()).hexdigest()}"
+
+
+def _prints_its_address(key: object) -> bool:
+    return type(key).__str__ is object.__str__ and type(key).__repr__ is object.__repr__
 
 
 def _prepare(key: str, item: Input) -> _New:

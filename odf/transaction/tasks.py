@@ -17,7 +17,8 @@ REQUEUE_LIMIT = "REQUEUE_LIMIT"
 class TransactionProcessorRunner(TaskRunner):
     def run(self, task: "TransactionProcessorTask") -> Any:
         current = CurrentTransaction()
-        return task.do_with_transaction(current.get()) if task.should_process_transaction(current) else SKIP
+        wanted = current_attempt().resolve(task.should_process_transaction(current))
+        return task.do_with_transaction(current.get()) if wanted else SKIP
 
 
 class TransactionProcessorTask(BotTask, ABC):
@@ -33,11 +34,11 @@ class TransactionProcessorTask(BotTask, ABC):
 class InputConverterRunner(TaskRunner):
     def run(self, task: "InputConverterTask") -> Any:
         current, resolve = CurrentTransaction(), current_attempt().resolve
-        if not task.should_process_transaction(current):
+        if not resolve(task.should_process_transaction(current)):
             return SKIP
-        for entity in task.find_input_entities(current.get()):
+        for entity in resolve(task.find_input_entities(current.get())):
             if (converted := resolve(task.convert(entity))) is not None:
-                task.save(converted)
+                resolve(task.save(converted))
         return None
 
 
@@ -63,15 +64,16 @@ class InputConverterTask(BotTask, ABC):
 class ErrorHandlingRunner(TaskRunner):
     def run(self, task: "ErrorHandlingTask") -> TaskOutput:
         attempt = current_attempt()
+        resolve = attempt.resolve
         still_open = "e.root_id = ? AND resolution IS NULL ORDER BY e.id"
         failures = read_errors(attempt.engine, still_open, attempt.token.root_id)
         # Automatic handling may be what keeps the transaction going round.
-        if any(error.code == REQUEUE_LIMIT or task.is_need_manual_error_handling(error) for error in failures):
+        if any(one.code == REQUEUE_LIMIT or resolve(task.is_need_manual_error_handling(one)) for one in failures):
             return {TaskVariable.NEEDS_MANUAL_HANDLING: True}
-        attempt.resolve(task.automation_handling(CurrentTransaction().get()))
+        resolve(task.automation_handling(CurrentTransaction().get()))
         return {
             TaskVariable.NEEDS_MANUAL_HANDLING: False,
-            TaskVariable.NEW_TRANSACTION_STATUS: task.update_transaction_status(),
+            TaskVariable.NEW_TRANSACTION_STATUS: resolve(task.update_transaction_status()),
         }
 
 

@@ -74,6 +74,20 @@ def test_a_poll_that_returns_one_text_is_an_error_not_an_input_per_letter(start)
         start(Process("p", [watch("mail.eml")])).run_until_idle()
 
 
+@pytest.mark.parametrize("listed", [Input(None), Input(""), None, {"id": 1}, object()], ids=range(5))
+def test_a_key_that_tells_no_inputs_apart_is_an_error_and_none_is_taken(start, listed):
+    odf = start(Process("p", [watch([listed, listed])]))
+    with pytest.raises(OdfFrameworkException, match="doesn't tell one input from another"):
+        odf.run_until_idle()
+    assert odf.transactions() == []
+
+
+def test_a_number_is_a_key(start):
+    odf = start(Process("p", [watch([0, Input(1)])]))
+    odf.run_until_idle()
+    assert [record.reference for record in odf.records()] == ["0", "1"]
+
+
 def test_the_source_is_acknowledged_after_the_commit_and_retried_by_itself(start):
     taken, saved = [], []
 

@@ -130,6 +130,28 @@ def test_a_converter_task_saves_what_each_input_becomes(start):
     assert saved == ["A", "B"]
 
 
+def test_a_converter_task_s_methods_may_be_async(start):
+    saved = []
+
+    class Convert(InputConverterTask):
+        async def should_process_transaction(self, current):
+            return current.get().reference == "2"
+
+        async def find_input_entities(self, transaction):
+            return [transaction.reference]
+
+        async def convert(self, entity):
+            return int(entity)
+
+        async def save(self, entity):
+            saved.append(entity)
+
+    odf = start(Process("p", [Convert]))
+    odf.submit("p", rows(1, 2), reference="n")
+    odf.run_until_idle()
+    assert saved == [2]
+
+
 def test_an_attached_file_outlives_the_failure_of_its_step(start):
     step = task("A", lambda self: odf.get(Files).attach("C:\\shots\\page.html", "<p>é") or throw(OSError()))
     odf = start(Process("p", [step]), **PERSISTING)
