@@ -126,6 +126,10 @@ def test_a_new_use_case_runs_and_passes_its_test(odf, name, tmp_path, monkeypatc
     odf("submit", code, "sample.jsonl")
     odf("run")
     assert [record["variables"]["total"] for record in odf.json("records")] == ["25.00", "125.00"]
+    (tmp_path / "more.csv").write_text("ID,Quantity\n007,3\n")
+    odf("submit", code, tmp_path / "more.csv")
+    odf("run")
+    assert odf.json("records")[-1]["variables"] == {"id": "007", "quantity": 3, "total": "37.50"}
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
