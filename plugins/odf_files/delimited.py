@@ -24,10 +24,8 @@ def read_delimited(
     """The file's lines that are not empty, and its separator."""
     texts = _texts(file, name, encoding or detect_encoding(file.peek(4)[:4]))
     head = list(islice(texts, SAMPLE + (header or 0)))
-    if head:
-        head[0] = head[0].removeprefix("\ufeff")
-        if declared := _DECLARED.fullmatch(head[0]):
-            head[0], delimiter = "\n", delimiter or declared[1]
+    if head and (declared := _DECLARED.fullmatch(head[0])):
+        head[0], delimiter = "\n", delimiter or declared[1]
     delimiter = _chosen(delimiter) if delimiter else _separator(head[(header or 1) - 1 :] or head, name)
     return _lines(chain(head, texts), name, delimiter), delimiter
 
@@ -38,7 +36,7 @@ def _texts(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
             while text := stream.readline(MAX_LINE + 1):
                 if len(text) > MAX_LINE:
                     raise InvalidFile(f"{name} has a line of more than {MAX_LINE:,} characters, which is the limit")
-                yield text
+                yield text.removeprefix("\ufeff")  # files that were joined have a byte order mark each
     except LookupError:
         raise UsageError(f"'{encoding}' is not a text encoding; some are utf-8, cp1252 and utf-16") from None
     except UnicodeError:
@@ -74,11 +72,16 @@ def _reader(texts: Iterable[str], delimiter: str) -> Iterator[list[str]]:
     return csv.reader(texts, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
 
 
+def _cell(text: str) -> str:
+    """Exports write `="007"`, so that a spreadsheet keeps the zeros."""
+    return tidy(text[2:-1] if text[:2] == '="' and text.find('"', 2) == len(text) - 1 else text)
+
+
 def _lines(texts: Iterable[str], name: str, delimiter: str) -> Iterator[Line]:
     number = 0
     try:
         for number, cells in enumerate(_reader(texts, delimiter), 1):
-            if any(cells := list(map(tidy, cells))):
+            if any(cells := list(map(_cell, cells))):
                 yield number, cells
     except csv.Error as error:
         limit = f"a cell holds {csv.field_size_limit():,} characters at most"

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any, get_args
+from typing import Any, Literal, get_args, get_origin
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel
 from pydantic.fields import FieldInfo
 
 from odf.core import UsageError
@@ -17,6 +18,7 @@ _PLAIN = re.compile(r"[-+]?\d+(\.\d+)?")
 _THOUSANDS_OR_NOT = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _WRITTEN = re.compile(r"[-+]?\d[\d.,'’ \u202f]*")  # noqa: RUF001
 _EXPONENT = re.compile(r"[-+]?\d(\.\d+)?[eE][-+]\d\d")
+_SHORTENED = re.compile(r"[-+]?\d([.,]\d+)?[eE]\+\d\d")
 _GROUPED = {
     mark: re.compile(rf"([-+]?(?:\d+|[1-9]\d{{0,2}}(?:[{other}'’ \u202f]\d{{3}})+))(?:[{mark}](\d+))?")  # noqa: RUF001
     for mark, other in (".,", ",.")
@@ -31,9 +33,15 @@ class Notation:
     date_format: str | None = None
     points: bool = False
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise UsageError(f"the decimal mark is '.' or ',', not {self.decimal!r}")
+        if self.date_format and not _names_a_day(self.date_format):
+            raise UsageError(f"a date format has a day, a month and a year, as in %d.%m.%Y; not {self.date_format}")
+
     def number(self, text: str) -> str:
         if not _WRITTEN.fullmatch(text):
-            return _without_exponent(text) if _EXPONENT.fullmatch(text) else text
+            return f"{Decimal(text):f}" if _EXPONENT.fullmatch(text) else text
         if self.decimal:
             if not (parts := _GROUPED[self.decimal].fullmatch(text)):
                 raise ValueError(f"is not a number with the decimal mark '{self.decimal}'")
@@ -47,27 +55,43 @@ class Notation:
             return text
         if not self.date_format:  # pydantic would read a bare number as seconds since 1970
             raise ValueError("is not a date like 2030-01-31; give its form with --date-format, such as %d.%m.%Y")
-        try:
-            return datetime.strptime(text, self.date_format).isoformat()
-        except ValueError:
-            raise ValueError(f"is not a date in the form {self.date_format}") from None
+        for time in ("", " %H:%M", " %H:%M:%S"):
+            with suppress(ValueError, re.error):
+                return datetime.strptime(text, self.date_format + time).isoformat()
+        raise ValueError(f"is not a date in the form {self.date_format}")
+
+
+def _names_a_day(date_format: str) -> bool:
+    """A slip such as %M for the month would put every date in January. A month alone stands for its first day."""
+    day = datetime(2030, 12, 1, tzinfo=UTC)
+    try:
+        return datetime.strptime(day.strftime(date_format), date_format).date() == day.date()
+    except (ValueError, re.error):
+        return False
 
 
 class _Field:
     def __init__(self, name: str, field: FieldInfo) -> None:
-        kinds = _kinds(field.annotation)
-        self.key = field.validation_alias if isinstance(field.validation_alias, str) else name
+        kinds, alias = _kinds(field.annotation), field.validation_alias
+        aliases = alias.choices if isinstance(alias, AliasChoices) else [alias]
+        self.names = [*(one for one in aliases if isinstance(one, str)), name]
+        self.key = self.names[0]
+        self.choices = {str(one): one for kind in kinds if get_origin(kind) is Literal for one in get_args(kind)}
         self.required, self.nullable, self.is_text = field.is_required(), type(None) in kinds, str in kinds
         self.is_number = not self.is_text and bool(kinds & {int, float, Decimal})
         self.is_date = not self.is_text and any(_is_date(kind) for kind in kinds)
 
     def read(self, cell: Any, notation: Notation) -> Any:
+        if self.choices and str(cell) in self.choices:
+            return self.choices[str(cell)]
         if type(cell) is not str:
             if self.is_date and not isinstance(cell, date):
                 return notation.moment(str(cell))
             return str(cell) if self.is_text else cell
         if cell in _ERRORS:
             raise ValueError("is a spreadsheet's error, not a value")
+        if _SHORTENED.fullmatch(cell) and _has_lost_digits(Decimal(cell.replace(",", "."))):
+            raise ValueError("may have lost digits, as a long number does when a spreadsheet saves it as CSV")
         if self.is_number and not cell.isdigit():
             return notation.number(cell)
         return notation.moment(cell) if self.is_date else cell
@@ -78,9 +102,9 @@ class Fitting:
 
     def __init__(self, model: type[BaseModel], notation: Notation) -> None:
         self._notation = notation
-        fields = {name: _Field(name, field) for name, field in model.model_fields.items()}
-        self._exact = {field.key: field for field in fields.values()}
-        self._loose = {_loosely(one): field for name, field in fields.items() for one in (name, field.key)}
+        fields = [_Field(name, field) for name, field in model.model_fields.items()]
+        self._exact = {field.key: field for field in fields}
+        self._loose = {_loosely(one): field for field in fields for one in field.names}
         self._columns: dict[str, _Field | None] = {}
 
     def fit(self, row: Mapping[str, Any]) -> dict[str, Any]:
@@ -112,11 +136,8 @@ class Fitting:
         return field
 
 
-def _without_exponent(text: str) -> str:
-    number = Decimal(text)
-    if number.adjusted() >= 11 and number.adjusted() >= len(number.as_tuple().digits):
-        raise ValueError("may have lost digits, as a long number does when a spreadsheet saves it as CSV")
-    return f"{number:f}"
+def _has_lost_digits(number: Decimal) -> bool:
+    return number.adjusted() >= max(11, len(number.as_tuple().digits))
 
 
 def _loosely(name: str) -> str:

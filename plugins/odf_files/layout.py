@@ -1,7 +1,6 @@
-"""Finds the table among a sheet's lines: its header, and where it ends. What is in doubt is refused."""
+"""Finds the header among a sheet's lines. What is in doubt is refused."""
 
-import re
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
 from statistics import median_high
@@ -10,9 +9,6 @@ from typing import Any
 from odf_files.cells import MAX_COLUMNS, SAMPLE, Line, filled, is_figure, letter
 from odf_files.errors import InvalidFile
 
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt(summe)?|totale|totaal|итого|合計|合计)\s*:?", re.IGNORECASE
-)
 _NEAR_TOP = 12
 """How many lines are looked at for a likelier header than the first."""
 SAY_HEADER = "give the number of the row with the column names with --header"
@@ -57,6 +53,10 @@ def _refuse_doubtful(sample: list[Line], name: str) -> None:
     (number, names), below = sample[0], [cells for _, cells in sample[1:]]
     if figure := next((str(cell) for cell in names if is_figure(cell)), None):
         raise InvalidFile(f"{name}, row {number}: '{figure}' looks like data, not a column name; {SAY_HEADER}")
+    for mark in ",;\t" if filled(names) == 1 and below else ():
+        if all(str(cells[0]).count(mark) == str(names[0]).count(mark) > 0 for cells in (names, *below[:3])):
+            advice = f"split them into columns and save it again, or {SAY_HEADER}"
+            raise InvalidFile(f"{name}: each row is one cell, with {mark!r} between its values; {advice}")
     for place, (number, cells) in enumerate(sample[1:_NEAR_TOP], 1):
         apart = number > sample[place - 1][0] + 1
         under_title = place == filled(names) == 1
@@ -87,17 +87,3 @@ def _names(line: Line, name: str) -> list[str]:
         places = " and ".join(letter(index) for index, one in enumerate(names) if one == twice)
         raise InvalidFile(f"{name}, row {number}: columns {places} are named '{twice}'; rename one, or {SAY_HEADER}")
     return names
-
-
-def without_footer(lines: Iterator[Line], name: str, footer: int | None) -> Iterator[Line]:
-    """All but the last `footer` lines. Unless that is given, a last line of totals is refused."""
-    held = deque(islice(lines, 1 if footer is None else footer))
-    for line in lines:
-        held.append(line)
-        yield held.popleft()
-    for number, cells in held if footer is None else ():
-        label = next((cell for cell in cells if cell != "" and not is_figure(cell)), "")
-        if _TOTAL.fullmatch(label):
-            advice = "leave it out with --footer 1, or take it as a record with --footer 0"
-            raise InvalidFile(f"{name}, row {number}: '{label}' looks like a row of totals; {advice}")
-        yield number, cells

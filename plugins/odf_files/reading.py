@@ -13,7 +13,8 @@ from odf_files.cells import Line, letter
 from odf_files.delimited import read_delimited
 from odf_files.errors import InvalidFile
 from odf_files.fitting import Fitting, Notation
-from odf_files.layout import SAY_HEADER, split_header, without_footer
+from odf_files.footer import refusing_footer, without_last
+from odf_files.layout import SAY_HEADER, split_header
 
 MAX_FILE = 2_000_000_000
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -49,8 +50,6 @@ def read_rows(
     """
     if (header is not None and header < 1) or (footer is not None and footer < 0):
         raise UsageError("the header's row is counted from 1, and the footer's rows from 0")
-    if decimal not in (None, ".", ","):
-        raise UsageError(f"the decimal mark is '.' or ',', not {decimal!r}")
     path = Path(path)
     with _open(path) as file:
         if _is_workbook(file, path):
@@ -62,7 +61,7 @@ def read_rows(
         names, lines = split_header(lines, path.name, header)
         notation = Notation(decimal, date_format, points=delimiter == "," and len(names) > 1)
         table = _Table(path.name, names, delimiter, bool(header), notation)
-        yield from map(table.row, without_footer(lines, path.name, footer))
+        yield from map(table.row, refusing_footer(lines, path.name) if footer is None else without_last(lines, footer))
 
 
 def _open(path: Path) -> BufferedReader:

@@ -24,7 +24,8 @@ MAX_HELD = 200_000_000
 """Of one part that is held in memory, such as the texts that all sheets share."""
 MAX_RATIO = 200
 MAX_ROWS = 1_048_576
-_PADDED = re.compile(r"0[0 -]*0")
+_PADDED = re.compile(r'(?:\[\$-\w+\])?(?:"([^"]*)")?(0[0 -]*0)(?:;.*)?')
+"""A number format with leading zeros: its locale, its prefix, its places, and its sections for other values."""
 
 
 def read_workbook(file: IO[bytes], name: str, sheet: str | None) -> Iterator[Line]:
@@ -128,10 +129,7 @@ def _number(value: float, shown_as: str) -> int | float | str:
     if isinstance(value, float):
         value = float(f"{value:.15g}")  # all that a spreadsheet shows: 0.1 + 0.2 is saved as 0.30000000000000004
         value = int(value) if value.is_integer() and abs(value) < 1e15 else value
-    if shown_as[:1] != "0" or not isinstance(value, int) or value < 0:
+    padded = "0" in shown_as and _PADDED.fullmatch(shown_as.replace("\\", ""))
+    if not padded or not isinstance(value, int) or not 0 <= value < 10 ** (places := padded[2].count("0")):
         return value
-    pattern = shown_as.replace("\\", "")
-    places = pattern.count("0")
-    if not _PADDED.fullmatch(pattern) or len(str(value)) > places:
-        return value
-    return pattern.replace("0", "{}").format(*str(value).zfill(places))  # an id or a postcode: 7 shown as 007
+    return (padded[1] or "") + padded[2].replace("0", "{}").format(*str(value).zfill(places))  # 7 shown as 007

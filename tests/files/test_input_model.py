@@ -1,10 +1,11 @@
 import re
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Literal
 
 import pytest
 from odf_files import SheetSplitTask, read_rows
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, BaseModel, Field
 
 from odf.core import BotTask, Process, UsageError
 from odf.transaction import JoinTask
@@ -68,6 +69,34 @@ def test_a_figure_that_breaks_the_named_notation_is_refused(submit, csv_file, ce
         submit(csv_file(f"order_id;quantity;price;note\nx;1;{cell};\n"), decimal=decimal)
 
 
+@pytest.mark.parametrize("cell", ["1.23457E+15", "1,23457E+15"])
+def test_an_id_that_a_spreadsheet_has_shortened_is_refused(submit, csv_file, cell):
+    with pytest.raises(UsageError, match=r"column 'order_id': .* may have lost digits"):
+        submit(csv_file(f"order_id;quantity;note\n{cell};1;\n"))
+
+
+@pytest.mark.parametrize("date_format", ["%d.%M.%Y", "%d.%m", "%d.%d.%Y", "dd.mm.yyyy"])
+def test_a_slip_in_the_date_format_is_refused(submit, csv_file, date_format):
+    with pytest.raises(UsageError, match="a date format has a day, a month and a year"):
+        submit(csv_file("order_id,quantity,note\na,1,\n"), date_format=date_format)
+
+
+def test_alias_choices_literals_and_times_follow_the_notation(submit, csv_file, xlsx_file):
+    class Payment(BaseModel):
+        amount: Decimal = Field(validation_alias=AliasChoices("amount", "Betrag"))
+        kind: Literal[1, 2]
+        code: Literal["7", "8"]
+        at: datetime
+
+    files = (
+        csv_file("Betrag;kind;code;at\n1.234;2;7;02.01.2030 08:30\n"),
+        xlsx_file(Payments=[["Betrag", "kind", "code", "at"], [1234, 2, 7, datetime(2030, 1, 2, 8, 30)]]),
+    )
+    for path in files:
+        read = submit(path, Payment, decimal=",", date_format="%d.%m.%Y")[-1]
+        assert read == {"amount": 1234, "kind": 2, "code": "7", "at": datetime(2030, 1, 2, 8, 30)}
+
+
 def test_a_lone_column_does_not_say_what_its_points_mean(submit, csv_file):
     class Stock(BaseModel):
         count: int
@@ -87,7 +116,7 @@ def test_a_serial_number_is_not_taken_for_a_time_in_1970(submit, csv_file, xlsx_
 
 def test_rows_that_do_not_fit_are_named_by_row_and_column_and_nothing_is_taken(submit, csv_file):
     with pytest.raises(UsageError) as refusal:
-        submit(csv_file("order_id,quantity,note\na,1,\nb,many,\n\nc,0,\n,1,\n"))
+        submit(csv_file("order_id,quantity,note\na,1,\nb,many,\n\nc,0,\n,1,\nd,1,\n"))
     problems = str(refusal.value).splitlines()[1:]
     places = ["row 3: column 'quantity'", "row 5: column 'quantity'", "row 6: column 'order_id'"]
     assert len(problems) == 3

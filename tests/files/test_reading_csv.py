@@ -28,6 +28,8 @@ SAVED = {
     "a padded title": "Orders for March,,\n,,\n" + CLEAN,
     "export details": "Report,Orders\nMade,2030-01-01\n\n" + CLEAN,
     "the header again": CLEAN.replace("2\n", "2\nid,customer,quantity\n"),
+    "two files joined": "\ufeff" + CLEAN.replace("2\n", '2\n\ufeff"id",customer,quantity\n'),
+    "ids guarded from Excel": CLEAN.replace("007", '="007"').replace("008", '"=""008"""'),
     "an empty last column": CLEAN.replace("\n", ",\n"),
     "an empty first column": "".join(f",{line}" for line in CLEAN.splitlines(keepends=True)),
 }
@@ -100,6 +102,20 @@ DOUBTFUL = {
     ),
     "totals": ("id,sum\nx,1\nTotal,1\n", "row 3: 'Total' .*--footer 1", {"footer": 1}, [{"id": "x", "sum": "1"}]),
     "a firm named Total": ("id,sum\nTotal,1\n", "--footer 0", {"footer": 0}, [{"id": "Total", "sum": "1"}]),
+    "a sum without a word": ("id,sum\nx,1\n,1\n", "row 3: '1' .*--footer 1", {"footer": 1}, [{"id": "x", "sum": "1"}]),
+    "totals and a note": (
+        "id,by,sum\nx,Ann,1\nInvoice total,,1\n,,\nPage 1 of 1,,\n",
+        "row 3: 'Invoice total' .*--footer 2",
+        {"footer": 2},
+        [{"id": "x", "by": "Ann", "sum": "1"}],
+    ),
+    "a note set apart": ("id,sum\nx,1\n,\nDraft,\n", "'Draft' .*--footer 1", {"footer": 1}, [{"id": "x", "sum": "1"}]),
+    "rows left in one cell": (
+        '"id,sum"\n"x,1"\n',
+        "each row is one cell.*--header",
+        {"header": 1},
+        [{"id,sum": "x,1"}],
+    ),
     "a note below": (
         "id,sum\nx,1\nChecked by Ann\n",
         "row 3 has no ','.*--footer",
@@ -122,6 +138,7 @@ WRONG = {
     "an open quote": ('id,name\nx,"Ann\ny,Bob\n', "row 2: a quote is left open"),
     "one name twice": ("id,name,id\nx,y,z\n", "columns A and C are named 'id'"),
     "units": ("id,weight,price\n,kg,EUR\nx,1,2\ny,3,4\n", "row 2 looks like units"),
+    "subtotals": ("id,by,sum\nx,Ann,1\nAnn Total,,1\ny,Bob,2\n", "row 3: 'Ann Total' .*delete such rows"),
     "a huge cell": ("id,note\nx," + "y" * 200_000, "row 2: a cell holds 131,072 characters at most"),
     "a huge line": ("x," * 600_000, "a line of more than 1,000,000 characters"),
     "too many columns": (",".join(f"c{number}" for number in range(2001)), "2,001 columns, and the limit is 2,000"),
@@ -149,6 +166,11 @@ def test_a_wrong_option_is_refused(csv_file, option):
         list(read_rows(csv_file(CLEAN), **option))
 
 
+def test_records_with_empty_cells_are_not_taken_for_a_footer(csv_file):
+    text = "id,by,sum\nTotal,Ann,1\n,,2\nx,Ann,3\n\ny,,\nz,Bob,4\nTotal Energies,,5\nw,,\n"
+    assert [row["sum"] for row in read_rows(csv_file(text))] == ["1", "2", "3", "", "4", "5", ""]
+
+
 def test_rows_come_before_the_file_is_read_to_its_end(csv_file):
     rows = read_rows(csv_file("id,name\n" + "x,Ann\n" * 5000 + "é,Zoë\n", "cp1252"))
     assert next(rows) == {"id": "x", "name": "Ann"}
@@ -167,7 +189,7 @@ def test_any_table_is_read_rightly_at_once_or_with_the_option_that_is_asked_for(
         names = [f"c{number}" for number in range(chance.randint(2, 6))]
         rows = [[chance.choice(cells) for _ in names] for _ in range(chance.randint(0, 8))]
         title = chance.choice([[], [], [["Title"], []], [["Title"] + [""] * (len(names) - 1)]])
-        options = {"header": len(title) + 1, "delimiter": chance.choice(",;\t|")}
+        options = {"header": len(title) + 1, "delimiter": chance.choice(",;\t|"), "footer": 0}
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, delimiter=options["delimiter"]).writerows([*title, names, *rows])
         try:

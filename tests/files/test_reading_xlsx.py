@@ -25,6 +25,8 @@ def test_cells_keep_their_types_and_ids_their_zeros(xlsx_file):
         "text": ("007", "007"),
         "padded": (7, "007"),
         "postcode": (21345678, "02134-5678"),
+        "invoice": (7, "INV-0007"),
+        "zip": (1234, "01234"),
         "whole": (2.0, 2),
         "sum": (0.1 + 0.2, 0.3),
         "day": (date(2030, 1, 2), date(2030, 1, 2)),
@@ -37,7 +39,8 @@ def test_cells_keep_their_types_and_ids_their_zeros(xlsx_file):
     }
 
     def show_zeros(book):
-        book.active["B2"].number_format, book.active["C2"].number_format = "000", r"00000\-0000"
+        for column, shown in zip("BCDE", ("000", r"00000\-0000", '"INV-"0000', "[$-409]00000;@"), strict=True):
+            book.active[f"{column}2"].number_format = shown
 
     [row] = read_rows(xlsx_file(show_zeros, Orders=[list(cells), [saved for saved, _ in cells.values()]]))
     assert {name: (value, type(value)) for name, value in row.items()} == {
