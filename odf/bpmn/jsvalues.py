@@ -1,9 +1,10 @@
 """A record's values as JavaScript sees them, and back.
 
-A `Decimal` or a long integer becomes a number there, and a date or `UUID` a string. What comes back unchanged is
+A `Decimal` becomes a number there, a long integer a BigInt, and a date or `UUID` a string. What comes back unchanged is
 replaced by its original, so it keeps its type and every digit.
 """
 
+import re
 from collections.abc import Iterator
 from datetime import date
 from decimal import Decimal
@@ -11,10 +12,23 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from odf.core import TaskError
+import orjson
+
+from odf.core import TaskError, values
 
 _EXACT = 2**53
+_BIG = re.compile(r"\0n(-?\d+)")
+"""How a BigInt travels in JSON, to and from sandbox.js."""
+_MAY_BE_LONG = re.compile(r"\d{16}")
 _NEW = object()
+_Seen = float | str
+
+
+def plain_text(variables: str) -> str:
+    """Stored variables as JSON for a script."""
+    if "$odf" in variables or _MAY_BE_LONG.search(variables):
+        return orjson.dumps(plain(values.decode(variables))).decode()
+    return variables
 
 
 def plain(value: Any) -> Any:
@@ -22,8 +36,10 @@ def plain(value: Any) -> Any:
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list):
         return [plain(item) for item in value]
-    if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) > _EXACT):
-        return float(Decimal(value))
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, int) and abs(value) >= _EXACT:
+        return f"\0n{Decimal(value)}"  # `str` refuses thousands of digits
     if isinstance(value, date):
         return value.isoformat()
     return str(value) if isinstance(value, UUID) else value
@@ -35,48 +51,51 @@ class Originals:
     def __init__(self, *given: Any) -> None:
         self._given = list(given)
 
-    def restore(self, new: Any, old: Any = _NEW) -> Any:
-        """`new` as the script left it, where `old` stood before."""
+    def restore(self, new: Any, old: Any = _NEW, name: str = "") -> Any:
+        """`new` as the script left it under `name`, where `old` stood before."""
         if type(new) is dict:
             before = old if type(old) is dict else {}
-            return {key: self.restore(item, before.get(key, _NEW)) for key, item in new.items()}
+            return {key: self.restore(item, before.get(key, _NEW), key) for key, item in new.items()}
         if type(new) is list:
             items = old if type(old) is list else []
-            return [self.restore(item, items[at] if at < len(items) else _NEW) for at, item in enumerate(new)]
+            return [self.restore(item, items[at] if at < len(items) else _NEW, name) for at, item in enumerate(new)]
         if new is None or type(new) is bool:
             return new
-        seen = float(new) if type(new) is int else new
-        if not isinstance(old, bool | dict | list) and plain(old) == seen:
+        if not isinstance(old, bool | dict | list) and plain(old) == new:
             return old
-        return self._moved(new, seen) if _is_telling(seen) else new
+        if isinstance(new, str) and (big := _BIG.fullmatch(new)):
+            return int(Decimal(big[1]))
+        return self._moved(new, name)
 
-    def _moved(self, new: Any, seen: float | str) -> Any:
-        found = self._special.get(seen, ())
-        if len(found) > 1 and not isinstance(seen, str):
+    def _moved(self, new: _Seen, name: str) -> Any:
+        """A small whole number may be any count, so it is taken only for a `Decimal` that had the same name."""
+        if isinstance(new, str):
+            return next(iter(self._special.get(new, ())), new) if "-" in new else new
+        seen = float(new)
+        found = self._special.get((name, seen) if seen.is_integer() and abs(seen) < _EXACT else seen, ())
+        if len(found) > 1:
             alike = " and ".join(sorted(map(str, found))[:2])
             message = f"a script moved a number, and can't tell {alike} apart; keep such values as text"
             raise TaskError("INEXACT_NUMBER", message, retryable=False)
         return next(iter(found), new)
 
     @cached_property
-    def _special(self) -> dict[float | str, set[Any]]:
-        """By how they look in a script."""
-        found: dict[float | str, set[Any]] = {}
-        for value in _leaves(self._given):
-            seen = plain(value)
-            if seen is not value:
+    def _special(self) -> dict[_Seen | tuple[str, _Seen], set[Any]]:
+        """By how they look in a script, and by that with their name."""
+        found: dict[_Seen | tuple[str, _Seen], set[Any]] = {}
+        for name, value in _leaves("", self._given):
+            if (seen := plain(value)) is not value:
                 found.setdefault(seen, set()).add(value)
+                found.setdefault((name, seen), set()).add(value)
         return found
 
 
-def _is_telling(seen: float | str) -> bool:
-    """A small whole number is not taken for a `Decimal` from elsewhere, since it may be any count."""
-    return "-" in seen if isinstance(seen, str) else abs(seen) >= _EXACT or not seen.is_integer()
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _leaves(key, item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(name, item)
     else:
-        yield value
+        yield name, value

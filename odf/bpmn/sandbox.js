@@ -34,8 +34,15 @@
   }
   BpmnError.prototype.name = "BpmnError";
 
+  // A long integer is a BigInt, which travels as marked text. The script's own JSON.stringify gives its digits.
+  const BIG = /^\0n-?\d+$/;
+  const revive = (key, value) => (typeof value === "string" && BIG.test(value) ? BigInt(value.slice(2)) : value);
+  const read = (text) => (text.includes("\\u0000n") ? parse(text, revive) : parse(text));
+  BigInt.prototype.toJSON = function () { return String(this); };
+
   function storable(key, value) {
-    const odd = typeof value === "number" ? !Number.isFinite(value) && value
+    if (typeof this[key] === "bigint") return `\0n${value}`;
+    const odd = typeof value === "number" ? !Number.isFinite(value) && value : typeof value === "function" ? "a function"
       : value instanceof Map ? "a Map" : value instanceof Set ? "a Set" : value instanceof Promise && "a Promise";
     if (odd !== false) throw new TypeError(`'${key}' is ${odd}, which a record can't hold`);
     return value;
@@ -63,17 +70,24 @@
     debug: logAs("DEBUG"), info: logAs("INFO"), log: logAs("INFO"),
     warn: logAs("WARNING"), warning: logAs("WARNING"), error: logAs("ERROR"),
   };
-  const dialect = { logger, console: logger, BpmnError, BankLingo: { ExecuteCommand, doCmd: ExecuteCommand }, doCmd: ExecuteCommand };
+  const dialect = {
+    logger, console: logger, BankLingo: { ExecuteCommand, doCmd: ExecuteCommand }, doCmd: ExecuteCommand,
+    BpmnError: new Proxy(BpmnError, { apply: (target, self, args) => new target(...args) }),
+  };
 
   // Bare names are the record's variables. Those under `typeof` may be unset.
   const bareNames = freeze({
-    has: (context, name) => name in run.given || hasOwn(context, name) || !(name in globalThis),
+    has: () => true,
     get(context, name) {
       if (name in run.given) return run.given[name];
       if (hasOwn(context, name)) return context[name];
+      if (name in globalThis) return globalThis[name];
       if (typeof name === "string" && !run.optional.includes(name)) throw new ReferenceError(`${name} is not defined`);
     },
-    set: (context, name, value) => Reflect.set(name in run.given ? run.given : context, name, value),
+    set(context, name, value) {
+      if (name === "context" && value !== context) throw new TypeError("context can't be replaced; use Object.assign(context, ...)");
+      return Reflect.set(name in run.given ? run.given : context, name, value);
+    },
   });
 
   function changes(context, before) {
@@ -102,8 +116,8 @@
   function execute(number, source, variables, request) {
     if (number === undefined) return stoppedAt();
     if (!compiled.has(number)) compiled.set(number, compile(source));
-    const context = parse(variables);
-    run = parse(request);
+    const context = read(variables);
+    run = read(request);
     run.used = 0;
     run.logs = [];
     run.given = { __proto__: null, ...dialect, ...run.given, context };
@@ -115,7 +129,7 @@
     }
     if (run.call) return stoppedAt();
     try {
-      if (!answer.error || answer.error.coded) Object.assign(answer, changes(context, parse(variables)));
+      if (!answer.error || answer.error.coded) Object.assign(answer, changes(context, read(variables)));
       return stringify({ ...answer, logs: run.logs, formContext: run.given.formContext }, storable);
     } catch (error) {
       return stringify({ error: failure(error), logs: run.logs });

@@ -25,6 +25,7 @@ _CHANGES_BUILT_INS = re.compile(
     r"|\b(?:[A-Z]\w*|logger|console)\.\w+\s*=(?!=)"
 )
 _ASYNCHRONOUS = re.compile(r"\basync\s+(?:function\b|\w+\s*=>)|\basync\s*\(|\bPromise\s*[.(]|\bqueueMicrotask\b")
+_AN_EXPRESSION = "; write a JavaScript expression such as amount > 100 && !paid, or statements with a return"
 _SHORT_RUN = 0.05
 _OUT_OF_MEMORY = ("out of memory", "null")  # QuickJS throws null when it has no room for an error
 _Answer = dict[str, Any]
@@ -64,11 +65,13 @@ class Script:
         self.needs_own_world = bool(_CHANGES_BUILT_INS.search(bare))
         if found := _ASYNCHRONOUS.search(bare):
             raise tag.refuse("a script runs to its end at once, without promises", self._line(bare, found.start()))
+        hint = ""
         if expression and not _returns(text, bare):
-            text = f"return ({text.rstrip().removesuffix(';')}\n)"
+            text, hint = f"return ({text.rstrip().removesuffix(';')}\n)", _AN_EXPRESSION
         self.source = "\n" * _OFFSET + f"(function () {{ with (arguments[0]) return function () {{ {text}\n}} }})"
         if problem := _syntax_error(self.source):
-            raise tag.refuse(problem.partition("\n")[0], min(self.line_in(problem), self._line(text, len(text))))
+            line = min(self.line_in(problem), self._line(text, len(text)))
+            raise tag.refuse(problem.partition("\n")[0] + hint, line)
 
     def _line(self, text: str, position: int) -> int:
         return self.tag.line + text.count("\n", 0, position)

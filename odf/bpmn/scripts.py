@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from odf.bpmn.commands import Commands
-from odf.bpmn.jsvalues import Originals, plain
+from odf.bpmn.jsvalues import Originals, plain, plain_text
 from odf.bpmn.sandbox import Sandbox, Script
 from odf.bpmn.variables import Edit, catch_up
 from odf.core import Failure, RetryRequiredException, values
@@ -72,8 +72,12 @@ class Scripts:
         return run.originals().restore(answer.get("result"))
 
     def holds(self, attempt: Attempt, condition: Script) -> bool:
-        """Whether the value is true by JavaScript's rules."""
-        return self.evaluate(attempt, condition) not in (None, False, "")
+        """Whether the value is true by JavaScript's rules, by which a "no" from a sheet or a form would be."""
+        value = self.evaluate(attempt, condition)
+        if isinstance(value, str) and value.lower() in ("false", "no"):
+            problem = f"the condition gives the text '{value}', which would count as true; compare it, or make it false"
+            raise condition.error("TypeError", problem, "", attempt.engine.mask)
+        return value not in (None, False, "")
 
     def run(self, attempt: Attempt, script: Script, **given: Any) -> Finished | Journal:
         """Run to the end, or to the first command that has no result yet."""
@@ -118,9 +122,7 @@ class _Run:
         self.calls: list[_Call] = _still_valid(journal.get("calls", []), attempt.token.attempt)
         self.began = journal.get("began") or self._now()
         self.seed = journal.get("seed") or [random.getrandbits(32) for _ in range(4)]
-        self.variables, self.text = values.decode(attempt.variables), attempt.variables
-        if "$odf" in self.text:
-            self.text = orjson.dumps(plain(self.variables)).decode()
+        self.variables, self.text = values.decode(attempt.variables), plain_text(attempt.variables)
 
     def _now(self) -> int:
         return int(self.attempt.engine.clock.time() * 1000)
@@ -175,7 +177,7 @@ class _Run:
 
     def edit(self, answer: dict[str, Any], originals: Originals) -> Edit:
         before = self.variables
-        changed = {name: originals.restore(new, before.get(name)) for name, new in answer["changed"].items()}
+        changed = {name: originals.restore(new, before.get(name), name) for name, new in answer["changed"].items()}
         removed = list(values.pack(dict.fromkeys(answer["removed"])))
         return Edit.of(self.attempt, values.pack(changed), removed)
 

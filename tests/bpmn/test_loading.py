@@ -29,6 +29,9 @@ PLAIN = process(script("s", "text = 'é'"))
 CAMUNDA_MAPPING = (
     "<extensionElements><camunda:inputOutput><camunda:inputParameter/></camunda:inputOutput></extensionElements>"
 )
+FLOW_BY_FILE = element(
+    "sequenceFlow", "x", '<conditionExpression camunda:resource="big.js"/>', sourceRef="a", targetRef="b"
+)
 
 
 @pytest.mark.parametrize(
@@ -43,6 +46,9 @@ CAMUNDA_MAPPING = (
         (service("x", "note", PreScript="a = 1"), "can't run the property"),
         (script("x", "1", scriptFormat="groovy"), "not groovy"),
         (script("x", " "), "script is empty"),
+        (script("x", "var b = 1; b * 2", **{"camunda:resultVariable": "r"}), "or statements with a return"),
+        (notes("a", "b") + FLOW_BY_FILE, "put the script in the model"),
+        (notes("a") + boundary("x", "a", on("error", **{"camunda:errorCodeVariable": "c"})), "read context._lastError"),
         (script("x", "1", CAMUNDA_MAPPING), "for another engine"),
         (script("x", "1", "<standardLoopCharacteristics/>"), "needs a loopCondition"),
         (script("x", "1", "<multiInstanceLoopCharacteristics/>"), "needs a loopCardinality"),
@@ -76,6 +82,13 @@ def test_another_language_in_a_condition_is_refused(rig):
     flow = when("a", "b", "x = 1").replace("<conditionExpression>", '<conditionExpression language="feel">')
     with pytest.raises(UsageError, match="sequenceFlow 'a-b': expressions are JavaScript, not feel"):
         rig.load(process(notes("a", "b"), flow))
+
+
+def test_a_modellers_extension_properties_count_and_its_unused_fields_are_warned_of(rig):
+    teams = properties(ResponsibleTeams="Sales").replace("custom:", "camunda:")
+    rig.load(process(element("userTask", "ask", teams, **{"camunda:dueDate": "2030-01-01T09:00:00"}))).run()
+    assert rig.odf.tasks()[0].teams == ["Sales"]
+    assert Odf.check(rig.folder) == {"p": ["model.bpmn, line 3: userTask 'ask': the attribute dueDate is not used"]}
 
 
 BOMB = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))

@@ -25,6 +25,7 @@ def run(rig, code, variables=None, **settings):
         ("${a * 7}", {"a": 1, "lastScriptResult": 7}),
         ("delete context.a", {}),
         ("a = true", {"a": True}),
+        ("performance = 5; escape = parseInt('7')", {"a": 1, "performance": 5, "escape": 7}),
         ("b = typeof missing; c = context.missing ?? null", {"a": 1, "b": "undefined", "c": None}),
         ("b = new Date(); c = Date.now()", {"a": 1, "b": "2030-01-01T00:00:00.000Z", "c": 1893456000000}),
         ("const o = {}; o['constructor'] = 1; o.toString = 2; b = o", {"a": 1, "b": {"constructor": 1, "toString": 2}}),
@@ -67,9 +68,44 @@ def test_a_long_integer_keeps_its_digits_without_any_other_special_value(rig):
     }
 
 
-def test_two_long_integers_that_a_script_cannot_tell_apart_are_not_guessed(rig):
-    run(rig, "copy = ids[1]", {"ids": [2**60 + 1, 2**60 + 2]})
+@pytest.mark.parametrize(
+    ("code", "result"),
+    [
+        ("return ids[1]", 2**60 + 2),
+        ("ids.shift(); return ids", [2**60 + 2]),
+        ("ids.reverse(); return context.ids", [2**60 + 2, 2**60 + 1]),
+        ("return ids[0] === ids[1]", False),
+        ("return `/orders/${ids[0]}`", f"/orders/{2**60 + 1}"),
+        ("return JSON.stringify(ids.slice(1))", f'["{2**60 + 2}"]'),
+        ("return doCmd('next', ids[1]) - ids[0]", 2),
+    ],
+)
+def test_long_integers_keep_every_digit_whatever_a_script_does(rig, code, result):
+    rig.commands["next"] = lambda number: number + 1
+    assert run(rig, code, {"ids": [2**60 + 1, 2**60 + 2]}).variables["lastScriptResult"] == result
+
+
+def test_lines_that_a_script_filters_keep_their_own_ids_and_round_amounts(rig):
+    lines = [{"id": 2**60 + n, "amount": Decimal(f"{n}.00")} for n in (1, 2)]
+    code = "lines = lines.filter(line => line.amount > 1); count = 2; doCmd('note', {amount: lines[0].amount})"
+    assert repr(run(rig, code, {"lines": lines}).variables) == repr({"lines": lines[1:], "count": 2})
+    assert repr(rig.log) == repr([{"amount": Decimal("2.00")}])
+
+
+def test_two_decimals_that_a_script_cannot_tell_apart_are_not_guessed(rig):
+    run(rig, "copy = sums[1]", {"sums": [Decimal("12345678901234567.88"), Decimal("12345678901234567.89")]})
     assert [error.code for error in rig.odf.errors()] == ["INEXACT_NUMBER"]
+
+
+def test_camundas_result_variable_takes_the_value_of_an_expression(rig):
+    adding = script("s", "a + 2", **{"camunda:resultVariable": "sum"})
+    assert rig.load(process(adding)).run({"a": 1}).variables == {"a": 1, "sum": 3}
+
+
+@pytest.mark.parametrize("answer", ["false", "FALSE", "No"])
+def test_a_typed_no_never_passes_for_true(rig, answer):
+    assert rig.load(process(notes("ask", "pay"), when("ask", "pay", "${approved}"))).run({"approved": answer})
+    assert (rig.log, [error.code for error in rig.odf.errors()]) == (["ask"], ["TypeError"])
 
 
 @pytest.mark.parametrize(
@@ -106,6 +142,8 @@ def test_a_script_has_no_way_to_files_or_the_network(rig):
         ("total = 1 / undefined", "TypeError"),
         ("loop = {}; loop.self = loop", "TypeError"),
         ("half = '\\ud800'", "TypeError"),
+        ("context = {...context, b: 1}", "TypeError"),
+        ("total = Math.round", "TypeError"),
         ("missing + 1", "ReferenceError"),
         ("throw 'text'", "ScriptError"),
         ("doCmd('no' + 'where')", "UNKNOWN_COMMAND"),
@@ -120,7 +158,9 @@ def test_a_script_that_goes_wrong_takes_the_chain_and_the_next_one_runs(rig, cod
     assert rig.run().variables == {}
 
 
-@pytest.mark.parametrize("failing", ["throw new BpmnError('BAD', 'no good')", "context.a.b.c = 1"])
+@pytest.mark.parametrize(
+    "failing", ["throw new BpmnError('BAD', 'no good')", "throw BpmnError('BAD')", "context.a.b.c = 1"]
+)
 def test_an_error_shows_the_scripts_line(rig, failing):
     run(rig, f"let a = 1;\nfunction check() {{\n  {failing};\n}}\ncheck()")
     [error] = rig.odf.errors()
@@ -128,8 +168,9 @@ def test_an_error_shows_the_scripts_line(rig, failing):
     assert (rig.folder / "model.bpmn").read_text().splitlines()[4].strip() == f"{failing};"
 
 
-def test_changes_survive_a_bpmn_error(rig):
-    assert run(rig, "count = 1; throw new BpmnError('OPEN')").variables == {"count": 1}
+@pytest.mark.parametrize("error", ["new BpmnError('OPEN')", "BpmnError('OPEN')"])
+def test_changes_survive_a_bpmn_error(rig, error):
+    assert run(rig, f"count = 1; throw {error}").variables == {"count": 1}
 
 
 def test_a_retry_does_not_repeat_the_commands_that_worked(either):

@@ -10,7 +10,6 @@ from lxml import etree
 from odf.core import UsageError
 
 MODEL = "{http://www.omg.org/spec/BPMN/20100524/MODEL}"
-BANKLINGO = "{http://banklingo.com/schema/bpmn}"
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 64
 _CAMUNDA = ("{http://camunda.org/schema/1.0/bpmn}", "{http://activiti.org/bpmn}", "{http://flowable.org/bpmn}")
@@ -68,9 +67,9 @@ class Tag:
 
     @cached_property
     def properties(self) -> dict[str, "Tag"]:
-        """BankLingo's, by name. Each one's `text` is its value."""
+        """BankLingo's, or a modeller's extension properties, by name. Each one's `text` is its value."""
         found = {}
-        for xml in self.xml.iterfind(f"{MODEL}extensionElements/{BANKLINGO}properties/{BANKLINGO}property"):
+        for xml in self.xml.iterfind(f"{MODEL}extensionElements/{{*}}properties/{{*}}property"):
             if xml.get("value"):
                 xml.text = xml.get("value")
             if (one := Tag(xml, self.document)).text.strip():

@@ -54,10 +54,10 @@ class Draft:
     def warn(self, tag: Tag, what: str) -> None:
         self.model.warnings.append(f"{tag.where()}: {what}")
 
-    def script(self, tag: Tag, language: str = "") -> Script:
+    def script(self, tag: Tag, language: str = "", gives_value: bool = False) -> Script:
         if language and not _is_javascript(language):
             raise tag.refuse(f"scripts are JavaScript, not {language}")
-        script = Script(tag, tag.text)
+        script = Script(tag, tag.text, gives_value)
         for name, line in script.commands.items():
             if name not in self.scripts.commands and not self.restoring:
                 raise tag.refuse(self.scripts.commands.missing(name), line)

@@ -99,8 +99,6 @@ def _flow_name(event: Tag) -> str | None:
 
 
 def _code(draft: Draft, kind: str, definition: Tag) -> str | None:
-    if definition.vendor("errorCodeVariable") or definition.vendor("errorMessageVariable"):
-        raise definition.refuse("variables for an error's code and message are not supported; read context._lastError")
     if not (reference := definition.reference(f"{kind}Ref")):
         return None
     if declared := definition.document.named(kind, reference):

@@ -9,7 +9,18 @@ _RUN_ELSEWHERE = {
     "inputOutput", "executionListener", "taskListener", "connector", "in", "out", "field", "errorEventDefinition",
     "ioMapping", "executionListeners", "taskListeners", "loopCharacteristics", "subscription", "script",
 }  # fmt: skip
-_NOT_USED = {"formData", "formProperty", "failedJobRetryTimeCycle", "formDefinition", "assignmentDefinition"}
+_NOT_USED = {
+    "formData", "formProperty", "failedJobRetryTimeCycle", "formDefinition", "assignmentDefinition", "taskSchedule",
+    "priorityDefinition", "taskHeaders",
+}  # fmt: skip
+_REFUSED_ATTRIBUTES = {
+    "resource": "put the script in the model",
+    "skipExpression": "use a gateway",
+    "errorCodeVariable": "read context._lastError",
+    "errorMessageVariable": "read context._lastError",
+    "escalationCodeVariable": "catch each code with an event of its own",
+}
+_UNUSED_ATTRIBUTES = ("dueDate", "followUpDate", "priority", "formRef", "variableName", "variableEvents", "initiator")
 _OUTPUTS = ("ResultVariable", "OutputMapping")
 _FORM = ("FormKey", "ResponsibleTeams", "Priority", "Description", "PreScript", "ServerScript", *_OUTPUTS)
 _CONNECTOR = ("ConnectorKey", *_OUTPUTS)
@@ -35,7 +46,18 @@ def check_extras(draft: Draft, tag: Tag) -> None:
     for quantity in ("startQuantity", "completionQuantity"):
         if tag.get(quantity) not in ("", "1"):
             raise tag.refuse(f"{quantity} must be 1, not {tag.get(quantity)}")
+    _check_attributes(draft, tag)
     _check_properties(draft, tag)
+
+
+def _check_attributes(draft: Draft, tag: Tag) -> None:
+    """Camunda's, on the element and on its condition or event definition."""
+    definitions = [one for one in tag.children() if one.kind.endswith(("EventDefinition", "conditionExpression"))]
+    for part in (tag, *definitions, *[inner for one in definitions for inner in one.children()]):
+        for name in filter(part.vendor, _REFUSED_ATTRIBUTES):
+            raise part.refuse(f"the attribute {name} is for another engine; {_REFUSED_ATTRIBUTES[name]}")
+        for name in filter(part.vendor, _UNUSED_ATTRIBUTES):
+            draft.warn(part, f"the attribute {name} is not used")
 
 
 def _check_properties(draft: Draft, tag: Tag) -> None:

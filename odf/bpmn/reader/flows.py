@@ -74,8 +74,8 @@ class Flows:
         if tag.kind == "parallelGateway" and any(written.values()):
             draft.warn(tag, "a parallel gateway takes all of its flows, whatever their conditions")
             written = dict.fromkeys(written)
-        if exclusive and not all(list(written.values())[:-1]):
-            draft.warn(tag, "one of its flows has no condition, so those after it are never taken")
+        if exclusive and not all(list(written.values())[: -1 if default is None else None]):
+            draft.warn(tag, "one of its flows has no condition, so later ones and the default are never taken")
         conditions = {at: draft.expression(text) if text else None for at, text in written.items()}
         draft.model.concurrent |= not exclusive and len(conditions) > 1
         node = Split(id, tag.name, conditions, default, exclusive, draft.scripts)

@@ -92,11 +92,9 @@ def _add_script(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
     if not (source := own or given):
         raise what.refuse("its script is empty")
     node = ScriptTask(tag.id, tag.name)
-    node.scripts, node.script = (
-        draft.scripts,
-        draft.script(source, what.get("scriptFormat") or what.get("scriptLanguage")),
-    )
-    node.outputs = _outputs(what, "lastScriptResult")
+    language = what.get("scriptFormat") or what.get("scriptLanguage")
+    node.script = draft.script(source, language, gives_value=bool(what.vendor("resultVariable")))  # as in Camunda
+    node.scripts, node.outputs = draft.scripts, _outputs(what, "lastScriptResult")
     return draft.add(node, place, scripts=(node.script,))
 
 
