@@ -10,7 +10,7 @@ from odf.core import BotTask, Duration, SingleResult, TaskError, TaskOutput, Tas
 from odf.core.clock import seconds
 from odf.engine import Changes, Gate, Outcome, Token, current_attempt
 from odf.engine.moves import Proceed
-from odf.engine.rows import data_of
+from odf.engine.rows import Data, data_of
 
 
 class CachedResult(BotTask):
@@ -26,8 +26,12 @@ class CachedResult(BotTask):
         keeper = attempt.node.parts.get(Keeper)
         if keeper is None:
             raise UsageError(f"{type(self).__name__} only serves as a Fallback")
+        given = orjson.loads(attempt.variables)
+        if lacking := keeper.lacking(given):
+            message = f"every source failed, and the record has no '{lacking[0]}', the key of {type(self).__name__}"
+            raise TaskError("NO_DATA_AVAILABLE", message, retryable=False)
         with attempt.engine.database.read() as link:
-            kept = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", keeper.cell(attempt.variables)))
+            kept = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", keeper.cell(given)))
         age = attempt.engine.clock.time() - kept.get("time", 0)
         if not kept or (self.max_age is not None and age > seconds(self.max_age)):
             raise TaskError(
@@ -46,13 +50,28 @@ class Keeper(Gate):
         self._step, self._key = step, [task.key] if isinstance(task.key, str) else task.key
         seconds(task.recent), seconds(task.max_age or 0)
 
-    def cell(self, variables: str) -> str:
-        given = orjson.loads(variables)
-        names = [name for name in given if not name.startswith("_sys_")] if self._key is None else self._key
-        key = orjson.dumps({name: given.get(name) for name in names}, option=orjson.OPT_SORT_KEYS)
+    def lacking(self, given: values.Variables) -> list[str]:
+        """Without a variable of the key, records that have nothing in common would share one result."""
+        return [name for name in self._key or () if name not in given]
+
+    def cell(self, given: values.Variables) -> str:
+        names = _own(given) if self._key is None else self._key
+        key = orjson.dumps({name: given[name] for name in names}, option=orjson.OPT_SORT_KEYS)
         return f"cache:{self._step}:{hashlib.blake2b(key, digest_size=16).hexdigest()}"
 
     def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        if outcome.failure is None and isinstance(move := outcome.move, Proceed):
-            cell = changes.cell(self.cell(token.variables))
-            cell.value = {"time": changes.now, "patch": move.patch, "replace": move.replace}
+        given = orjson.loads(token.variables)
+        if outcome.failure is None and isinstance(move := outcome.move, Proceed) and not self.lacking(given):
+            changes.cell(self.cell(given)).value = {"time": changes.now, **_result(move, given)}
+
+
+def _own(given: values.Variables) -> list[str]:
+    return [name for name in given if not name.startswith("_sys_")]
+
+
+def _result(move: Proceed, given: values.Variables) -> Data:
+    """Of an output such as `{**record, "rate": rate}`, what it changed: the rest is this record's, and no other's."""
+    if _own(given) and move.patch.keys() >= set(_own(given)):
+        changed = {name: value for name, value in move.patch.items() if name not in given or given[name] != value}
+        return {"patch": changed, "replace": False}
+    return {"patch": move.patch, "replace": move.replace}

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from odf.core import BusinessError, Step, StepTimeout
+from odf.core import BusinessError, SingleResult, Step, StepTimeout
 from odf.recovery import CachedResult, Compensate, Escalate, Fallback, Retry
 
 
@@ -98,6 +98,25 @@ def test_without_a_key_the_cache_serves_only_the_same_input(begin, outside):
     odf = begin(task, rows=[{"sku": 1}, {"sku": 2}])
     odf.run_until_idle()
     assert [record.state for record in odf.records()] == ["completed", "completed", "failed"]
+
+
+@pytest.mark.parametrize("output", [dict, SingleResult])
+def test_the_cache_never_hands_one_record_s_data_to_another(begin, outside, output):
+    task = outside.task("Rates", lambda record: output({**record, "rate": 2}), recovery=(Fallback(CachedRates),))
+    begin(task, rows=[{"currency": "EUR", "payee": "first"}]).run_until_idle()
+    outside.does["Rates"] = OSError()
+    odf = begin(task, rows=[{"currency": "EUR", "payee": "second"}])
+    odf.run_until_idle()
+    assert [(one.variables["payee"], one.variables["rate"]) for one in odf.records()] == [("first", 2), ("second", 2)]
+
+
+def test_the_cache_serves_no_record_that_lacks_its_key(begin, outside):
+    task = outside.task("Rates", {"rate": 2}, recovery=(Fallback(CachedRates),))
+    begin(task, rows=[{"Currency": "EUR"}]).run_until_idle()
+    outside.does["Rates"] = OSError()
+    odf = begin(task, rows=[{"Currency": "JPY"}])
+    odf.run_until_idle()
+    assert "the record has no 'currency', the key of CachedRates" in odf.errors()[0].message
 
 
 def test_a_fallback_added_by_a_redeploy_serves_records_that_were_in_flight(begin, outside):
