@@ -42,9 +42,10 @@ class Listing(Records):
     def error(self, id: object) -> ErrorEntity:
         return self._errors("e.id = ?", find(self._engine, id, "error").number)[0]
 
-    def error_groups(self, limit: int | None = None, offset: int = 0) -> list[ErrorGroup]:
-        """The open errors by cause, the largest group first."""
-        return self._groups(*Where("resolution IS NULL GROUP BY cause").ordered("2 DESC, 1 DESC", limit, offset))
+    def error_groups(self, limit: int | None = None, offset: int = 0, process: str | None = None) -> list[ErrorGroup]:
+        """The open errors by cause, the largest group first. A cause may span the processes that share a task."""
+        where = Where().add("process = ?", self._process(process)).add("resolution IS NULL GROUP BY cause")
+        return self._groups(*where.ordered("2 DESC, 1 DESC", limit, offset))
 
     def error_group(self, group: str) -> ErrorGroup:
         for found in self._groups("resolution IS NULL AND cause = ? GROUP BY cause", self._group(group)):

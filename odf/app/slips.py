@@ -1,12 +1,30 @@
-"""Warns of what a task's class declares to no effect, such as a misspelled `repeatable`."""
+"""Finds, at the start, what a task declares or asks for in vain, such as a misspelled `repeatable`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
-from odf.core import BotTask, TaskRunner
+from odf.app.facet import Facet
+from odf.core import BotTask, Process, TaskRunner, UsageError
+from odf.core.transaction import Transaction
 from odf.engine import Engine, TaskNode
 
 _SHORTEST = 7  # `rates` is no slip for `rate`
+
+
+def refuse_lookalikes(processes: Sequence[Process], wanted: object) -> None:
+    """The container would build a new one of these, which is not the one that was meant."""
+    if not isinstance(wanted, type):
+        return
+    if issubclass(wanted, Facet):
+        raise UsageError(
+            "Odf can't be injected, since what it does is no part of a step's commit;"
+            " to start other records, use MultipleResults, a SplitTask or a status monitor"
+        )
+    if wanted is Transaction:
+        raise UsageError("a Transaction can't be injected; ask for CurrentTransaction, and call its get()")
+    if any(wanted is getattr(process, "input", None) for process in processes):
+        name = wanted.__name__
+        raise UsageError(f"{name} would be filled from the settings; ask for TaskInput, and call {name}(**that)")
 
 
 def warn_of_slips(engine: Engine) -> None:

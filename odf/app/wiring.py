@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from odf.app.loading import Loaded, Recipe
 from odf.app.packages import import_object, importing
 from odf.app.settings import FrameworkSettings, Settings, normal
-from odf.app.slips import warn_of_slips
+from odf.app.slips import refuse_lookalikes, warn_of_slips
 from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logger, UsageError, UseCase
 from odf.engine import Engine, Plan
 from odf.engine.catalog import unknown
@@ -65,7 +65,9 @@ def _set_up(engine: Engine, loaded: Loaded, recipe: Recipe) -> None:
     loaded.plugins.gather("odf_setup", engine=engine)
     listeners: list[Any] = [hook.function for hook in loaded.plugins.hook.odf_event.get_hookimpls()]
     engine.subscribers += listeners
-    engine.compile([*loaded.plugins.listed("odf_processes"), *recipe.processes])
+    processes = [*loaded.plugins.listed("odf_processes"), *recipe.processes]
+    engine.container.resolvers.insert(0, partial(refuse_lookalikes, processes))
+    engine.compile(processes)
     engine.container.plan(ErrorHandlingLogic)
     loaded.settings.check_unused()
     warn_of_slips(engine)

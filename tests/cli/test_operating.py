@@ -100,6 +100,14 @@ def test_errors_are_grouped_for_people_and_listed_for_programs(odf, failed):
     assert odf("errors", "review").stdout == "No open errors.\n"
 
 
+def test_a_process_s_errors_are_listed_though_another_shares_their_cause(odf):
+    odf.extend("\n@hookimpl\ndef odf_processes(): return [Process('one', [Check]), Process('two', [Check])]")
+    for process in ("one", "two"):
+        odf.submit(process, {"quantity": 0})
+        odf("run", exit=3)
+    assert odf("errors", "one").stdout.startswith("1 business error at one/Check")
+
+
 def test_actions_take_an_id_prefix_a_group_or_all(odf, failed):
     errors = odf.json("errors")
     assert odf.json("retry", errors[2]["id"][:6], "--set", "quantity=3", "--set", "zip=01234") == {"count": 1}

@@ -227,3 +227,26 @@ def test_a_run_method_that_is_never_called_is_pointed_out(start, usecase, warnin
     """
     start(usecase(code=code))
     assert "task Work: 'run' is never called, since it extends InputMonitorTask" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "advice"),
+    [("Odf", "use MultipleResults"), ("Transaction", "ask for CurrentTransaction"), ("Row", "ask for TaskInput")],
+)
+def test_a_task_that_asks_for_a_lookalike_is_told_what_to_ask_for(usecase, refused, wanted, advice):
+    code = f"""
+    from pydantic import BaseModel
+    from odf.app import Odf
+    from odf.transaction import Transaction
+
+    class Row(BaseModel):
+        parts: int = 1
+
+    class Asks(Work):
+        def __init__(self, wanted: {wanted}): ...
+
+    @hookimpl
+    def odf_processes():
+        return [Process("p", [Asks], input=Row)]
+    """
+    assert advice in refused(usecase(code=code))

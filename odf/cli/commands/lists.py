@@ -74,8 +74,7 @@ def errors(invocation: Invocation, process: str | None, group: str | None, close
         if invocation.json or group or closed or not page(limit=1):
             _list(invocation, _pages(page), limit, "errors" if closed else "open errors", _error_table)
         else:
-            groups = (one for one in odf.error_groups() if process in (None, one.process))
-            _list(invocation, groups, limit, "open errors", _groups)
+            _list(invocation, iter(odf.error_groups(process=process)), limit, "open errors", _groups)
 
 
 @click.command()
