@@ -127,6 +127,9 @@ def importing(what: str) -> Iterator[None]:
 
 def _import_folder(folder: Path) -> ModuleType:
     """Import the folder under its own name, unless that would hide a real module such as `email`."""
+    for module in list(sys.modules.values()):  # a second import would have other classes than a test binds fakes to
+        if type(module) is ModuleType and vars(module).get("__path__") == [str(folder)]:
+            return module
     for name in (plain := re.sub(r"\W", "_", folder.name), f"odf_usecase_{plain}"):
         present = sys.modules.get(name)
         spec = present.__spec__ if present else importlib.util.find_spec(name) if name else None

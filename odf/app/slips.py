@@ -1,5 +1,6 @@
 """Finds, at the start, what a task declares or asks for in vain, such as a misspelled `repeatable`."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
@@ -27,11 +28,36 @@ def refuse_lookalikes(processes: Sequence[Process], wanted: object) -> None:
         raise UsageError(f"{name} would be filled from the settings; ask for TaskInput, and call {name}(**that)")
 
 
+def refuse_stray_bindings(engine: Engine) -> None:
+    """A fake that is bound beside its mark would leave a test talking to the real system."""
+    needed = {kind for node in _task_nodes(engine) for kind in node.plan.needs}
+    for given in engine.given.keys() - needed:
+        if isinstance(given, str):
+            raise UsageError(f"bindings are keyed by the type that a task asks for, not by a text such as {given!r}")
+        for twin in (kind for kind in needed if (place := _definition(kind)) and place == _definition(given)):
+            raise UsageError(
+                f"{twin.__name__} was imported twice, and the binding is for the one from '{given.__module__}';"
+                f" import it from '{twin.__module__}'"
+            )
+
+
 def warn_of_slips(engine: Engine) -> None:
-    nodes = (node for graph in engine.catalog.graphs.values() for node in graph.nodes.values())
-    for task in dict.fromkeys(node.step.task for node in nodes if isinstance(node, TaskNode)):
+    for task in dict.fromkeys(node.step.task for node in _task_nodes(engine)):
         for slip in _slips(task):
             engine.log.warning("task {}: {}", task.__name__, slip)
+
+
+def _task_nodes(engine: Engine) -> list[TaskNode]:
+    graphs = engine.catalog.graphs.values()
+    return [node for graph in graphs for node in graph.nodes.values() if isinstance(node, TaskNode)]
+
+
+def _definition(kind: object) -> tuple[str, str] | None:
+    """The file and the name of a class that stands at the top of its module."""
+    if not isinstance(kind, type) or "<locals>" in kind.__qualname__:
+        return None
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return (file, kind.__qualname__) if file else None
 
 
 def _slips(task: type[BotTask]) -> Iterator[str]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from odf.app.loading import Loaded, Recipe
 from odf.app.packages import import_object, importing
 from odf.app.settings import FrameworkSettings, Settings, normal
-from odf.app.slips import refuse_lookalikes, warn_of_slips
+from odf.app.slips import refuse_lookalikes, refuse_stray_bindings, warn_of_slips
 from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logger, UsageError, UseCase
 from odf.engine import Engine, Plan
 from odf.engine.catalog import unknown
@@ -70,6 +70,7 @@ def _set_up(engine: Engine, loaded: Loaded, recipe: Recipe) -> None:
     engine.compile(processes)
     engine.container.plan(ErrorHandlingLogic)
     loaded.settings.check_unused()
+    refuse_stray_bindings(engine)
     warn_of_slips(engine)
     if not engine.catalog.graphs:
         raise UsageError(

@@ -134,7 +134,10 @@ def test_a_new_use_case_runs_and_passes_its_test(odf, name, tmp_path, monkeypatc
     assert done.returncode == 0, done.stdout
 
 
-@pytest.mark.parametrize(("name", "message"), [("../bakery", "not empty"), ("email", "email_bot"), ("2go", "a letter")])
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("../bakery", "not empty"), ("email", "email_bot"), ("click", "click_bot"), ("2go", "a letter")],
+)
 def test_new_refuses_a_name_that_would_not_work(odf, name, message):
     before = sorted(odf.folder.iterdir())
     assert message in odf.refuses("new", name)

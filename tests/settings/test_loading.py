@@ -1,9 +1,11 @@
 """Finding a use case, its plugins and its modules, and what is said when one is wrong."""
 
 import email
+import importlib
 import sqlite3
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -250,3 +252,34 @@ def test_a_task_that_asks_for_a_lookalike_is_told_what_to_ask_for(usecase, refus
         return [Process("p", [Asks], input=Row)]
     """
     assert advice in refused(usecase(code=code))
+
+
+BANK = """
+class Bank:
+    name = "real"
+
+class Work(BotTask):
+    def __init__(self, bank: Bank):
+        self.bank = bank
+
+    def run(self):
+        return {"bank": self.bank.name}
+"""
+
+
+def test_a_fake_reaches_a_use_case_that_was_imported_under_another_name(start, usecase, tmp_path, monkeypatch):
+    folder = usecase(code=BANK, name="firm/payments")
+    monkeypatch.syspath_prepend(tmp_path)
+    bank = importlib.import_module("firm.payments").Bank
+    odf = start(folder, bindings={bank: SimpleNamespace(name="fake")})
+    odf.submit("firm.payments", [{}])
+    odf.run_until_idle()
+    assert odf.records()[0].variables == {"bank": "fake"}
+
+
+def test_a_binding_that_misses_its_type_is_refused(usecase, refused, tmp_path, monkeypatch):
+    folder = usecase(code=BANK, name="house/payments")
+    assert "not by a text such as 'Bank'" in refused(folder, bindings={"Bank": object()})
+    monkeypatch.syspath_prepend(tmp_path)
+    bank = importlib.import_module("house.payments").Bank
+    assert "import it from 'payments'" in refused(folder, bindings={bank: object()})

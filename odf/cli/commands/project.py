@@ -3,6 +3,7 @@
 import keyword
 import re
 import sys
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 import click
@@ -36,7 +37,8 @@ def _code(folder: Path) -> str:
     code = folder.resolve().name.lower().replace("-", "_")
     if not re.fullmatch(r"[a-z][a-z0-9_]{0,29}", code):
         raise click.UsageError("a name starts with a letter, and has 30 Latin letters, digits, - or _ at most")
-    if keyword.iskeyword(code) or code in sys.stdlib_module_names or code in ("odf", "pytest"):
+    installed = PathFinder.find_spec(code)
+    if keyword.iskeyword(code) or code in sys.stdlib_module_names or code == "odf" or (installed and installed.origin):
         raise click.UsageError(f"'{code}' is a name that Python already uses; take another, such as {code}_bot")
     return code
 
