@@ -218,6 +218,25 @@ def test_a_reference_is_never_taken_for_the_start_of_another_record_s_id(odf):
     assert states(odf) == ["aborted", "ready", "ready"]
 
 
+def test_a_manual_task_is_answered_by_its_reference_and_never_another_s(odf):
+    odf.submit("ask", {"no": 7}, options=["--key", "no"])
+    [first] = odf.json("tasks")
+    odf.submit("ask", {"no": first["id"][:4]}, options=["--key", "no"])
+    assert "give an id" in odf.refuses("complete", first["id"][:4])
+    assert odf.json("complete", "7")["id"] == first["id"]
+
+
+def test_a_field_that_is_left_blank_erases_no_variable(odf):
+    [id] = odf.submit("review", {"amount": 12.5, "note": "keep"})
+    [other] = odf.submit("review", {})
+    odf("complete", id, "verdict=YES", "note=new")
+    odf("complete", other, "verdict=NO")
+    assert [record["variables"] for record in odf.json("records")] == [
+        {"amount": "12.5", "note": "new", "verdict": "YES", "lines": []},
+        {"amount": None, "note": None, "verdict": "NO", "lines": []},
+    ]
+
+
 def test_a_status_is_found_in_any_letter_case(odf, failed):
     assert [record["id"] for record in odf.json("records", "--status", "failed")] == failed
 

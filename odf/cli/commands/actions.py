@@ -93,13 +93,15 @@ def _manual_task(odf: "Odf", id: str) -> "ManualTaskInfo":
     from odf.app import NotFound
 
     try:
+        tasks = odf.show(id).tasks  # which refuses a reference that also starts another's id
+    except NotFound:
         return odf.task(id)
-    except NotFound as missing:
-        try:
-            [only] = [task for task in odf.show(id).tasks if task.state == "open"]
-        except (NotFound, ValueError):
-            raise missing from None
-        return only
+    named = [task for task in tasks if task.id.startswith(id.strip().lower())]
+    match named or [task for task in tasks if task.state == "open"]:
+        case [only]:
+            return only
+        case several:
+            raise click.UsageError(f"this record waits for {count(len(several), 'manual task')}; see odf tasks")
 
 
 @click.command()

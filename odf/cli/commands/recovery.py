@@ -49,14 +49,9 @@ def replay(invocation: Invocation, error: str, debug: bool) -> None:
 
 
 def _error(odf: "Odf", id: str) -> "ErrorEntity":
-    from odf.app import NotFound
-
-    try:
-        return odf.error(id)
-    except NotFound:
-        if errors := odf.show(id).errors:
-            return errors[-1]
-        raise
+    if not (errors := odf.show(id).errors):
+        raise click.UsageError("this record has no error")
+    return next((error for error in errors if error.id.startswith(id.strip().lower())), errors[-1])
 
 
 def _debug(error: BaseException) -> None:
