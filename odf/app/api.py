@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from odf.app.facet import operator
+from odf.app.facet import listed, operator
 from odf.app.housekeeping import Housekeeping
 from odf.app.messaging import Messaging
 from odf.app.moving import Moving
@@ -104,7 +104,7 @@ class Odf(Operating, Messaging, Housekeeping, Moving, Scheduling):
         Raises `OdfFrameworkException` at the end if a process is stopped. Setting `stop`, or the passing of `limit`
         real seconds, lets running steps finish and returns.
         """
-        self._worker.work(Shift(seconds(wait), rolling, limit, queues, slots, stop, poll))
+        self._worker.work(Shift(seconds(wait), rolling, limit, listed(queues), slots, stop, poll))
         for name, halt in self._halts().items():
             if halt["state"] == "stopped":
                 raise ProcessStopped(f"{halt['reason']} (process '{name}' is stopped until `odf resume`)")
@@ -113,7 +113,7 @@ class Odf(Operating, Messaging, Housekeeping, Moving, Scheduling):
         self, *, queues: Sequence[str] = ("default",), slots: int | None = None, stop: threading.Event | None = None
     ) -> None:
         """Work until `stop` is set, then let running steps finish."""
-        self._worker.work(Shift(queues=queues, slots=slots, stop=stop))
+        self._worker.work(Shift(queues=listed(queues), slots=slots, stop=stop))
 
     def _time(self, when: datetime | Duration | None) -> float | None:
         if when is None:

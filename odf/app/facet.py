@@ -1,6 +1,7 @@
 """The base of each part of the operations API."""
 
 import getpass
+from collections.abc import Sequence
 from typing import Any
 
 from odf.engine import Engine
@@ -14,6 +15,11 @@ class Facet:
     def _all(self, sql: str, *parameters: Any) -> list[Row]:
         with self._engine.database.read() as link:
             return link.all(sql, *parameters)
+
+
+def listed(names: Sequence[str]) -> list[str]:
+    """One name by itself is not a list of its letters."""
+    return [names] if isinstance(names, str) else list(names)
 
 
 def operator(by: str | None) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from odf.app.facet import listed
 from odf.app.lookup import NotFound, find, number_of
 from odf.app.models import AttachedFile, ErrorGroup, ManualTaskInfo
 from odf.app.records import Records
@@ -35,7 +36,7 @@ class Listing(Records):
         """The open errors, oldest first. `records` are full ids."""
         where = Where() if include_closed else Where("resolution IS NULL")
         where.add("process = ?", self._process(process)).add("cause = ?", group and self._group(group))
-        numbers = None if records is None else [number_of(self._engine, record) for record in records]
+        numbers = None if records is None else [number_of(self._engine, record) for record in listed(records)]
         where.add(_OF_RECORDS, numbers, numbers)
         return self._errors(*where.page({"e.id": number_of(self._engine, after)}, newest_first, limit))
 
@@ -67,6 +68,7 @@ class Listing(Records):
         where.add("priority = ?", priority and PRIORITIES.index(priority))
         where.add("due <= ?", self._engine.clock.time() if overdue else None)
         if teams is not None:
+            teams = listed(teams)
             tests = ["teams = ''", *[names_team] * len(teams)]
             where.add(f"({' OR '.join(tests)})", *[f",{one}," for one in teams])
         order = "priority DESC, coalesce(due, 1e18), m.id"

@@ -9,7 +9,7 @@ from odf.app.facet import Facet
 from odf.app.lookup import find, number_of
 from odf.app.models import Position, Record, RecordState
 from odf.app.where import Where
-from odf.core import values
+from odf.core import UsageError, values
 from odf.core.clock import moment
 from odf.core.failure import masked
 from odf.core.transaction import Transaction
@@ -60,6 +60,9 @@ class Records(Facet):
         """
         if state is not None and state not in get_args(RecordState):
             raise unknown("state", state, list(get_args(RecordState)))
+        for bound in (since, until):
+            if not isinstance(bound, datetime | None):
+                raise UsageError(f"since and until are datetimes, not {bound!r}")
         where = Where(_SHOWN) if status is None else Where().add("status = ? AND x.standing = 0", status)
         where.add("r.process = ?", self._process(process))
         where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)

@@ -213,3 +213,15 @@ def test_a_record_of_a_process_that_is_gone_stays_visible_and_can_be_moved(start
     odf.retry(all=True, at="new:A")
     odf.run_until_idle()
     assert places(odf, "new") == [("completed", None)]
+
+
+def test_one_name_is_not_taken_for_a_list_of_letters(start):
+    odf = start(Process("p", [task("Type", queue="desktop"), ManualTask("Sign", teams=["Sales"])]))
+    odf.submit("p", [{}])
+    odf.run_until_idle(queues="desktop")
+    assert [one.name for one in odf.tasks(teams="Sales")] == ["Sign"]
+
+
+def test_a_bound_that_is_no_datetime_is_refused(start):
+    with pytest.raises(UsageError, match="since and until are datetimes"):
+        start(Process("p", [task("A")])).records(since="2020-01-01")
