@@ -4,6 +4,7 @@ from typing import Any
 
 import httpx
 
+from odf_http.building import build
 from odf_http.failures import is_failure, refusal, translating
 from odf_http.keys import keyed
 
@@ -15,6 +16,9 @@ class Http(httpx.Client):
 
     def __init__(self, *, timeout: float | httpx.Timeout | None = TIMEOUT, **options: Any) -> None:
         super().__init__(timeout=timeout, **options)
+
+    def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
+        return build(super().build_request, method, url, **options)
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         with keyed(request), translating(request):
@@ -30,6 +34,9 @@ class AsyncHttp(httpx.AsyncClient):
 
     def __init__(self, *, timeout: float | httpx.Timeout | None = TIMEOUT, **options: Any) -> None:
         super().__init__(timeout=timeout, **options)
+
+    def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
+        return build(super().build_request, method, url, **options)
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         with keyed(request), translating(request):

@@ -3,6 +3,8 @@ import gzip
 import random
 import subprocess
 import sys
+from datetime import date
+from decimal import Decimal
 from uuid import UUID
 
 import httpx
@@ -307,3 +309,16 @@ def test_the_extensions_import_no_client_library_at_start():
     script = "import sys, odf_http.plugin, odf_mail.plugin; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"httpx", "imapclient", "smtplib", "odf.alerts"}.intersection(loaded)
+
+
+def test_a_records_values_are_sent_as_json_with_every_digit(run, server):
+    order = {"amount": Decimal("12345678901234567.80"), "due": date(2030, 1, 2)}
+    assert outcome(run(calling("POST", server.url, json=order))) == [{"status": 200}]
+    [call] = server.calls
+    assert call.body == b'{"amount":12345678901234567.80,"due":"2030-01-02"}'
+    assert call.headers["Content-Type"] == "application/json"
+
+
+def test_an_address_that_cannot_be_parsed_is_not_retried(run, server):
+    [error] = run(calling("GET", f"{server.url}/orders/A-1\n"), Retry()).errors()
+    assert (error.code, error.attempts, server.calls) == ("HTTP_INVALID_REQUEST", 1, [])
