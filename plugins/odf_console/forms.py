@@ -58,6 +58,8 @@ def answer_of(fields: list[Field], form: FormData, zone: tzinfo) -> dict[str, An
                 answer[one.name] = _value(one, texts, zone)
             elif one.nullable and (one.shown or one.required):
                 answer[one.name] = None
+            elif one.shown and one.key in form:
+                answer[one.name] = ""
         except ValueError:
             problems[one.name] = "This is not valid JSON" if one.kind == "json" else f"This is not a {one.kind}"
     if problems:
@@ -82,9 +84,13 @@ def typed(item: object) -> str:
 def exact_json(text: str | bytes) -> Any:
     """A fraction becomes a `Decimal`, as in a submitted file, so that no digit is lost."""
     try:
-        return json.loads(text, parse_float=Decimal, parse_constant=str)
+        return json.loads(text, parse_float=Decimal, parse_constant=_refuse_constant)
     except (ArithmeticError, RecursionError):
-        raise ValueError("this JSON is too large or too deep") from None
+        raise ValueError("it is too large or too deep") from None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"it holds {name}; send null for a missing value")
 
 
 def json_or_text(text: str) -> Any:
@@ -119,10 +125,21 @@ def _field(name: str, own: Schema, root: Schema, required: bool) -> Field:
     default, nullable = own.get("default"), len(types) < len(options)
     defaults = [] if default in (None, "", {}, []) else default if kind == "choices" else [default]
     title = own.get("title") or name.replace("_", " ")
+    hint = own.get("description", "") + (f" JSON, as in {_example(types[0], root)}" if kind == "json" else "")
     return Field(
         name, title.capitalize() if title.istitle() or title.islower() else title, kind, required,
-        own.get("description", ""), choices, [as_text(one) for one in defaults], nullable,
+        hint, choices, [as_text(one) for one in defaults], nullable,
     )  # fmt: skip
+
+
+def _example(schema: Schema, root: Schema, depth: int = 3) -> str:
+    schema = _resolved(schema, root)
+    if depth and schema.get("type") == "array":
+        return f"[{_example(schema.get('items', {}), root, depth - 1)}]"
+    if depth and schema.get("type") == "object":
+        fields = schema.get("properties", {"name": {}}).items()
+        return "{" + ", ".join(f'"{name}": {_example(own, root, depth - 1)}' for name, own in fields) + "}"
+    return {"integer": "1", "number": "1.5", "boolean": "true"}.get(str(schema.get("type")), '"..."')
 
 
 def _choices(schema: Schema) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from odf.secrets import Secrets
 from odf_console.accounts import Account, Accounts
 from odf_console.attempts import Attempts
 from odf_console.bulk import Jobs
+from odf_console.diagram import step_names
 from odf_console.templating import TEMPLATES
 
 _MAX_NOTICE = 400
@@ -25,7 +26,7 @@ class Console:
     """What all requests share."""
 
     def __init__(self, odf: Odf, url: str) -> None:
-        self.url = url
+        self.url, self.step_name = url, step_names(odf)
         self.odf, self.accounts, self.attempts, self.jobs = odf, Accounts(odf), Attempts(), Jobs(odf)
         self.clock, self.log, self.secrets = odf.get(Clock), odf.get(Logger), odf.get(Secrets)
 
@@ -85,6 +86,7 @@ class Visit:
             "open_tasks": 0,
             "path": self.request.url.path,
             "link": self.link,
+            "step_name": self.console.step_name,
             "usecase": self.odf.usecase.name if account else None,
         }
         if account and counts:

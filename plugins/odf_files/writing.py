@@ -35,7 +35,7 @@ def _guarded(value: Any) -> str:
 def _text(value: Any) -> str:
     if isinstance(value, dict | list | tuple | bool):
         return json.dumps(value, ensure_ascii=False, default=str)
-    if isinstance(value, Decimal):
+    if isinstance(value, Decimal) and abs(value.adjusted()) < 100:
         return f"{value:f}"
     return "" if value is None else str(value)
 

@@ -104,3 +104,17 @@ def test_a_reference_or_the_start_of_any_id_leads_to_the_record(site):
     for typed in (" SO-0 ", record[:6], site.odf.errors()[0].id):
         assert client.get("/search", params={"q": typed}).url.path == f"/records/{record}"
     assert "No record matches" in text(client.get("/search?q=SO"))
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "status", "why"),
+    [
+        ('{"rows": [{"amount": NaN}]}', "application/json", 400, "it holds NaN"),
+        ('{"rows": [{}], "key": "\\ud800"}', "application/json", 400, "surrogates"),
+        ('{"rows": [', "application/json", 400, "line 1 column 11"),
+        ('{"rows": [{}]}', "application/x-www-form-urlencoded", 415, "Content-Type: application/json"),
+    ],
+)
+def test_a_body_that_is_not_json_is_refused_with_its_cause(site, body, kind, status, why):
+    response = site.program().post("/api/processes/orders/records", content=body, headers={"Content-Type": kind})
+    assert (response.status_code, why in response.json()["detail"], site.odf.records()) == (status, True, [])

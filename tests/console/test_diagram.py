@@ -6,7 +6,9 @@ from pathlib import Path
 
 import bpmn_patterns
 import pytest
+from bpmn_models import Rig, boundary, element, flows, process, script, timer
 from click.testing import CliRunner
+from console_site import text
 from lxml import etree
 from odf_console.diagram import of_process, of_record
 from odf_console.diagram.drawing import Arrow, Box, Drawing
@@ -108,9 +110,9 @@ def test_bpmn_is_drawn_at_the_files_coordinates_and_else_laid_out(start, tmp_pat
     for file in bare.glob("*.bpmn"):
         file.write_text(re.sub(r"(?s)<(\w+:)?BPMNDiagram.*BPMNDiagram>", "", file.read_text("utf-8")), "utf-8")
     laid_out = start(bare)
-    for process in placed.processes():
-        assert arrows(of_process(laid_out, process)) == arrows(of_process(placed, process))
-        assert_tidy(of_process(laid_out, process).drawing)
+    for name in placed.processes():
+        assert arrows(of_process(laid_out, name)) == arrows(of_process(placed, name))
+        assert_tidy(of_process(laid_out, name).drawing)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -135,3 +137,15 @@ def test_the_command_writes_the_picture_as_a_file(tmp_path):
     refused = run("compensaton", "-o", str(tmp_path / "none.svg"))
     assert (refused.exit_code, "did you mean 'compensation'" in refused.output) == (2, True)
     assert not (tmp_path / "none.svg").exists()
+
+
+def test_a_bpmn_step_is_shown_by_its_name_and_counts_each_record_once(serve, start, clock, tmp_path):
+    check = script("Activity_1", "if (bad) throw BpmnError('BAD')", name="Check the claim")
+    review = element("userTask", "Activity_2", name="Review") + boundary("Event_3", "Activity_2", timer("P2D"))
+    rig = Rig(tmp_path / "claims", start, clock).load(process(check, review, flows("start Activity_1 Activity_2")))
+    for bad in (True, False, False):
+        rig.run({"bad": bad})
+    assert dict(of_process(rig.odf, "p").marks.badges) == {"Activity_1": {"failed": 1}, "Activity_2": {"waiting": 2}}
+    client = serve(rig.odf).user()
+    for address in ("/", "/errors", f"/errors/{rig.odf.errors()[0].id}", "/records?state=failed", "/events"):
+        assert "Check the claim" in text(client.get(address))

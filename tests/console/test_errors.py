@@ -7,6 +7,8 @@ import pytest
 import servers
 from console_site import text
 
+from odf.core import BotTask, OutcomeUnknown, Process, TaskInput
+
 
 def confirmation(site, action="retry"):
     return f"/errors/confirm?action={action}&group={site.odf.error_groups()[0].group}"
@@ -123,3 +125,20 @@ def test_an_export_has_every_row_of_its_query_and_not_one_page(site, monkeypatch
     link = client.page(f"/errors/groups/{site.odf.error_groups()[0].group}").xpath("//a[@download]/@href")[0]
     assert len({row["id"] for row in rows(client.get(link))}) == 55
     assert [row["count"] for row in rows(client.get("/export/error-groups.csv?limit=1"))] == ["55", "1"]
+
+
+def test_retrying_everything_warns_of_the_steps_that_are_in_doubt(serve, start):
+    class Pay(BotTask):
+        repeatable = False
+
+        def __init__(self, order: TaskInput):
+            self.order = order
+
+        def run(self):
+            raise OutcomeUnknown("TIMEOUT", "no answer") if self.order["sent"] else ConnectionError("down")
+
+    site = serve(start(Process("orders", [Pay]), errorHandlingModule="persisting"))
+    site.fail(2, sent=True)
+    site.fail(sent=False)
+    page = text(site.user().get("/errors/confirm?action=retry&all=true"))
+    assert "2 of these steps may have had their effect already" in page

@@ -3,6 +3,9 @@ from datetime import date
 from decimal import Decimal
 
 from console_site import text
+from pydantic import BaseModel
+
+from odf.core import ManualTask, Process
 
 ANSWER = {"field.decision": "APPROVE", "field.credit_limit": "1500.10"}
 
@@ -84,3 +87,19 @@ def test_an_escalation_is_retried_with_corrected_fields_and_the_next_task_opens(
     site.odf.run_until_idle()
     assert site.odf.record(first).variables.items() >= {"quantity": 4, "booked": True}.items()
     assert site.odf.record(second).state != "completed"
+
+
+def test_a_field_that_is_emptied_stays_empty_and_a_json_field_shows_its_shape(serve, start):
+    class Line(BaseModel):
+        sku: str
+        count: int
+
+    class Delivery(BaseModel):
+        remark: str = "Leave it at the door"
+        lines: list[Line] = []
+
+    site = serve(start(Process("deliveries", [ManualTask("Plan", Delivery)])))
+    task, client = site.ask("deliveries"), site.user()
+    assert 'JSON, as in [{"sku": "...", "count": 1}]' in text(client.get(f"/tasks/{task.id}"))
+    client.send_form(f"/tasks/{task.id}", {"field.remark": ""})
+    assert site.odf.task(task.id).answer == {"remark": "", "lines": []}

@@ -1,9 +1,10 @@
 """What programs can do. Each action is kept with the name of the token."""
 
+import json
 from collections.abc import Callable, Coroutine
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Body, Request, Response
+from fastapi import APIRouter, Body, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
@@ -14,7 +15,12 @@ from odf_console.visit import Visiting
 
 class _ExactRequest(Request):
     async def json(self) -> Any:
-        return exact_json(await self.body())
+        try:
+            body = exact_json(await self.body())
+            json.dumps(body, ensure_ascii=False, default=str).encode()  # half a surrogate pair is no text
+        except (ValueError, RecursionError) as error:
+            raise HTTPException(400, f"the body can't be read as JSON: {error}") from None
+        return body
 
 
 class _ExactRoute(APIRoute):
@@ -22,6 +28,10 @@ class _ExactRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def exactly(request: Request) -> Response:
+            if request.headers.get("Content-Length", "0") != "0" and "json" not in request.headers.get(
+                "Content-Type", ""
+            ):
+                raise HTTPException(415, "send the body as JSON, with 'Content-Type: application/json'")
             return await handle(_ExactRequest(request.scope, request.receive))
 
         return exactly

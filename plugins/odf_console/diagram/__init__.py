@@ -1,14 +1,16 @@
 """A process as a picture, with its counts or with one record's path."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from odf.app import Odf, Shape, Story
+from odf.core import UsageError
 from odf_console.diagram import bpmn, python
 from odf_console.diagram.drawing import Drawing
 from odf_console.diagram.marks import counts_on, path_on
 from odf_console.diagram.picture import Picture
 
-__all__ = ["DOWNLOAD", "Picture", "of_process", "of_record"]
+__all__ = ["DOWNLOAD", "Picture", "of_process", "of_record", "step_names"]
 
 DOWNLOAD = {"Content-Disposition": 'attachment; filename="diagram.svg"'}
 
@@ -23,6 +25,19 @@ def of_record(odf: Odf, story: Story) -> Picture:
     record = story.record
     drawing = _draw(odf.shape(record.process, record.definition).model_dump_json())
     return Picture(record.process, drawing, path_on(drawing, story))
+
+
+def step_names(odf: Odf) -> Callable[[str, str], str]:
+    """Gives a process's step the name that its diagram shows, since a modeller's ids read like `Activity_0x8kq2c`."""
+
+    @cache
+    def drawing(process: str) -> Drawing:
+        try:
+            return _draw(odf.shape(process).model_dump_json())
+        except UsageError:
+            return Drawing({}, [])
+
+    return lambda process, step: drawing(process).name_of(step) if process and step else step
 
 
 @lru_cache(64)

@@ -42,7 +42,7 @@ def _placed(process: Element, pools: list[Element], plane: Element) -> Drawing:
             box.label_at = _label_at(places[box.id])
             drawing.boxes[box.id] = box
         elif box.parent:
-            drawing.hidden[box.id] = box.parent
+            drawing.hidden[box.id] = box
     for name, arrow in _arrows(process, drawing.boxes):
         if name in places:
             points = places[name].iterchildren("{*}waypoint")

@@ -50,20 +50,25 @@ class Arrow:
 
 @dataclass
 class Drawing:
-    """`hidden` gives, for a step that is not drawn, the step that it is inside."""
+    """`hidden` are the boxes inside collapsed sub-processes."""
 
     boxes: dict[str, Box]
     arrows: list[Arrow]
-    hidden: dict[str, str] = field(default_factory=dict)
+    hidden: dict[str, Box] = field(default_factory=dict)
 
     def name_of(self, step: str) -> str:
         """What the picture calls a step."""
-        box = self.boxes.get(step) or self.boxes.get(step.partition(" ")[0])
-        return (box and box.label) or step
+        box = self._own_box(step)
+        return " ".join(box.label.split()) if box and box.label else step
 
     def box_of(self, step: str) -> str | None:
+        """The box that shows a step: its own, or the collapsed one that it is in."""
+        box = self._own_box(step)
+        while box and box.id in self.hidden:
+            box = self._own_box(box.parent or "")
+        return box.id if box else None
+
+    def _own_box(self, step: str) -> Box | None:
         """A BPMN step's id is its element's, perhaps with more after a space."""
-        found: str | None = step if step in self.boxes or step in self.hidden else step.partition(" ")[0]
-        while found is not None and found not in self.boxes:
-            found = self.hidden.get(found)
-        return found
+        ids = (step, step.partition(" ")[0])
+        return next((boxes[id] for id in ids for boxes in (self.boxes, self.hidden) if id in boxes), None)

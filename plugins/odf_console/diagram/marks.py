@@ -24,9 +24,12 @@ class Marks:
 
 
 def counts_on(drawing: Drawing, counts: dict[str, dict[RecordState, int]]) -> Marks:
+    """A record waits at a box once, though its boundary events, its loop and what is collapsed in it wait too."""
     marks = Marks()
-    for step, states in counts.items():
-        if box := drawing.box_of(step):
+    for step, every in counts.items():
+        box = drawing.box_of(step)
+        is_own = box == step and not drawing.boxes[step].host
+        if box and (states := {state: n for state, n in every.items() if is_own or state != "waiting"}):
             marks.badges[box].update(states)
             if "failed" in states or box not in marks.steps:
                 marks.steps[box] = step

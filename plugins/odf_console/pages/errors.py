@@ -117,5 +117,12 @@ def _confirmation(visit: Visit, order: Order, newest: ErrorEntity | None, proble
     return visit.page(
         "confirm.html", 422 if problems else 200, order=order, error=newest, problems=problems, form=visit.form,
         fields=fields_for(newest.input, order.count == 1) if newest and correctable else [],
-        record=visit.odf.record(order.record) if order.record else None,
+        record=visit.odf.record(order.record) if order.record else None, in_doubt=_in_doubt(visit, order, newest),
     )  # fmt: skip
+
+
+def _in_doubt(visit: Visit, order: Order, newest: ErrorEntity | None) -> int:
+    """How many of the chosen steps may have had their effect. Any other choice than `all` is of one cause."""
+    if order.all:
+        return sum(group.count for group in visit.odf.error_groups(MAX_PAGE) if group.code == "IN_DOUBT")
+    return order.count if newest and newest.code == "IN_DOUBT" else 0
