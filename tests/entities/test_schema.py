@@ -34,10 +34,10 @@ TEXT = "text: Mapped[str]"
 def deploy(tmp_path_factory, start):
     """Open a release of a use case whose `Note` has these fields, and write one note."""
 
-    def deploy(*fields, code="notes", **settings):
+    def deploy(*fields, code="notes", name="Note", **settings):
         folder = tmp_path_factory.mktemp("release") / "notebook"
         folder.mkdir()
-        (folder / "__init__.py").write_text(MODULE.format(fields="\n    ".join(fields)))
+        (folder / "__init__.py").write_text(MODULE.format(fields="\n    ".join(fields)).replace("Note", name))
         (folder / "usecase.properties").write_text(f"code={code}")
         odf = start(folder, **settings)
         odf.submit("notes", [{}])
@@ -132,3 +132,11 @@ def test_the_exception_view_shows_every_error_under_each_version(start):
     assert len(expected) == 5
     for view in ("ds_uc_shop_exception_v1_0_0", "ds_uc_shop_exception_v2"):
         assert set(sql(odf, f"SELECT uuid, transaction_uuid, message, trace FROM {view}")) == expected
+
+
+def test_renaming_a_class_does_not_hide_its_rows(deploy):
+    deploy(TEXT)
+    with pytest.raises(UsageError, match=r'Memo .* looks like ds_uc_notes_note.* __tablename__ = "note"'):
+        deploy(TEXT, "body: Mapped[str | None]", name="Memo")
+    odf = deploy(TEXT, '__tablename__ = "note"', name="Memo")
+    assert sql(odf, "SELECT text FROM ds_uc_notes_note ORDER BY uuid") == [("hello 0",), ("hello 1",)]

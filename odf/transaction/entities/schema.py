@@ -96,8 +96,21 @@ def _plan(link: Link, dialect: Any, tables: list[Table]) -> _Plan:
         _plan_additions(plan, table, dialect, stored, missing)
         gone = [name for name in sorted(present) if name not in rules and not name.startswith("ix_")]
         problems = [*_differences(table, dialect, stored), *(f"the model no longer has {name}" for name in gone)]
+        problems += [] if stored else _former_names(link, dialect, table, tables)
         plan.problems += [f"{table.shape.model.__name__} ({table.name}): {problem}" for problem in problems]
     return plan
+
+
+def _former_names(link: Link, dialect: Any, new: Table, tables: list[Table]) -> Iterator[str]:
+    """Renaming a class renames its table, which must not hide the rows in the old one."""
+    claimed = {dialect.prefix + name for table in tables for name in table.shape.table.metadata.tables}
+    for name in sorted(ownership.entity_tables(link).keys() - claimed):
+        same = set(link.column(_COLUMNS[dialect.name], name)) <= set(new.shape.table.columns.keys())
+        if same and link.all(f'SELECT 1 FROM "{name}" LIMIT 1'):
+            yield (
+                f"it is new, and looks like {name}, whose rows no class has any more. If the class was renamed, give it"
+                f' __tablename__ = "{name.removeprefix(dialect.prefix)}"; if not, rename or drop the old table'
+            )
 
 
 def _plan_additions(plan: _Plan, table: Table, dialect: Any, stored: dict[str, Any], missing: list[_Rule]) -> None:
