@@ -111,12 +111,17 @@ def take_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
     """Remember the keys for good, and return those that are new."""
     link.lock_name(f"seen:{scope}")
     fresh = set(keys) - seen_keys(link, scope, keys)
-    link.insert("seen", ("scope", "name"), [(scope, key) for key in sorted(fresh)])
+    link.insert("seen", ("name",), [(_scoped(scope, key),) for key in sorted(fresh)])
     return fresh
 
 
 def seen_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
-    return set(link.column("SELECT name FROM {seen} WHERE scope = ? AND name {in}", scope, keys))
+    names = link.column("SELECT name FROM {seen} WHERE name {in}", [_scoped(scope, key) for key in keys])
+    return {name[len(_scoped(scope, "")) :] for name in names}
+
+
+def _scoped(scope: str, key: str) -> str:
+    return f"{len(scope)}:{scope}{key}"
 
 
 def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked]:
@@ -144,7 +149,7 @@ def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
     if graph.input:
         row = row.for_model(graph.input) if hasattr(row, "for_model") else row  # a sheet's row types its own cells
         try:
-            row = {**row, **graph.input.model_validate(dict(row)).model_dump(by_alias=True)}
+            row = {**row, **values.of_model(graph.input.model_validate(dict(row)))}
         except ValidationError as error:
             raise UsageError(describe_invalid(error, "column")) from None
     key = _column(row, terms.key) if terms.key else None

@@ -54,7 +54,8 @@ CREATE TABLE {cell} (name {text} PRIMARY KEY, value {text} NOT NULL, due DOUBLE 
 CREATE INDEX {cell_due} ON {cell} (due) WHERE due IS NOT NULL;
 
 -- Input keys that were taken. They outlive their records.
-CREATE TABLE {seen} (scope {text} NOT NULL, name {text} NOT NULL, PRIMARY KEY (scope, name)) {clustered};
+-- A key and its scope share a column, since PostgreSQL would otherwise look up the scope and read all of its keys.
+CREATE TABLE {seen} (name {text} PRIMARY KEY) {clustered};
 
 -- `notable` is 0 for the lines that every healthy record has.
 CREATE TABLE {history} (

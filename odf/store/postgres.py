@@ -5,6 +5,7 @@ import random
 import re
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
@@ -96,6 +97,9 @@ class Postgres(Database):
         }  # fmt: skip
         self.conninfo = make_conninfo("", **defaults | self._parts | {"client_encoding": "UTF8"})
         self.column_types: dict[str, dict[str, str]] = {}
+        self.unchecked_rows = Counter[str]()
+        """By table, the rows added since its statistics were last looked at."""
+        self.own_workers: set[int] = set()
         self.clock: ServerClock = ServerClock()
 
     def __str__(self) -> str:

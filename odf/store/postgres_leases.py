@@ -45,6 +45,7 @@ class Leases(Presence):
 
     def join(self, worker: int) -> None:
         self._worker = worker
+        self._database.own_workers.add(worker)
         with self._database.read() as link:
             link.run(_FORGET)
             link.run(_HOLD, worker)  # until the heartbeat has started
@@ -52,6 +53,7 @@ class Leases(Presence):
         self._start_heartbeat()
 
     def leave(self) -> None:
+        self._database.own_workers.discard(self._worker)
         self._stop_heartbeat()
         with suppress(Outage), self._database.read() as link:
             link.run(_RESIGN, self._worker)
@@ -59,7 +61,10 @@ class Leases(Presence):
     def dead(self, workers: list[int]) -> list[int]:
         if self._heartbeat and self._heartbeat.poll() is not None:
             self._start_heartbeat()
-        gone, silent = self._look(workers)
+        # A session is not kept from a lock that it holds itself, so this process's own workers could seem dead.
+        gone, silent = self._look([one for one in workers if one not in self._database.own_workers])
+        if not self._worker:  # it only looks on, and takes nobody's records
+            return gone + silent
         if gone or not silent:
             return gone
         time.sleep(_SECOND_LOOK)  # a network that has just come back: let the others connect again too

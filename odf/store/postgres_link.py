@@ -14,10 +14,14 @@ if TYPE_CHECKING:
     from odf.store.postgres import Postgres
 
 _MAX_NAMES = 256
+_SMALL = 1000
 _CONTROL_ESCAPE = re.compile(r"\\[bfnrtu]")
 _LOCK_FAMILIES = """
     UPDATE {txn} SET version = version + 1
     WHERE id = ANY(ARRAY(SELECT id FROM {txn} WHERE id {in} ORDER BY id FOR NO KEY UPDATE)) RETURNING id, version"""
+_OUTGROWN = f"""
+    SELECT 1 FROM pg_class WHERE oid = '{{0}}'::regclass AND reltuples < {_SMALL}
+    AND EXISTS (SELECT FROM {{0}} OFFSET {_SMALL - 1})"""
 _TYPES = "SELECT attname, format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = ?::regclass"
 
 
@@ -36,6 +40,7 @@ class PostgresLink(Link):
     def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
         source = self._unnest(table, columns)
         self._many(f"INSERT INTO {{{table}}} AS old ({', '.join(columns)}) SELECT * FROM {source} {conflict}", rows)
+        self._keep_statistics_up(table, len(rows))
 
     def update(self, table: str, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
         changes, key = ", ".join(f"{name} = new.{name}" for name in columns[1:]), columns[0]
@@ -81,6 +86,18 @@ class PostgresLink(Link):
         except psycopg.OperationalError:
             return False
         return True
+
+    def _keep_statistics_up(self, table: str, added: int) -> None:
+        """After a quiet night the planner knows a table as empty, and reads all of it for each row that it looks up.
+
+        Autovacuum would put that right, but only after a minute, and never inside one long submit.
+        """
+        unchecked, name = self.database.unchecked_rows, f"{{{table}}}"
+        unchecked[table] += added
+        if unchecked[table] >= _SMALL:
+            unchecked[table] = 0
+            if self.value(_OUTGROWN.format(name)):
+                self.run(f"ANALYZE (SKIP_LOCKED) {name}")
 
     def _key(self, name: str) -> int:
         return int.from_bytes(blake2b(f"{self.database.code} {name}".encode(), digest_size=8).digest(), signed=True)

@@ -141,11 +141,10 @@ def test_any_text_survives_a_bulk_write(start):
     pieces = [*"\"\\{},'?% \n\t\x01\x7fné\u2028😀", "null", "NULL", "\\n", "\\u0041", "$1"]
     database, chance = start(ADDING).get(Engine).database, random.Random(6)
     with database.write() as link:
-        for scope in map(str, range(300)):
+        for _ in range(300):
             names = sorted({"".join(chance.choices(pieces, k=chance.randint(0, 3))) for _ in range(3)})
-            link.insert("seen", ("scope", "name"), [(scope, name) for name in names])
-            sql = "SELECT name FROM {seen} WHERE scope = ? AND name {in} ORDER BY name"
-            assert link.column(sql, scope, names) == names
+            link.insert("seen", ("name",), [(name,) for name in names])
+            assert sorted(link.column("DELETE FROM {seen} WHERE name {in} RETURNING name", names)) == names
 
 
 def test_a_machine_with_a_wrong_clock_keeps_the_servers_time(start, monkeypatch):
@@ -206,3 +205,21 @@ def test_a_user_who_may_not_create_tables_is_told_so(start, postgres, postgres_u
 def test_a_database_that_cannot_hold_every_text_is_refused(start, postgres):
     with pytest.raises(UsageError, match=r"LATIN1.*UTF8"):
         start(ADDING, databaseUrl=postgres.create("ENCODING 'LATIN1' TEMPLATE template0"))
+
+
+def test_a_burst_after_a_quiet_night_reads_a_bounded_number_of_rows_for_each_record(start, postgres, postgres_url):
+    odf = start(ADDING, errorHandlingModule="persisting", concurrency=1)
+    odf.submit("adding", [{"n": 0}], not_before=86_400)
+    postgres.sql("VACUUM ANALYZE", postgres_url)
+    odf.submit("adding", [{"n": 0}] * 20)  # its statements are planned now, for tables that are nearly empty
+    odf.run_until_idle()
+    odf.submit("adding", ({"n": n % 5 or None, "id": n} for n in range(5000)), key="id")
+    odf.run_until_idle()
+    assert odf.retry(all=True, set={"n": 0}) == 1000
+    odf.run_until_idle()
+    odf.close()
+    others = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'odf%'"
+    wait_for(lambda: not postgres.sql(others, postgres_url))  # a session reports its counts as it ends
+    read = dict(postgres.sql("SELECT relname, sum(idx_tup_read) FROM pg_stat_user_indexes GROUP BY 1", postgres_url))
+    assert read["odf_usecase_token"] > 5000
+    assert {table: rows // 5000 for table, rows in read.items() if rows > 5000 * 100} == {}
