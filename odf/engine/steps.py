@@ -64,4 +64,4 @@ class WhenNode(Node):
         self._predicate = when.predicate
 
     def execute(self, attempt: Attempt) -> TaskOutput:
-        return Branch(1 if self._predicate(attempt.input()) else 0)
+        return Branch(1 if attempt.resolve(self._predicate(attempt.input())) else 0)
