@@ -43,9 +43,8 @@ def summary(changes: "Changes", number: int) -> values.Variables:
 
 def close(changes: "Changes", token: Token, resolution: str) -> None:
     if "error" in token.data:
-        sql = "UPDATE {error} SET resolution = ?, resolved_by = ?, resolved_at = ? WHERE id = ?"
         by = changes.by or token.record.txn.root.data.get("aborted_by")
-        changes.query(sql, resolution, by, changes.now, token.data.pop("error"))
+        changes.update("error", token.data.pop("error"), resolution=resolution, resolved_by=by, resolved_at=changes.now)
         for listener in changes.engine.listeners:
             listener.error_closed(changes, token)
 

@@ -124,6 +124,12 @@ def members(changes: "Changes", txn: Txn) -> list[Txn]:
     return [txn, *changes.txns([row[0] for row in below])]
 
 
+def _lone_token(changes: "Changes", txn: Txn) -> list[Token]:
+    """Its token, if it has just one and the commit holds that. This spares a bulk action a query for each record."""
+    token = changes.loaded(txn.id)
+    return [token] if token and not token.pending and txn.live == 1 and not txn.data.get("split") else []
+
+
 # Holds
 
 
@@ -141,8 +147,9 @@ def lift(changes: "Changes", root: Txn) -> None:
         return
     root.hold = None
     changes.save(root)
-    for token in changes.tokens("t.root_id = ? AND t.state = ?", root.id, HELD):
-        changes.ready(token)
+    for token in _lone_token(changes, root) or changes.tokens("t.root_id = ? AND t.state = ?", root.id, HELD):
+        if token.state == HELD:
+            changes.ready(token)
 
 
 def may_pass(token: Token) -> bool:
@@ -231,7 +238,8 @@ def dismiss(changes: "Changes", txn: Txn, status: str, spare: Token | None = Non
             family.append(member.id)
         elif member.root is member:
             abort(changes, member)
-    for token in changes.tokens("t.record_id IN (SELECT id FROM {record} WHERE txn_id {in})", family):
+    of_family = "t.record_id IN (SELECT id FROM {record} WHERE txn_id {in})"
+    for token in _lone_token(changes, txn) or changes.tokens(of_family, family):
         if token is not spare:
             changes.cancel(token, status.lower())
 

@@ -41,6 +41,7 @@ class Ledger:
         self._peeked: dict[str, dict[str, Any]] = {}
         self._locked: set[int] = set()
         self._added: defaultdict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
+        self._updated: defaultdict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
         self._numbers: Iterator[int] = iter(())
         self._reserve = 2
 
@@ -125,6 +126,10 @@ class Ledger:
         """Insert a row into any other table."""
         self._added[table, tuple(row)].append(tuple(row.values()))
 
+    def update(self, table: str, id: int, **columns: Any) -> None:
+        """Change a row of any other table, once."""
+        self._updated[table, ("id", *columns)].append((id, *columns.values()))
+
     def save(self, row: Token | Record | Txn) -> None:
         """Have a new or changed row written."""
         if isinstance(row, Token):
@@ -152,9 +157,10 @@ class Ledger:
                 self.link.run("DELETE FROM {token} WHERE id {in}", gone)
             self._write("token", [token for token in tokens if token.state != GONE])
             self.changed_tokens.clear()
-        while self._added:
-            (table, columns), rows = self._added.popitem()
-            self.link.insert(table, columns, rows)
+        for waiting, write in ((self._added, self.link.insert), (self._updated, self.link.update)):
+            while waiting:
+                (table, columns), rows = waiting.popitem()
+                write(table, columns, rows)
 
     def write_all(self) -> None:
         """Flush, and write what no query of a commit reads: cells, history and counts."""
