@@ -81,7 +81,8 @@ class Watcher(Catch):
         changes.end(token)
 
     def catches(self, kind: str, code: str | None) -> bool:
-        return self.trigger == Thrown(kind, code)
+        caught = self.trigger
+        return isinstance(caught, Thrown) and caught.kind == kind and code in (caught.code, caught.code or caught.name)
 
     def react(self, changes: Changes, owner: Token, payload: values.Variables) -> None:
         raise NotImplementedError

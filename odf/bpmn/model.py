@@ -41,6 +41,8 @@ class Element(Node):
 
     instanced = False
     """Inside a multi-instance activity."""
+    racing = False
+    """Inside a sub-process whose instances run side by side."""
     hidden: frozenset[str] = frozenset()
     """The collections of multi-instance activities around it, which are not read for each item unless asked for."""
     feeds_inclusive = False

@@ -90,14 +90,24 @@
     },
   });
 
-  function changes(context, before) {
+  // Notes the variables that a script sets before it has looked at them.
+  function watched(variables, fresh) {
+    const looked = new Set();
+    const look = (trap) => (target, name) => (looked.add(name), Reflect[trap](target, name));
+    return new Proxy(variables, {
+      get: look("get"), has: look("has"), getOwnPropertyDescriptor: look("getOwnPropertyDescriptor"),
+      set: (target, name, value) => (looked.has(name) || fresh.add(name), Reflect.set(target, name, value)),
+    });
+  }
+
+  function changes(context, before, fresh) {
     const changed = {}, removed = keys(before).filter((name) => context[name] === undefined);
     for (const name of keys(context)) {
       const value = context[name];
-      if (value === before[name] && (typeof value !== "object" || value === null)) continue;
-      if (typeof value !== "object" || stringify(value) !== stringify(before[name])) changed[name] = value;
+      const same = typeof value === "object" ? stringify(value) === stringify(before[name]) : value === before[name];
+      if (!same || fresh.has(name)) changed[name] = value;
     }
-    return { changed, removed };
+    return { changed, removed, fresh: [...fresh] };
   }
 
   function failure(error) {
@@ -116,8 +126,8 @@
   function execute(number, source, variables, request) {
     if (number === undefined) return stoppedAt();
     if (!compiled.has(number)) compiled.set(number, compile(source));
-    const context = read(variables);
     run = read(request);
+    const fresh = new Set(), context = run.racing ? watched(read(variables), fresh) : read(variables);
     run.used = 0;
     run.logs = [];
     run.given = { __proto__: null, ...dialect, ...run.given, context };
@@ -129,7 +139,7 @@
     }
     if (run.call) return stoppedAt();
     try {
-      if (!answer.error || answer.error.coded) Object.assign(answer, changes(context, read(variables)));
+      if (!answer.error || answer.error.coded) Object.assign(answer, changes(context, read(variables), fresh));
       return stringify({ ...answer, logs: run.logs, formContext: run.given.formContext }, storable);
     } catch (error) {
       return stringify({ error: failure(error), logs: run.logs });

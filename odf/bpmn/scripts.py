@@ -12,6 +12,7 @@ import orjson
 
 from odf.bpmn.commands import Commands
 from odf.bpmn.jsvalues import Originals, plain, plain_text
+from odf.bpmn.model import Element
 from odf.bpmn.sandbox import Sandbox, Script
 from odf.bpmn.variables import Edit, catch_up
 from odf.core import Failure, RetryRequiredException, values
@@ -132,6 +133,7 @@ class _Run:
         if calls:
             calls[-1]["now"] = self.calls[-1]["now"] = self._now()
         request = {"now": self.began, "seed": self.seed, "calls": calls, "given": plain(self.given)}
+        request["racing"] = isinstance(node := self.attempt.node, Element) and node.racing
         answer = self.scripts.sandbox.run(self.script, self.text, request)
         for level, line in answer["logs"]:
             self.attempt.engine.log.log(level, "{}", line)
@@ -179,7 +181,7 @@ class _Run:
         before = self.variables
         changed = {name: originals.restore(new, before.get(name), name) for name, new in answer["changed"].items()}
         removed = list(values.pack(dict.fromkeys(answer["removed"])))
-        return Edit.of(self.attempt, values.pack(changed), removed)
+        return Edit.of(self.attempt, values.pack(changed), removed, answer["fresh"])
 
     def raise_error(self, answer: dict[str, Any]) -> None:
         if error := answer.get("error"):

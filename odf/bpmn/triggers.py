@@ -32,10 +32,11 @@ class Trigger:
 
 @dataclass
 class Thrown(Trigger):
-    """An error, escalation or cancel. Without a `code` it is any."""
+    """An error, escalation or cancel. Without a `code` it is any, and above all the one with its `name`."""
 
     kind: str
     code: str | None
+    name: str | None = None
     watched = False
 
 

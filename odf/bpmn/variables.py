@@ -93,20 +93,24 @@ def _lineage(changes: Changes, token: Token) -> Iterator[Token]:
 
 @dataclass
 class Edit(Write):
-    """A script's changes. If another branch has changed one of these variables since, the script runs again."""
+    """A script's changes. If another branch has changed one of these variables since, the script runs again.
+
+    Those in `fresh` were set without being read, so the instance keeps its own value of them for its later steps.
+    """
 
     patch: values.Variables
     removed: list[str]
     expected: values.Variables
+    fresh: list[str]
 
     @classmethod
-    def of(cls, attempt: Attempt, patch: values.Variables, removed: list[str]) -> "Edit":
+    def of(cls, attempt: Attempt, patch: values.Variables, removed: list[str], fresh: list[str]) -> "Edit":
         token = attempt.token
         if token.id == token.record_id:
-            return cls(patch, removed, {})
+            return cls(patch, removed, {}, [])
         before, mine = orjson.loads(attempt.variables), token.data.get("locals", ())
         shared = [name for name in patch if name not in mine]
-        edit = cls(patch, removed, {name: before.get(name) for name in shared})
+        edit = cls(patch, removed, {name: before.get(name) for name in shared if name not in fresh}, fresh)
         edit.touches = frozenset([(token.record_id, name) for name in (*shared, "*")] if shared else ())
         return edit
 
@@ -116,6 +120,7 @@ class Edit(Write):
             if stale := [name for name, value in self.expected.items() if present.get(name) != value]:
                 raise StaleWrite(f"another branch changed '{stale[0]}' while this script ran")
         assign(changes, token, self.patch, self.removed)
+        _pin(changes, token, {name: self.patch[name] for name in self.fresh if name in self.patch})
 
 
 def catch_up(attempt: Attempt, names: Iterable[str] | None) -> None:

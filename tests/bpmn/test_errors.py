@@ -291,3 +291,12 @@ def test_a_called_python_process_gives_its_variables_and_its_errors(rig):
 def test_a_process_that_calls_itself_for_ever_is_stopped(rig):
     rig.load(process(element("callActivity", "again", calledElement="p"))).run()
     assert [error.code for error in rig.odf.errors()] == ["CALL_DEPTH"]
+
+
+@pytest.mark.parametrize("kind", ["error", "escalation"])
+def test_what_is_declared_without_a_code_reaches_its_own_event_first(rig, kind):
+    declared = [element(kind, name, name=name.title()) for name in ("late", "lost")]
+    inside = element("subProcess", "ship", element("endEvent", "fail", on(kind, "lost")))
+    events = [boundary(f"on_{name}", "ship", on(kind, name)) for name in ("late", "lost")]
+    rig.load(*declared, process(inside, *events, notes("wait", "resend"), flows("on_late wait", "on_lost resend")))
+    assert (rig.run().state, rig.log) == ("completed", ["resend"])

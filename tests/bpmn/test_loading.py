@@ -43,6 +43,7 @@ FLOW_BY_FILE = element(
         (service("x", "nte"), "did you mean 'note'"),
         (element("serviceTask", "x", properties(ConnectorKey="note", resultVariable="r")), "mean 'ResultVariable'"),
         (service("x", "note", OutputMapping="[1]"), "OutputMapping is JSON"),
+        (service("x", "note", ResultVariable="order.price"), "'order.price' is a path"),
         (service("x", "note", PreScript="a = 1"), "can't run the property"),
         (script("x", "1", scriptFormat="groovy"), "not groovy"),
         (script("x", " "), "script is empty"),

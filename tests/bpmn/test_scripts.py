@@ -5,7 +5,7 @@ from decimal import Decimal
 from uuid import UUID
 
 import pytest
-from bpmn_models import boundary, element, flows, notes, on, process, properties, script, service, when
+from bpmn_models import boundary, each, element, flows, notes, on, process, properties, script, service, when
 from loguru import logger
 
 from odf.core import BusinessError, UsageError
@@ -336,3 +336,19 @@ def test_a_modelled_loop_gets_a_new_idempotency_key_and_a_retry_does_not(rig):
 def test_a_mistake_in_a_script_is_found_at_load(rig, code, message):
     with pytest.raises(UsageError, match=message):
         run(rig, code)
+
+
+def test_a_script_typed_over_several_lines_of_an_attribute_keeps_them(rig):
+    written = properties(Script="CODE").replace(">CODE", ' value="a = 1 // first\nb = 2">')
+    assert rig.load(process(element("scriptTask", "s", written))).run().variables == {"a": 1, "b": 2}
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_parallel_instances_keep_their_own_working_values_and_share_their_sums(either, concurrency):
+    either.commands["book"] = lambda context: either.log.append((context["item"], context["net"]))
+    price = script("price", "net = item * 10; if (item == 2) flagged = true; context.sum = (context.sum ?? 0) + net")
+    tax = script("tax", "context.net += 1; sum += 1")
+    lines = element("subProcess", "lines", each("items"), price, tax, service("book", "book"), flows("price tax book"))
+    variables = either.load(process(lines), concurrency=concurrency).run({"items": [1, 2, 3, 1]}).variables
+    assert sorted(either.log) == [(1, 11), (1, 11), (2, 21), (3, 31)]
+    assert (variables["sum"], variables["flagged"]) == (74, True)

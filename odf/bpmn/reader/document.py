@@ -13,6 +13,7 @@ MODEL = "{http://www.omg.org/spec/BPMN/20100524/MODEL}"
 MAX_BYTES = 5_000_000
 MAX_DEPTH = 64
 _CAMUNDA = ("{http://camunda.org/schema/1.0/bpmn}", "{http://activiti.org/bpmn}", "{http://flowable.org/bpmn}")
+_VALUE = re.compile(r"""(<\w+:property\s+name="\w+"\s+value=)("[^"<]*"|'[^'<]*')""")
 _TOO_DEEP = etree.XPath(f"({'/*' * (MAX_DEPTH + 1)})[1]")
 
 
@@ -100,7 +101,7 @@ class Document:
 
     def __init__(self, name: str, source: str) -> None:
         self.name, self.source = name, source
-        self.root = Tag(_parse(name, source), self)
+        self.root = Tag(_parse(name, _VALUE.sub(_keep_lines, source)), self)
         if self.root.xml.tag != f"{MODEL}definitions":
             raise self.root.refuse(f"this is not BPMN 2.0, whose root is <definitions> in namespace {MODEL[1:-1]}")
         if deep := _TOO_DEEP(self.root.xml):
@@ -155,6 +156,11 @@ class Document:
     def shared(self) -> dict[str, Tag]:
         """What stands beside the processes, by id."""
         return {tag.id: tag for tag in self.root.children()}
+
+
+def _keep_lines(value: re.Match[str]) -> str:
+    """XML makes an attribute one line, in which a script's first `//` comment would swallow the rest."""
+    return value[1] + value[2].replace("\n", "&#10;") + "\n" * value[2].count("\n")
 
 
 def _parse(name: str, content: str | bytes) -> etree._Element:

@@ -22,6 +22,7 @@ class Place:
     """What a node knows of the elements around it. `catches` has the error codes, with `None` for all."""
 
     instanced: bool = False
+    racing: bool = False
     hidden: frozenset[str] = frozenset()
     catches: frozenset[str | None] = frozenset()
     feeds_inclusive: bool = False
@@ -44,7 +45,7 @@ class Draft:
     def add(self, node: E, place: Place, *exits: str | None, scripts: tuple[Script | None, ...] = ()) -> E:
         events = [node] if isinstance(node, Catch) else node.watchers if isinstance(node, Host) else ()
         used = [script for script in (*scripts, *[event.trigger.script for event in events]) if script]
-        node.instanced, node.feeds_inclusive = place.instanced, place.feeds_inclusive
+        node.instanced, node.racing, node.feeds_inclusive = place.instanced, place.racing, place.feeds_inclusive
         if not any(script.reads_any for script in used):
             node.hidden = place.hidden.difference(*[script.names for script in used])
         node.recoveries.append(Catchable(place.catches))

@@ -53,7 +53,7 @@ def trigger_of(draft: Draft, event: Tag) -> Trigger:
             raise event.refuse("its condition is empty")
         draft.model.conditional = True
         return Condition(draft.scripts, draft.expression(condition))
-    return Thrown(kind, _code(draft, kind, definition))
+    return Thrown(kind, _code(draft, kind, definition), _name(kind, definition))
 
 
 def time_of(draft: Draft, definition: Tag) -> Time:
@@ -107,6 +107,12 @@ def _code(draft: Draft, kind: str, definition: Tag) -> str | None:
     return reference
 
 
+def _name(kind: str, definition: Tag) -> str | None:
+    """A modeller lets an error or an escalation be declared without a code."""
+    declared = definition.document.named(kind, definition.reference(f"{kind}Ref"))
+    return declared.name if declared else None
+
+
 def throw_of(draft: Draft, event: Tag) -> Element:
     """The node of a throw or end event."""
     kind, definition = definition_of(event)
@@ -116,7 +122,7 @@ def throw_of(draft: Draft, event: Tag) -> Element:
         return ErrorEnd(event.id, event.name, _failure(draft, event, definition))
     if kind == "escalation":
         escalate = Escalate(event.id, event.name)
-        escalate.code = _code(draft, kind, definition)
+        escalate.code = _code(draft, kind, definition) or _name(kind, definition)
         return escalate
     if kind == "compensate":
         return _compensate(draft, event, definition)

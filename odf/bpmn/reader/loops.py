@@ -56,7 +56,8 @@ def _add_instances(draft: Draft, activity: Tag, tag: Tag, place: Place) -> tuple
     draft.model.concurrent |= not node.sequential
     path = node.collection if isinstance(node.collection, list) else []
     hidden = frozenset(path[:1] if node.item else ()) - {node.item}
-    inside = replace(place, instanced=True, hidden=place.hidden | hidden, feeds_inclusive=False)
+    racing = place.racing or (not node.sequential and activity.kind in ("subProcess", "transaction"))
+    inside = replace(place, instanced=True, racing=racing, hidden=place.hidden | hidden, feeds_inclusive=False)
     if condition := tag.filled("completionCondition"):
         until = Until(f"{activity.id} until", activity.name)
         until.scripts, until.condition = draft.scripts, draft.expression(condition)

@@ -158,4 +158,6 @@ def _outputs(tag: Tag, default: str) -> Outputs:
     if len(paths) < len(mapping):
         example = '{"total": "price.amount"}'
         raise tag.properties["OutputMapping"].refuse(f"OutputMapping is JSON from variable to field, as in {example}")
-    return Outputs(variable.removeprefix("context.") or default, paths, bool(variable or paths))
+    if "." in (variable := variable.removeprefix("context.")):
+        raise tag.refuse(f"its result goes into a variable, and '{variable}' is a path; use a script task after it")
+    return Outputs(variable or default, paths, bool(variable or paths))
