@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from odf.engine.attempt import Outcome
     from odf.engine.changes import Changes
 
+STILL_OPEN = "coalesce(resolution, '') = ''"
+"""For a look-up by family. Given `resolution IS NULL`, a planner that last saw few open errors would read them all."""
+
 
 def state_cell(process: str) -> str:
     """The cell that holds `state` and `reason` while a process is paused or stopped."""

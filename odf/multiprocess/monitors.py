@@ -17,7 +17,7 @@ from odf.transaction.restart import Watches
 from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
-_FIRST_ERROR = "SELECT id, input FROM {error} WHERE root_id = ? AND resolution IS NULL ORDER BY id LIMIT 1"
+_FIRST_ERROR = f"SELECT id, input FROM {{error}} WHERE root_id = ? AND {errors.STILL_OPEN} ORDER BY id LIMIT 1"
 
 
 class Monitors(Listener):
@@ -82,7 +82,7 @@ class Monitors(Listener):
 
 def _skip_manual_tasks(changes: Changes, root: Txn) -> None:
     """The family shares one manual task. These open again if its errors are cleared."""
-    for token in changes.tokens("t.root_id = ? AND t.wait_key = 'person'", root.id):
+    for token in changes.tokens("t.root_id = ? AND coalesce(t.wait_key, '') = 'person'", root.id):
         if "error" not in token.data:
             withdraw(changes, token)
             changes.place(token, HELD)

@@ -3,7 +3,7 @@
 from odf.core import UsageError, values
 from odf.core.clock import moment
 from odf.engine import Builder, Changes, Engine, Listener, Node, Token, Txn
-from odf.engine.errors import state_cell
+from odf.engine.errors import STILL_OPEN, state_cell
 from odf.schedule.timetable import SCHEDULED_FOR, Schedule, as_schedule
 from odf.store import Link
 
@@ -11,9 +11,9 @@ TIMER = "(schedule)"
 _REMEMBERED = 100
 """Unfinished runs. Older ones have failed, and are no longer seen if an operator retries them."""
 _BURST = 100
-_GOING = """
-    SELECT id FROM {txn} x WHERE id {in} AND live > 0
-    AND NOT EXISTS (SELECT 1 FROM {error} e WHERE e.root_id = x.id AND e.resolution IS NULL) LIMIT 1"""
+_GOING = f"""
+    SELECT id FROM {{txn}} x WHERE id {{in}} AND live > 0
+    AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND {STILL_OPEN}) LIMIT 1"""
 
 
 def runs_cell(process: str) -> str:

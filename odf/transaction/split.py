@@ -12,6 +12,7 @@ from odf.core.failure import Mask
 from odf.core.transaction import Transaction
 from odf.engine import Attempt, Builder, Changes, Gate, Move, Node, Outcome, TaskNode, Token, current_attempt
 from odf.engine.compiler import Exit
+from odf.engine.errors import STILL_OPEN
 from odf.engine.moves import encode_rows
 from odf.engine.reading import read_errors, read_transactions
 from odf.engine.undo import KeepUndo
@@ -24,7 +25,7 @@ _ERRORS = f"""
     WHERE {_CHILDREN} AND coalesce(resolution, '') NOT IN ('retried', 'skipped')"""
 _AT_WORK = f"""
     SELECT id FROM {{txn}} x WHERE {_CHILDREN} AND live > 0 AND hold IS NULL
-    AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND resolution IS NULL)"""
+    AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND {STILL_OPEN})"""
 
 
 @dataclass(frozen=True, eq=False)
