@@ -1,6 +1,8 @@
 """Turns a `Process` into a graph. Features add step kinds and decorators to the engine."""
 
 import inspect
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -46,6 +48,12 @@ class Builder:
         """Add a bot task's node, with all that the engine's decorators put on it."""
         with naming(f"task {step.task.__name__}"):
             node = kind(self.unique(id or step.name or step.task.__name__), step, self.engine.container)
+            namesake = self.nodes.get(_plain(node.id))
+            if isinstance(namesake, TaskNode) and namesake.name != node.name:
+                raise UsageError(
+                    f"{namesake.name} is also a step named '{namesake.id}', and records in flight know their step by"
+                    " its name; give one of them another with Step(..., name=)"
+                )
             self.add(node, exits)
             for decorate in self.engine.decorators:
                 decorate(self, node)
@@ -81,6 +89,10 @@ class Builder:
 
     def edges(self) -> dict[str, tuple[str | None, ...]]:
         return {node_id: tuple(exits) for node_id, exits in self.next.items()}
+
+
+def _plain(node_id: str) -> str:
+    return re.sub(r"#\d+$", "", node_id)
 
 
 @contextmanager
@@ -177,10 +189,15 @@ def restore_process(name: str, source: str, current: Graph | None) -> Graph:
     """An earlier definition: its own edges, between today's steps of the same names."""
     stored = orjson.loads(source)
     today = current.nodes if current else {}
-    nodes = {
-        node_id: today[node_id] if node_id in today and today[node_id].kind == kind else Missing(node_id)
-        for node_id, kind in stored["kinds"].items()
-    }
+    then, now = Counter(map(_plain, stored["kinds"])), Counter(map(_plain, today))
+
+    def successor(node_id: str, kind: str) -> Node:
+        """Steps that share a name are numbered. Unless they are one task, the numbers hold only while all are there."""
+        node, name = today.get(node_id), _plain(node_id)
+        is_same = node and node.kind == kind and (isinstance(node, TaskNode) or then[name] == now[name])
+        return node if node and is_same else Missing(node_id)
+
+    nodes = {node_id: successor(node_id, kind) for node_id, kind in stored["kinds"].items()}
     edges = {node_id: tuple(exits) for node_id, exits in stored["next"].items()}
     # Today's other nodes come along, since a step's recovery is today's too and may lead to them.
     return Graph(name, stored["start"], today | nodes, (current.next if current else {}) | edges, "python", source)

@@ -12,6 +12,7 @@ from functools import partial
 from typing import TypeVar
 
 from odf.engine import upkeep
+from odf.engine.catalog import unknown
 from odf.engine.changes import Changes
 from odf.engine.engine import Engine
 from odf.engine.errors import state_cell
@@ -150,6 +151,9 @@ class Worker:
         if queues != self.queues:
             self.queues = queues
             self.commit(self._sign)
+            used = {node.queue for graph in self.engine.catalog.graphs.values() for node in graph.nodes.values()}
+            for queue in sorted(set(queues) - used - {"default"}):
+                self.engine.log.warning("This worker may stay idle: {}", unknown("queue", queue, sorted(used)))
 
     def _sign(self, changes: Changes) -> None:
         row = (self.id, socket.gethostname(), os.getpid(), ",".join(self.queues), changes.now)

@@ -1,11 +1,13 @@
-"""Conditions and input models, as users write them."""
+"""Conditions, names and input models, as users write them."""
 
 from datetime import time
 from enum import Enum
 
+import pytest
+from loguru import logger
 from pydantic import BaseModel
 
-from odf.core import BotTask, Process, When
+from odf.core import BotTask, ManualTask, Process, Step, UsageError, When
 
 
 class Approve(BotTask):
@@ -35,3 +37,26 @@ def test_an_input_model_may_have_types_that_a_record_has_not(start):
     odf = start(Process("p", [Approve], input=Order))
     odf.submit("p", [{"size": "S", "at": "08:30", "tags": ["new", "new"]}])
     assert odf.records()[0].variables == {"size": "S", "at": "08:30:00", "tags": ["new"]}
+
+
+def test_two_tasks_with_one_name_are_refused(start):
+    other = type("Approve", (Approve,), {"__module__": "billing"})
+    with pytest.raises(UsageError, match="also a step named 'Approve'"):
+        start(Process("p", [Approve, other]))
+    start(Process("p", [Approve, Approve, Step(other, name="Bill")]))
+
+
+def test_a_record_does_not_take_another_condition_for_one_that_was_removed(start):
+    small, large = When(lambda record: record["amount"] < 10, [Approve]), When(lambda record: True, [Approve])
+    start(Process("p", [small, ManualTask("Check"), large])).submit("p", [{"amount": 50}])
+    odf = start(Process("p", [ManualTask("Check"), large]), errorHandlingModule="persisting")
+    odf.run_until_idle()
+    assert ([error.step for error in odf.errors()], odf.records()[0].variables) == (["Approve?"], {"amount": 50})
+
+
+def test_a_worker_says_when_no_step_is_on_its_queue(start):
+    odf, lines = start(Process("p", [Step(Approve, queue="desktop")])), []
+    sink = logger.add(lines.append, level="WARNING")
+    odf.run_until_idle(queues=["default", "desktop", "dekstop"])
+    logger.remove(sink)
+    assert len(lines) == 1 and "'dekstop'; did you mean 'desktop'?" in lines[0]
