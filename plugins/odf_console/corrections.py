@@ -1,6 +1,7 @@
 """Corrected data for a retry: a field for each variable, which keeps the variable's type."""
 
 from collections.abc import Mapping
+from datetime import date
 from decimal import Decimal
 from typing import Any
 
@@ -61,7 +62,9 @@ def _like(old: Any, text: str) -> Any:
         return json_or_text(text) if text else None
     if isinstance(old, dict | list):
         return _keeping_types(old, TypeAdapter(type(old)).validate_python(exact_json(text)))
-    return TypeAdapter(type(old)).validate_python(text)
+    if isinstance(old, date):  # pydantic would take 20300131 for seconds since 1970, and 1.000 for one
+        return type(old).fromisoformat(text)
+    return int(text) if type(old) is int else TypeAdapter(type(old)).validate_python(text)
 
 
 def _keeping_types(old: Any, new: Any) -> Any:

@@ -14,6 +14,11 @@ from odf_console.wording import as_text
 Kind = Literal["text", "lines", "integer", "number", "decimal", "date", "datetime", "choice", "choices", "json"]
 Schema = dict[str, Any]
 _PROSE = ("comment", "note", "reason", "description", "message")
+_PROBLEMS = {
+    "json": "This is not valid JSON",
+    "integer": "Give a whole number, without separators",
+    "datetime": "This is not a date and time",
+}
 _KINDS: dict[str, Kind] = {
     "date": "date",
     "date-time": "datetime",
@@ -61,7 +66,7 @@ def answer_of(fields: list[Field], form: FormData, zone: tzinfo) -> dict[str, An
             elif one.shown and one.key in form:
                 answer[one.name] = ""
         except ValueError:
-            problems[one.name] = "This is not valid JSON" if one.kind == "json" else f"This is not a {one.kind}"
+            problems[one.name] = _PROBLEMS[one.kind]
     if problems:
         raise InvalidAnswer(problems)
     return answer
@@ -94,8 +99,9 @@ def _refuse_constant(name: str) -> None:
 
 
 def json_or_text(text: str) -> Any:
+    """A phone's keyboard makes `false` into `False`."""
     try:
-        return exact_json(text)
+        return exact_json(text.lower() if text.lower() in ("true", "false") else text)
     except ValueError:
         return text
 
@@ -108,6 +114,8 @@ def _value(one: Field, texts: list[str], zone: tzinfo) -> Any:
             return one.choices.get(texts[0], texts[0])
         case "json":
             return exact_json(texts[0])
+        case "integer" if "." in texts[0]:  # the model would take 1.000 for one
+            raise ValueError
         case "integer" | "number":
             return json_or_text(texts[0])
         case "datetime":

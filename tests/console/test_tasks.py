@@ -103,3 +103,20 @@ def test_a_field_that_is_emptied_stays_empty_and_a_json_field_shows_its_shape(se
     assert 'JSON, as in [{"sku": "...", "count": 1}]' in text(client.get(f"/tasks/{task.id}"))
     client.send_form(f"/tasks/{task.id}", {"field.remark": ""})
     assert site.odf.task(task.id).answer == {"remark": "", "lines": []}
+
+
+def test_a_thousands_point_is_not_read_as_a_decimal_point_in_a_whole_number(site):
+    task, client = site.ask(), site.user("operator", "Sales")
+    response = client.send_form(f"/tasks/{task.id}", ANSWER | {"field.copies": "1.000"})
+    assert text(response, "//*[@id='field.copies.about']") == "Give a whole number, without separators."
+    site.fail(quantity=0)
+    response = client.send_form(
+        "/errors/confirm?action=retry&id=" + site.odf.errors()[0].id, {"field.set.quantity": "1.000"}
+    )
+    assert (response.status_code, site.odf.count_errors()) == (422, 1)
+
+
+def test_a_capital_false_is_false(site):
+    task = site.ask("notes")
+    site.user().send_form(f"/tasks/{task.id}", {"name": "approved", "value": "False"})
+    assert site.odf.task(task.id).answer == {"approved": False}
