@@ -17,6 +17,7 @@ from .settings import PortalSettings
 class ReadClaims(SheetSplitTask):
     independent = True  # a bad row holds up neither the other rows nor the report
     model = Claim
+    recovery = (Escalate(on="INVALID_ROW", teams=["Accounts"]),)
 
     def __init__(self, settings: PortalSettings) -> None:
         self.path = settings.sheet

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from odf.core import BotTask, ErrorEntity, Failure, Step, TaskOutput, TaskRunner, UsageError, values
+from odf.core import BotTask, ErrorEntity, Failure, SingleResult, Step, TaskOutput, TaskRunner, UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.core.failure import Mask
 from odf.core.transaction import Transaction
@@ -72,7 +72,8 @@ def _noting_errors(rows: Iterable[Any], failures: dict[int, Failure], mask: Mask
 class SplitTask(BotTask, ABC):
     """Each row becomes a child transaction, which takes the steps up to the matching `JoinTask`.
 
-    A row with an exception in its attribute `error` starts as a child that has failed.
+    A row with an exception in its attribute `error` starts as a child that has failed. If the class has the
+    class method `recheck(row)`, a retry goes through that first: it returns the child's variables, or raises.
     """
 
     runner = SplitRunner
@@ -126,12 +127,16 @@ class _Split(Move):
         graph = changes.graph(token)
         join, first_step = graph.next[token.node]
         assert join and first_step
+        recheck = _recheck_id(token.node) if _recheck_id(token.node) in graph.nodes else first_step
         if any(getattr(node, "undoes", False) for node in graph.nodes.values()):
             KeepUndo(token.record.variables, scope="mark").apply(changes, token)
         changes.move(token, join)
         if not self.rows:
             return
-        children = [self._start_child(changes, token, row, first_step) for row in self.rows]
+        children = [
+            self._start_child(changes, token, row, recheck if place in self.failures else first_step)
+            for place, row in enumerate(self.rows)
+        ]
         token.record.txn.data["split"] = True
         changes.save(token.record.txn)
         token.data |= {"first_child": children[0].id, "last_child": children[-1].id, "joined": graph.nodes[join].works}
@@ -171,6 +176,23 @@ class _SplitNode(TaskNode):
     kind = "split"
 
 
+class _Recheck(TaskNode):
+    """Where a row that came with an error stands, under its split's `recovery`. A skip leaves the row out."""
+
+    kind = "recheck"
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        return SingleResult(self.step.task.recheck(attempt.input()))  # type: ignore[attr-defined]
+
+    def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
+        changes.set_variables(token.record, patch, replace)
+        changes.move(token, changes.graph(token).next[self.id][1])
+
+
+def _recheck_id(split: str) -> str:
+    return f"{split}>(check row)"
+
+
 class _JoinNode(TaskNode):
     kind = "join"
 
@@ -194,6 +216,9 @@ def add_split(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, 
         builder.sequence(body, [(split.id, 1)])
     else:
         builder.connect([(split.id, 1)], builder.add(Node(builder.unique(f"{split.id} (row)"))))
+    if hasattr(step.task, "recheck"):
+        recheck = builder.task(step, _Recheck, exits=2, id=_recheck_id(split.id))
+        builder.connect([(recheck.id, 1)], builder.next[split.id][1])
     if join_step is None:
         join = builder.add(_Gather(builder.unique(f"{split.id} (end)")))
     else:

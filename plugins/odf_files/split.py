@@ -1,15 +1,16 @@
 """A split task that makes a child of each row of a sheet."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ValidationError
 
-from odf.core import BusinessError, UsageError
+from odf.core import BusinessError, UsageError, values
 from odf.engine import current_attempt
 from odf.engine.intake import describe_invalid
 from odf.transaction import SplitTask
+from odf_files.fitting import Fitting, Notation
 from odf_files.folder import in_usecase
 from odf_files.reading import Row, read_rows
 
@@ -46,13 +47,26 @@ class SheetSplitTask(SplitTask):
         options = (self.encoding, self.header, self.sheet, self.delimiter, self.footer, self.decimal, self.date_format)
         return map(self._child, read_rows(in_usecase(path), *options))
 
+    @classmethod
+    def recheck(cls, row: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A row that didn't fit, when an operator retries it."""
+        notation = Notation(cls.decimal, cls.date_format)
+        return cls._typed(lambda model: Fitting(model, notation).fit(row), row["_sys_origin"]) if cls.model else row
+
     def _child(self, row: Row) -> Mapping[str, Any]:
         place = {"_sys_row": row.number, "_sys_origin": row.origin}
-        if self.model is None:
-            return row | place
         try:
-            cells = row.for_model(self.model)
-            return cells | self.model.model_validate(cells).model_dump(by_alias=True) | place
+            return (self._typed(row.for_model, row.origin) if self.model else row) | place
+        except BusinessError as error:
+            return _BadRow(row | place, error)
+
+    @classmethod
+    def _typed(cls, fit: Callable[[type[BaseModel]], dict[str, Any]], origin: str) -> dict[str, Any]:
+        assert cls.model
+        try:
+            cells = fit(cls.model)
+            own = {name: cell for name, cell in cells.items() if not name.startswith("_sys_")}
+            return cells | values.of_model(cls.model.model_validate(own))
         except (ValidationError, UsageError) as error:
             problem = describe_invalid(error, "column") if isinstance(error, ValidationError) else error
-            return _BadRow(row | place, BusinessError("INVALID_ROW", f"{row.origin}: {problem}"))
+            raise BusinessError("INVALID_ROW", f"{origin}: {problem}") from None

@@ -7,7 +7,7 @@ import pytest
 from odf_files import SheetSplitTask, read_rows
 from pydantic import AliasChoices, BaseModel, Field
 
-from odf.core import BotTask, Process, UsageError
+from odf.core import BotTask, Process, TaskInput, UsageError
 from odf.transaction import JoinTask
 
 
@@ -154,6 +154,29 @@ def test_a_split_fails_a_bad_row_by_itself(start, csv_file):
     assert report["good"] == [[2, 1], [4, 3]]
     assert report["bad"] == ["orders.csv, row 3: column 'quantity': Input should be greater than 0"]
     assert [(error.type, error.code) for error in odf.errors()] == [("BUSINESS", "INVALID_ROW")]
+
+
+@pytest.mark.parametrize("module", ["persisting", "multi-process"])
+def test_a_bad_row_goes_on_only_once_it_is_corrected_and_is_then_typed(start, csv_file, module):
+    entered = []
+
+    class Enter(BotTask):
+        def __init__(self, row: TaskInput):
+            self.row = row
+
+        def run(self):
+            entered.append((self.row["quantity"], self.row["price"]))
+
+    odf = start(Process("sheet", [Rows, Enter, Report]), errorHandlingModule=module)
+    odf.submit("sheet", [{"path": str(csv_file("order_id,Quantity,price,note\na,-5,2.50,\nb,x,1,\n"))}])
+    odf.run_until_idle()
+    odf.retry(all=True)
+    odf.run_until_idle()
+    assert (entered, [error.code for error in odf.errors()]) == ([], ["INVALID_ROW"] * 2)
+    odf.skip(odf.errors()[1].id)
+    odf.retry(all=True, set={"Quantity": "5"})
+    odf.run_until_idle()
+    assert (entered, odf.errors()) == ([(5, Decimal("2.50"))], [])
 
 
 def test_a_split_of_a_wrong_file_is_a_business_error_with_no_children(start, csv_file):

@@ -46,6 +46,8 @@ def _arrows_from(steps: dict[str, ShapeStep], first: str | None, end: str) -> li
         if kind == "split" and exits[1]:
             join, body = exits[0] or end, exits[1]
             arrows += [Arrow(name, body), Arrow(name, join, aside=True), *_arrows_from(steps, body, join)]
+            for check in _serving(steps, name, "recheck"):
+                arrows += [Arrow(name, check, aside=True, down=True), Arrow(check, body)]
         elif kind == "when":
             arrows += [Arrow(name, exits[1] or end, "yes"), Arrow(name, exits[0] or end, "no")]
         else:
