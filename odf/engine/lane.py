@@ -98,7 +98,8 @@ class Lane(Slot):
                 self.worker.watchdog.watch()
             weight = self._run_batch(run)
             quick = time.perf_counter() < end
-            size = min(size * 2, MAX_BATCH) if quick and weight < MAX_BATCH_BYTES else len(self._done) or 1
+            could_do_more = quick and not self._queue and weight < MAX_BATCH_BYTES
+            size = min(size * 2, MAX_BATCH) if could_do_more else len(self._done) or 1
 
     def _run_batch(self, run: Callable[[Attempt], Outcome]) -> int:
         clock, engine, weight = time.perf_counter, self.engine, 0
@@ -204,8 +205,8 @@ def _is_urgent(attempt: Attempt, outcome: Outcome) -> bool:
     """Whether this outcome may forbid a step that is already claimed."""
     if outcome.move.urgent:
         return True
-    txn = attempt.token.record.txn
-    return bool(outcome.failure and (attempt.node.gates or attempt.token.parent_id or txn.live > 1 or txn.parent_id))
+    token, txn = attempt.token, attempt.token.record.txn
+    return bool(outcome.failure and (attempt.node.gates or token.parent_id or txn.live > 1 or txn.root is not txn))
 
 
 def _distrust(claims: list[Claim]) -> None:
