@@ -41,8 +41,8 @@ class KeepUndo(Write):
     def apply(self, changes: Changes, token: Token) -> None:
         record, root = token.record, token.record.txn.root
         if record.txn.data.get("starts_over"):  # a step that runs again under one key has one effect to undo
-            same = "root_id = ? AND seed = ? AND node = ? AND scope = ?"
-            changes.query(f"DELETE FROM {{undo}} WHERE {same}", root.id, token.seed, token.node, self.scope)
+            same = "txn_id = ? AND seed = ? AND node = ? AND scope = ?"
+            changes.query(f"DELETE FROM {{undo}} WHERE {same}", record.txn_id, token.seed, token.node, self.scope)
         changes.add(
             "undo", id=changes.number(), seed=token.seed, root_id=root.id, txn_id=record.txn_id, record_id=record.id,
             definition=record.definition, node=token.node, scope=self.scope, input=self.input, result=self.result,
@@ -52,11 +52,18 @@ class KeepUndo(Write):
             changes.save(root)
 
 
-def undos(changes: Changes, token: Token, where: str, *parameters: object, limit: int = 1) -> list[Undo]:
-    """The family's undos that meet a condition and that no other token is at work on, newest first."""
+def _newest(changes: Changes, token: Token) -> Undo | None:
+    """Of the undos that this token is for, and that no other is at work on."""
+    txn, where, parameters = token.record.txn, "root_id = ?", list[object]([token.root_id])
+    if "scope" in token.data:
+        where += " AND substr(scope, 1, ?) = ?"
+        parameters += [len(token.data["scope"]), token.data["scope"]]
+    elif txn.root is not txn:
+        where = "txn_id {in}"
+        parameters = [[member.id for member in families.members(changes, txn) if member.root is txn.root]]
     free = "(taken_by IS NULL OR taken_by = ? OR NOT EXISTS (SELECT 1 FROM {token} t WHERE t.id = taken_by))"
-    sql = f"SELECT {_COLUMNS} FROM {{undo}} WHERE root_id = ? AND {free} AND {where} ORDER BY id DESC LIMIT {limit}"
-    return [Undo(*row) for row in changes.query(sql, token.root_id, token.id, *parameters)]
+    sql = f"SELECT {_COLUMNS} FROM {{undo}} WHERE {where} AND {free} ORDER BY id DESC LIMIT 1"
+    return next((Undo(*row) for row in changes.query(sql, *parameters, token.id)), None)
 
 
 def start_undoing(changes: Changes, token: Token, scope: str | None = None) -> None:
@@ -80,20 +87,14 @@ class UndoNode(Node):
     def enter(self, changes: Changes, token: Token) -> None:
         if "undo" in token.data:
             return  # ready for a worker
-        txn = token.record.txn
-        where, parameters = "1 = 1", list[object]()
-        if "scope" in token.data:
-            where, parameters = "substr(scope, 1, ?) = ?", [len(token.data["scope"]), token.data["scope"]]
-        elif txn.root is not txn:
-            where, parameters = "txn_id {in}", [[member.id for member in families.members(changes, txn)]]
-        while found := undos(changes, token, where, *parameters):
-            if found[0].scope != "mark":
-                self._take(changes, token, found[0])
+        while undo := _newest(changes, token):
+            if undo.scope != "mark":
+                self._take(changes, token, undo)
                 return
-            self._drop(changes, token, found[0])
+            self._drop(changes, token, undo)
         changes.end(token, "aborted")
         if token.data.get("aborts"):
-            families.conclude(changes, txn, "ABORTED")
+            families.conclude(changes, token.record.txn, "ABORTED")
 
     def _take(self, changes: Changes, token: Token, undo: Undo) -> None:
         changes.query("UPDATE {undo} SET taken_by = ? WHERE id = ?", token.id, undo.id)
