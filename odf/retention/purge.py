@@ -1,6 +1,7 @@
 """One short commit's worth of purging. A family goes whole or stays whole, and the keys that were seen always stay."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from odf.engine import Changes
@@ -9,7 +10,7 @@ from odf.transaction.entities.ownership import delete_entities
 
 BATCH = 500
 _PAGE = """
-    SELECT id, started, parent_id IS NULL AND standing = 0 AND live = 0 AND ended <= ?,
+    SELECT id, started, standing, parent_id IS NULL AND live = 0 AND ended <= ?,
            EXISTS (SELECT 1 FROM {txn} c WHERE c.parent_id = x.id)
     FROM {txn} x WHERE id > ? ORDER BY id LIMIT ?"""
 _BELOW = """
@@ -28,10 +29,11 @@ _LEFTOVERS = (
 
 @dataclass(frozen=True)
 class Batch:
-    """`after` is where the next one starts, or `None` if this is the last."""
+    """`after` is where the next one starts, or `None` if this is the last. `alerts` are not counted as work."""
 
     families: list[list[int]]
     after: int | None
+    alerts: Sequence[int] = ()
 
     @property
     def transactions(self) -> list[int]:
@@ -41,25 +43,27 @@ class Batch:
 def next_batch(link: Link, cutoff: float, after: int) -> Batch:
     """Families in which every transaction reached a final status by `cutoff`, and has no record left."""
     page, families, size = link.all(_PAGE, cutoff, after, BATCH), list[list[int]](), 0
-    for number, _, done, has_children in page:
+    alerts = [number for number, _, standing, done, _ in page if standing and done]
+    for number, _, standing, done, has_children in page:
         if size >= BATCH:
-            return Batch(families, number - 1)
+            return Batch(families, number - 1, alerts)
         below = link.all(_BELOW, cutoff, number, cutoff) if done and has_children else []
         size += 1 + len(below)
-        if done and all(row[1] for row in below):
+        if done and not standing and all(row[1] for row in below):
             families.append([number, *(row[0] for row in below)])
     # Ids rise with time, so there is nothing more to find once a whole page began after the cutoff.
     more = len(page) == BATCH and any(row[1] <= cutoff for row in page)
-    return Batch(families, page[-1][0] if more else None)
+    return Batch(families, page[-1][0] if more else None, alerts)
 
 
 def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> Batch:
     link = changes.link
     batch = next_batch(link, cutoff, after)
-    if batch.families:
-        locked = link.lock_families(batch.transactions)  # another purge may have been quicker
-        batch = Batch([family for family in batch.families if family[0] in locked], batch.after)
-    if doomed := batch.transactions:
+    if doomed := [*batch.transactions, *batch.alerts]:
+        locked = link.lock_families(doomed)  # another purge may have been quicker
+        families = [family for family in batch.families if family[0] in locked]
+        batch = Batch(families, batch.after, [number for number in batch.alerts if number in locked])
+    if doomed := [*batch.transactions, *batch.alerts]:
         _uncount(changes, doomed)
         if entities:
             delete_entities(link, [changes.engine.ids.public(number) for number in doomed])
@@ -70,7 +74,8 @@ def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> 
 
 
 def _uncount(changes: Changes, doomed: list[int]) -> None:
-    for status, count in changes.link.all("SELECT status, count(*) FROM {txn} WHERE id {in} GROUP BY 1", doomed):
+    sql = "SELECT status, count(*) FROM {txn} WHERE id {in} AND standing = 0 GROUP BY 1"
+    for status, count in changes.link.all(sql, doomed):
         changes.tally[0, "status", status] -= count
     sql = "SELECT outcome, process, count(*) FROM {record} WHERE txn_id {in} GROUP BY 1, 2"
     for outcome, process, count in changes.link.all(sql, doomed):

@@ -78,6 +78,18 @@ def test_a_secret_is_in_no_alert(start, webhook, smtp, monkeypatch):
         assert "refused key" in text and "4f9a" not in text
 
 
+def test_a_purge_takes_delivered_alerts_and_leaves_undelivered_ones(start, clock, webhook, smtp):
+    webhook.otherwise = 404
+    odf = start(*PROCESSES, **webhook.settings, **smtp.settings)
+    fail(odf)
+    odf.abort(odf.records("work")[0].id)
+    clock.advance(2 * 86_400)
+    assert odf.purge("1d").transactions == 1
+    status = odf.status()
+    assert (status.transactions, status.processes["alerts.mail"].records["completed"]) == ({}, 0)
+    assert [error.process for error in odf.errors()] == ["alerts.webhook"]
+
+
 def test_an_alert_outlives_an_outage_and_a_restart(start, webhook, smtp):
     webhook.replies = ["drop"]
     smtp.stop()
