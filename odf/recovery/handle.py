@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from odf.core import ErrorEntity, Failure, InDoubt, OdfFrameworkException, TaskInput, TaskOutput, TaskVariable
 from odf.core.process import StepLike
 from odf.core.rung import On
-from odf.engine import Attempt, Builder, Changes, Engine, Move, Node, Outcome, Token, errors, families
+from odf.engine import Attempt, Builder, Changes, Engine, Gate, Move, Node, Outcome, Token, errors, families
+from odf.engine.moves import FanOut, Finish
 from odf.engine.reading import read_errors
 from odf.recovery.ladder import BuiltInRung, Place
 
@@ -20,10 +21,13 @@ class Handle(BuiltInRung):
         self.steps = steps
 
     def install(self, builder: Builder, place: Place) -> None:
+        known = len(builder.nodes)
         with builder.serving(place.ladder.node):
             entry = builder.add(Node(builder.unique("(handle)")))
             loose = builder.sequence(self.steps, [(entry, 0)])
             builder.connect(loose, builder.add(_GiveUp(builder.unique("(abort)"))))
+        for node in list(builder.nodes.values())[known:]:
+            node.gates.append(_EarlyEnd())
         place.nodes.append(entry)
 
     def takes_unnamed(self, failure: Failure) -> bool:
@@ -36,6 +40,7 @@ class Handle(BuiltInRung):
 @dataclass(slots=True)
 class _Hand(Move):
     entry: str
+    opens_error = True
 
     def __str__(self) -> str:
         return "running its handlers, then aborting"
@@ -54,6 +59,14 @@ class _GiveUp(Node):
     def enter(self, changes: Changes, token: Token) -> None:
         changes.wait(token)
         families.abort(changes, token.record.txn)
+
+
+class _EarlyEnd(Gate):
+    """A handler that ends the record skips the later handlers, but not the abort."""
+
+    def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        if isinstance(outcome.move, Finish) or outcome.move == FanOut([]):
+            families.abort(changes, token.record.txn)
 
 
 def error_at_hand(variables: TaskInput, engine: Engine) -> ErrorEntity:

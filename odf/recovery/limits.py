@@ -64,10 +64,13 @@ def next_in_pace(changes: Changes, cell: Cell) -> None:
 
 
 class Streak(Gate):
-    """Pauses the process when one step ends in a system error for `limit` records in a row."""
+    """Pauses the process when one step ends in a system error for `limit` records in a row.
 
-    def __init__(self, name: str, limit: object) -> None:
-        self._name, self._limit = f"streak:{name}", whole_number("pause_after", limit)
+    Its fallbacks count as that step.
+    """
+
+    def __init__(self, process: str, step: str, limit: object) -> None:
+        self._name, self._step, self._limit = f"streak:{process}/{step}", step, whole_number("pause_after", limit)
 
     def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         failure = outcome.failure
@@ -81,5 +84,5 @@ class Streak(Gate):
             if count >= self._limit:
                 last = f"{failure.code}: {failure.message[:500]}"
                 errors.halt(
-                    changes, token, "paused", f"{count} system errors in a row at '{token.node}'; the last was {last}"
+                    changes, token, "paused", f"{count} system errors in a row at '{self._step}'; the last was {last}"
                 )

@@ -25,7 +25,8 @@ def _add_limits(builder: Builder, node: TaskNode) -> None:
         if (limit := step.option(option)) is not None:
             node.gates.append(gate(node.name if getattr(step, option) is None else here, limit))
     if builder.process.pause_after is not None:
-        node.gates.append(limits.Streak(here, builder.process.pause_after))
+        served = next(one for one in [node, *reversed(builder.within)] if one.kind != "fallback")
+        node.gates.append(limits.Streak(builder.process.name, served.id, builder.process.pause_after))
 
 
 def _add_ladder(builder: Builder, node: TaskNode) -> None:

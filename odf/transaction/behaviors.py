@@ -20,7 +20,7 @@ class LogAndForgetBehavior:
 
 
 class _Forget(Move):
-    urgent = True
+    urgent = opens_error = True  # it counts towards `pause_after`, so that an outage doesn't forget every record
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         txn = token.record.txn

@@ -2,11 +2,13 @@ import threading
 from datetime import timedelta
 from itertools import pairwise
 
+import pytest
+from bots import throw
 from fleet import eventually, note, notes, wait_for
 
 from odf.core import BotTask, BusinessError, Process, Rate, Step, TaskInput
-from odf.recovery import CircuitBreaker, Retry
-from odf.transaction import Files
+from odf.recovery import CircuitBreaker, Fallback, Handle, Retry
+from odf.transaction import Files, LogAndForgetBehavior
 
 
 def rows(count):
@@ -36,6 +38,36 @@ def test_business_errors_and_errors_between_successes_do_not_pause(begin, outsid
     odf = begin(outside.task("Call", call), rows=rows(100), pause_after=5)
     odf.run_until_idle()
     assert (len(outside.calls), odf.status().processes["p"].state) == (100, "running")
+
+
+def test_a_success_of_the_step_ends_a_run_of_its_fallbacks_errors(begin, outside):
+    recovery = (Fallback(outside.task("Backup", OSError())),)
+    call = outside.task("Call", lambda record: throw(OSError()) if record["n"] else None, recovery=recovery)
+    odf = begin(call, rows=(), pause_after=3)
+    for n, state in [(1, "running"), (1, "running"), (0, "running"), (1, "running"), (1, "running"), (1, "paused")]:
+        odf.submit("p", [{"n": n}])
+        odf.run_until_idle()
+        assert odf.status().processes["p"].state == state
+    assert "in a row at 'Call'" in odf.status().processes["p"].reason
+
+
+class Forgets(BotTask):
+    def __init__(self, forget: LogAndForgetBehavior):
+        self.forget = forget
+
+    def run(self):
+        raise OSError
+
+    def handle_exception(self, logic, error):
+        return self.forget.abort_transaction()
+
+
+@pytest.mark.parametrize("handled", [True, False])
+def test_an_outage_pauses_a_process_that_would_give_up_every_record(begin, outside, handled):
+    step = outside.task("Call", OSError(), recovery=(Handle(),)) if handled else Forgets
+    odf = begin(step, rows=rows(20), pause_after=3)
+    odf.run_until_idle()
+    assert odf.status().transactions == {"ABORTED": 3, "IN_PROGRESS": 17}
 
 
 def test_a_rate_holds_across_processes_and_restarts_and_keeps_priority(start, outside):
