@@ -50,6 +50,8 @@ class Fallback(BuiltInRung):
         return failure.type is ErrorType.SYSTEM and not failure.outcome_unknown and not failure.is_a(UnstorableValue)
 
     def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
+        if "undone" in attempt.data:  # the record would go on as if those steps still stood
+            return None
         return _Divert(place.nodes[used]) if used < len(place.nodes) else None
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 from injector import provider, singleton
 
 from odf.core import BotTask, ErrorHandlingLogic, FailFastErrorHandling, OdfModule, TaskOutput
-from odf.core.failure import text_of
+from odf.core.failure import RecordedError, text_of
 from odf.core.tasks import task_name
 from odf.core.transaction import TransactionStatus
 from odf.engine import current_attempt
@@ -28,10 +28,9 @@ class AbstractPersistingErrorHandling(ErrorHandlingLogic):
     def report(self, error: BaseException, task: BotTask) -> None:
         """Log the failure. Override it to tell someone else."""
         engine = current_attempt().engine
+        kind = error.code if isinstance(error, RecordedError) else type(error).__name__
         reason = text_of(error, 300, engine.mask)
-        engine.log.warning(
-            "Error was raised inside ODF task. {}: {}: {}", task_name(task), type(error).__name__, reason
-        )
+        engine.log.warning("Error was raised inside ODF task. {}: {}: {}", task_name(task), kind, reason)
 
 
 class PersistingErrorHandlingModule(OdfModule):

@@ -20,9 +20,11 @@ from odf.transaction.marks import own_status
 
 _CHILDREN = "x.parent_id = ? AND x.id BETWEEN ? AND ?"
 _VARIABLES = f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id WHERE {_CHILDREN} ORDER BY x.id"
-_ERRORS = f"""
-    SELECT e.id, x.id FROM {{txn}} x JOIN {{error}} e ON e.root_id = x.id
-    WHERE {_CHILDREN} AND coalesce(resolution, '') NOT IN ('retried', 'skipped')"""
+_NOT_PASSED = "coalesce(resolution, '') NOT IN ('retried', 'skipped')"
+_OWN_ERRORS = (
+    f"SELECT e.id, x.id FROM {{txn}} x JOIN {{error}} e ON e.root_id = x.id WHERE {_CHILDREN} AND {_NOT_PASSED}"
+)
+_FAMILY_ERRORS = f"SELECT id, txn_id FROM {{error}} WHERE root_id = ? AND txn_id BETWEEN ? AND ? AND {_NOT_PASSED}"
 _AT_WORK = f"""
     SELECT id FROM {{txn}} x WHERE {_CHILDREN} AND live > 0 AND hold IS NULL
     AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND {STILL_OPEN})"""
@@ -108,12 +110,14 @@ def _children(attempt: Attempt) -> list[Child]:
     engine, span = attempt.engine, _span(attempt.token)
     if span is None:
         return []
+    transactions = read_transactions(engine, f"{_CHILDREN} ORDER BY x.id", *span)
     with engine.database.read() as link:
-        rows, owners = link.column(_VARIABLES, *span), dict[int, int](link.all(_ERRORS, *span))
+        rows, owners = link.column(_VARIABLES, *span), dict[int, int](link.all(_OWN_ERRORS, *span))
+        if any(txn.status == "ABORTED" for txn in transactions):  # as `Handle` does to a child that is not independent
+            owners |= link.all(_FAMILY_ERRORS, attempt.token.root_id, *span[1:])
     errors = defaultdict(list)
     for error in read_errors(engine, "e.id {in} ORDER BY e.id", list(owners)) if owners else ():
         errors[engine.ids.public(owners[engine.ids.number(error.id)])].append(error)
-    transactions = read_transactions(engine, f"{_CHILDREN} ORDER BY x.id", *span)
     return [Child(values.decode(row), txn, errors[txn.uuid]) for row, txn in zip(rows, transactions, strict=True)]
 
 
@@ -129,7 +133,8 @@ class _Split(Move):
         assert join and first_step
         recheck = _recheck_id(token.node) if _recheck_id(token.node) in graph.nodes else first_step
         if any(getattr(node, "undoes", False) for node in graph.nodes.values()):
-            KeepUndo(token.record.variables, scope="mark").apply(changes, token)
+            found = values.encode({"status": own_status(token.record.txn)})
+            KeepUndo(token.record.variables, found, "mark").apply(changes, token)
         changes.move(token, join)
         if not self.rows:
             return

@@ -1,9 +1,10 @@
 import threading
 
 import pytest
+from bots import join, rows, split, throw
 
-from odf.core import BotTask, BusinessError, ErrorEntity, SingleResult, UsageError
-from odf.recovery import Compensate, Escalate, Handle, Retry
+from odf.core import BotTask, BusinessError, ErrorEntity, MultipleResults, SingleResult, UsageError
+from odf.recovery import Compensate, Escalate, Fallback, Handle, Retry
 from odf.transaction import JoinTask, LogAndForgetBehavior, SplitTask
 
 
@@ -140,3 +141,28 @@ def test_two_records_undo_at_once_and_each_goes_on_after_its_own_undo_only(begin
     odf.run_until_idle()
     assert [name for name in outside.names if name.startswith("told")] == ["told False", "told True"]
     assert odf.status().transactions == {"ABORTED": 2}
+
+
+@pytest.mark.parametrize("undoer", ["step", "first fallback"])
+def test_no_fallback_carries_on_a_record_whose_steps_were_undone(begin, outside, undoer):
+    first, other = outside.task("First", OSError(), recovery=(Compensate(),)), outside.task("Other")
+    recovery = (Compensate(), Fallback(other)) if undoer == "step" else (Fallback(first, other),)
+    odf = begin(outside.task("Hotel", undo=True), outside.task("Pay", OSError(), recovery=recovery))
+    odf.run_until_idle()
+    assert (outside.names[-1], [error.step for error in odf.errors()]) == ("undo Hotel", ["Pay"])
+
+
+@pytest.mark.parametrize("ending", [SingleResult(), MultipleResults([])])
+def test_a_handler_that_ends_the_record_still_aborts_it(begin, outside, ending):
+    odf = begin(*trip(outside, Handle(outside.task("Tell", ending), outside.task("Never"))))
+    odf.run_until_idle()
+    assert outside.names[3:] == ["Tell", "undo Hotel", "undo Flight"]
+    assert (odf.status().transactions, odf.records()[0].state) == ({"ABORTED": 1}, "aborted")
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_join_sees_the_error_of_a_child_that_was_handled(begin, outside, independent):
+    pay = outside.task("Pay", lambda row: throw(OSError("no")) if row["n"] == 2 else None, recovery=(Handle(),))
+    odf = begin(split(rows(1, 2, 3), independent=independent), pay, join(seen := []))
+    odf.run_until_idle()
+    assert [[error.message for error in child.errors] for child in seen[0]] == [[], ["no"], []]
