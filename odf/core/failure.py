@@ -55,7 +55,7 @@ class Failure:
             trace=text_of(_trace(error, own), MAX_TRACE, mask),
             place=_place(own),
             classes=tuple(qualified(kind) for kind in type(error).__mro__[:-1]),
-            details={text_of(k, 200): text_of(v, 1000, mask) for k, v in list(details.items())[:50]},
+            details={text_of(k, 200, mask): text_of(v, 1000, mask) for k, v in list(details.items())[:50]},
             retryable=fields.get("retryable", getattr(type(error), "retryable", True)) is not False,
             retry_after=float(wait) if isinstance(wait, int | float) and 0 <= wait < 1e9 else None,
         )

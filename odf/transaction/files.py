@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 from injector import singleton
 
 from odf.core import OdfFrameworkException
-from odf.core.failure import text_of
+from odf.core.failure import Mask, text_of
 from odf.engine import Attempt, Changes, Participant, Token, Write, current_attempt
 
 MAX_FILE = 25_000_000
@@ -22,9 +22,18 @@ class Files:
         if isinstance(content, Path):
             content = content.read_bytes()
         attempt = current_attempt()
-        data = attempt.engine.mask(content).encode() if isinstance(content, str) else bytes(content)
-        plain = text_of(PureWindowsPath(name).name, 200) or "file"
-        attempt.part(_Attached).files.append(_File(plain, data, attempt.token.attempt + 1))
+        mask = attempt.engine.mask
+        plain = text_of(PureWindowsPath(mask(name)).name, 200) or "file"
+        attempt.part(_Attached).files.append(_File(plain, _masked(content, mask), attempt.token.attempt + 1))
+
+
+def _masked(content: bytes | str, mask: Mask) -> bytes:
+    """A saved page or log is text, however it is handed over."""
+    try:
+        text = content if isinstance(content, str) else bytes(content).decode()
+    except UnicodeDecodeError:
+        return bytes(content)  # type: ignore[arg-type]
+    return mask(text).encode(errors="backslashreplace")
 
 
 class _Attached(Participant):

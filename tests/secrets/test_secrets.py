@@ -20,7 +20,7 @@ from odf.core import BotTask, Clock, Logger, MultipleResults, Process, TaskError
 from odf.engine import Engine
 from odf.recovery import Escalate
 from odf.secrets import Secret, Secrets
-from odf.transaction import Repository
+from odf.transaction import Files, Repository
 
 PASSWORD = "Zq7xK p@ss/'\"\\wörd+&Vm4tR"
 TRACES = ("Zq7xK", "Vm4tR")
@@ -341,3 +341,21 @@ def test_a_secret_is_masked_in_pythons_own_logging(start, caplog):
     assert "retrying /login?key=***" in caplog.text and "OSError: refused ***" in caplog.text
     assert "tiger-lily-42" not in caplog.text
     assert logging.getLogRecordFactory() is before
+
+
+def test_a_secret_is_masked_in_an_attached_page_its_name_and_the_name_of_a_detail(start, password, tmp_path):
+    class SavePage(BotTask):
+        def __init__(self, password: Password, files: Files):
+            self.password, self.files = password, files
+
+        def run(self):
+            (page := tmp_path / "page.html").write_text(f'<input value="{html.escape(self.password)}">', "utf-8")
+            self.files.attach(f"{self.password}.html", page)
+            raise TaskError("REFUSED", "no", **{self.password: "expired"})
+
+    odf = start(Process("p", [SavePage]), errorHandlingModule="persisting")
+    odf.submit("p", [{}])
+    odf.run_until_idle()
+    [error] = odf.errors()
+    [file] = odf.show(error.id).files
+    assert (error.details, file.name, odf.file(file.id)[1]) == ({"***": "expired"}, "***.html", b'<input value="***">')
