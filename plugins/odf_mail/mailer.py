@@ -30,11 +30,11 @@ class Mailer:
         bcc: Addresses = (), reply_to: Addresses = (), attachments: Mapping[str, bytes | str] | None = None,
     ) -> str:  # fmt: skip
         """Send one mail now, and return its Message-ID, which is the same on every attempt of the step."""
-        shown = {"To": parse_addresses(to), "Cc": parse_addresses(cc)}
-        recipients = sorted({one.addr_spec for one in (*shown["To"], *shown["Cc"], *parse_addresses(bcc))})
+        shown = {"To": parse_addresses(to), "Cc": parse_addresses(cc or ())}
+        recipients = sorted({one.addr_spec for one in (*shown["To"], *shown["Cc"], *parse_addresses(bcc or ()))})
         if not recipients:
             raise BusinessError("INVALID_MAIL_ADDRESS", "the mail has no recipient")
-        headers = {"From": [self._sender], **shown, "Reply-To": parse_addresses(reply_to)}
+        headers = {"From": [self._sender], **shown, "Reply-To": parse_addresses(reply_to or ())}
         message = compose(headers, subject, text, html, attachments or {})
         attempt = CURRENT.get()
         key = Calls.of(attempt).next_key(f"mail {' '.join(recipients)}") if attempt else str(uuid4())

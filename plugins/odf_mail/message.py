@@ -34,7 +34,7 @@ def parse_address(text: str) -> Address | None:
 
 def parse_addresses(given: Addresses) -> list[Address]:
     addresses = []
-    for text in [given] if isinstance(given, str) else given:
+    for text in [given] if isinstance(given, str) or not isinstance(given, Iterable) else given:
         if (address := parse_address(text)) is None:
             message = f"{text!r:.200} is not one mail address; give several as a list"
             raise BusinessError("INVALID_MAIL_ADDRESS", message)

@@ -167,11 +167,17 @@ def test_a_records_text_adds_no_header(server, send):
     [
         f"{TO}\r\nBcc: x@example.test", f"{TO}, x@example.test", f"{TO} x@example.test", f"{TO}; x@example.test",
         f"=?utf-8?q?x=0ABcc:?= <{TO}>", f"<{TO}> NOTIFY=NEVER", "ann", "ann@", "@example.test", "", "a@[", [None], [],
+        None, 7,
     ],
 )  # fmt: skip
 def test_what_is_not_one_address_is_a_business_error(server, send, to):
     [error] = send(server.settings, {"to": to}).errors()
     assert (error.type, error.code, server.mails) == ("BUSINESS", "INVALID_MAIL_ADDRESS", [])
+
+
+def test_a_blank_copy_field_means_nobody(server, send):
+    send(server.settings, {"cc": None, "bcc": "", "reply_to": None})
+    assert server.envelopes[0].rcpt_tos == [TO]
 
 
 def test_without_a_server_mail_goes_to_the_outbox(send, tmp_path):
