@@ -98,7 +98,7 @@ class _BreakerGate(Gate):
     def _turn_away(self, changes: Changes, token: Token, cell: Cell, probed: bool = False) -> bool:
         """True if the token goes to the chain instead of waiting."""
         deadline = own_state(changes, token).setdefault(_SINCE, changes.now) + self._max_wait
-        diverted = self._fallback is not None and not token.record.txn.standing
+        diverted = self._fallback is not None
         if diverted or changes.now >= deadline:
             error = TaskError(BREAKER_OPEN, f"the circuit breaker '{self._rung.name}' is open", retryable=False)
             changes.fail(token, Failure.of(error), "logic" if diverted else "task", counts=False)
@@ -111,7 +111,7 @@ class _BreakerGate(Gate):
         """A failed probe is the service's fault, so it costs the record nothing."""
         if self._name not in attempt.data or not self._rung.takes(failure) or failure.is_a(InDoubt):
             return None
-        if self._fallback and not self._fallback.takes(attempt, failure):
+        if self._fallback and not self._fallback.takes(failure):
             return None
         return self._place.ladder.decided(
             attempt, failure, self._place, _Probed(self._place.ladder.node.gates.index(self))

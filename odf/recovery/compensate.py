@@ -11,7 +11,7 @@ from odf.recovery.ladder import RESUME, BuiltInRung, Place, own_state
 class Compensate(BuiltInRung):
     """Calls each finished step's `compensate`, newest first, and then goes to the next rung."""
 
-    moves_record = True
+    not_for = ("poll",)
 
     def takes_unnamed(self, failure: Failure) -> bool:
         return not failure.is_a(InDoubt)

@@ -10,7 +10,7 @@ from odf.core import Duration, Failure, TaskOutput, values
 from odf.core.clock import seconds
 from odf.core.errors import UnstorableValue
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Move, Outcome, Token, actions, errors, families
+from odf.engine import Builder, Changes, Move, Outcome, TaskNode, Token, actions, errors, families
 from odf.manual import InvalidAnswer, Question, Request, ask
 from odf.manual.corrections import corrected, json_or_text
 from odf.recovery.ladder import BuiltInRung, Place
@@ -47,7 +47,6 @@ class Escalate(BuiltInRung):
 
     def install(self, builder: Builder, place: Place) -> None:
         self._request()
-        place.ladder.node.parts[Question] = _Reviewed(Review)
 
     def takes_unnamed(self, failure: Failure) -> bool:
         return True
@@ -88,3 +87,8 @@ class _Reviewed(Question):
             actions.skip(changes, token)
         else:
             actions.abort(changes, token)
+
+
+def take_reviews(builder: Builder, node: TaskNode) -> None:
+    """On every step, since a manual task may outlive the `Escalate` that opened it."""
+    node.parts.setdefault(Question, _Reviewed(Review))

@@ -23,7 +23,8 @@ class Fallback(BuiltInRung):
     After a timeout or a lost worker the first task may have had its effect, so that needs naming in `on`.
     """
 
-    moves_record = limited = True
+    not_for = ("poll", "acknowledge", "split")
+    limited = True
 
     def __init__(self, *tasks: type[BotTask] | Step, on: On = None) -> None:
         super().__init__(on=on)

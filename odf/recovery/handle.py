@@ -14,7 +14,7 @@ from odf.recovery.ladder import BuiltInRung, Place
 class Handle(BuiltInRung):
     """The steps can inject `ErrorEntity`, or read `_sys_error`. After them the transaction is aborted."""
 
-    moves_record = True
+    not_for = ("poll",)
 
     def __init__(self, *steps: StepLike, on: On = None) -> None:
         super().__init__(on=on)

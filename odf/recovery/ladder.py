@@ -10,7 +10,7 @@ from typing import ClassVar
 from odf.core import Failure, InDoubt, TaskOutput
 from odf.core.rung import Rung
 from odf.engine import Attempt, Builder, Changes, Move, Outcome, Participant, TaskNode, Token, Write
-from odf.engine.rows import STANDING, Data
+from odf.engine.rows import Data
 
 RESUME = "resume at"
 
@@ -18,8 +18,8 @@ RESUME = "resume at"
 class BuiltInRung(Rung):
     """A rung that may add to its step, and that sees more of the attempt than `decide` does."""
 
-    moves_record: ClassVar[bool] = False
-    """If so, it doesn't apply to a monitor's poll, which has no record to move."""
+    not_for: ClassVar[tuple[str, ...]] = ()
+    """The kinds of node that go without it. A monitor's `poll`, for one, has no record to move."""
     limited: ClassVar[bool] = False
     """If so, passing on a failure that it takes means that it is used up."""
 
@@ -41,11 +41,10 @@ class Place:
 
     @property
     def key(self) -> str:
-        return f"{self.ladder.node.id}:{self.index}"
+        """With the rung's class, so that one which a redeploy puts here doesn't inherit another's count."""
+        return f"{self.ladder.node.id}:{self.index}:{type(self.rung).__name__}"
 
-    def takes(self, attempt: Attempt, failure: Failure) -> bool:
-        if attempt.token.role == STANDING and getattr(self.rung, "moves_record", False):
-            return False
+    def takes(self, failure: Failure) -> bool:
         if failure.is_a(InDoubt):  # a wide `on`, such as Exception, must not get past "ask a person"
             return self.rung.takes(failure) and (not self.rung.on or not {InDoubt, "IN_DOUBT"}.isdisjoint(self.rung.on))
         return self.rung.takes(failure)
@@ -62,7 +61,8 @@ class Ladder:
 
     def __init__(self, node: TaskNode, rungs: Sequence[Rung], source: str) -> None:
         self.node, self.source = node, source
-        self.places = [Place(self, index, rung) for index, rung in enumerate(rungs)]
+        fitting = [rung for rung in rungs if node.kind not in getattr(rung, "not_for", ())]
+        self.places = [Place(self, index, rung) for index, rung in enumerate(fitting)]
         self.first_say: list[Callable[[Attempt, Failure], TaskOutput]] = []
         """Asked before any rung."""
         self.serves: Place | None = None
@@ -77,7 +77,7 @@ class Ladder:
     def climb(self, attempt: Attempt, failure: Failure, start: int, first_takes: bool = False) -> TaskOutput:
         trail = attempt.part(_Trail)
         for place in self.places[start:]:
-            if not ((first_takes and place.index == start) or place.takes(attempt, failure)):
+            if not ((first_takes and place.index == start) or place.takes(failure)):
                 continue
             limited = getattr(place.rung, "limited", False)
             if (decision := place.ask(attempt, failure)) is not None:

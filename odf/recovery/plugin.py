@@ -8,6 +8,8 @@ from odf.core import ErrorEntity, UsageError, hookimpl
 from odf.engine import Builder, Engine, TaskNode
 from odf.recovery import breaker, limits
 from odf.recovery.checks import rungs_of
+from odf.recovery.escalate import take_reviews
+from odf.recovery.fallback import Fallback
 from odf.recovery.handle import error_at_hand
 from odf.recovery.ladder import BuiltInRung, Ladder
 
@@ -38,7 +40,10 @@ def _add_ladder(builder: Builder, node: TaskNode) -> None:
     source = next((source for source, recovery in declared.items() if recovery is not None), None)
     if source is None and not builder.within:
         return
-    ladder = node.parts[Ladder] = Ladder(node, rungs_of(declared[source]) if source else (), source or "task")
+    rungs = rungs_of(declared[source]) if source else ()
+    if node.kind == "split" and source != "process" and any(isinstance(rung, Fallback) for rung in rungs):
+        raise UsageError("a Fallback can't make a split's children; fetch the rows in a step before it")
+    ladder = node.parts[Ladder] = Ladder(node, rungs, source or "task")
     node.recoveries.insert(0, ladder.decide)
     for place in ladder.places:
         if isinstance(place.rung, BuiltInRung):
@@ -56,6 +61,6 @@ def _isolate(engine: Engine) -> None:
 def odf_setup(engine: Engine) -> None:
     engine.container.binder.bind(breaker.Breakers, scope=singleton)
     engine.container.binder.bind(ErrorEntity, error_at_hand)
-    engine.decorators += [_add_limits, _add_ladder]
+    engine.decorators += [_add_limits, _add_ladder, take_reviews]
     engine.alarms |= {"breaker": breaker.ring, "slot": limits.next_for_slot, "rate": limits.next_in_pace}
     engine.on_compiled.append(partial(_isolate, engine))

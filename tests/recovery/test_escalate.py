@@ -68,3 +68,10 @@ def test_overdue_tasks_are_flagged_with_one_alert(escalated, outside):
     assert not any(task.overdue for task in escalated.tasks())
     escalated.run_until_idle(timedelta(hours=5))
     assert ([task.overdue for task in escalated.tasks()], outside.alerts) == ([True] * 21, ["task_overdue"])
+
+
+def test_a_decision_holds_after_a_redeploy_has_removed_the_rung(escalated, begin, outside):
+    odf = begin(outside.task("Book"), outside.task("Next"), rows=[])
+    odf.complete(odf.tasks()[0].id, {"decision": "CANCEL"})
+    odf.run_until_idle()
+    assert (outside.names, odf.status().transactions) == (["Book"], {"ABORTED": 1})

@@ -2,8 +2,9 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from bots import join, split, throw
 
-from odf.core import BusinessError, SingleResult, Step, StepTimeout
+from odf.core import BusinessError, SingleResult, Step, StepTimeout, UsageError
 from odf.recovery import CachedResult, Compensate, Escalate, Fallback, Retry
 
 
@@ -126,3 +127,20 @@ def test_a_fallback_added_by_a_redeploy_serves_records_that_were_in_flight(begin
     odf.retry(all=True)
     odf.run_until_idle()
     assert odf.status().transactions == {"COMPLETED": 1}
+
+
+def test_a_fallback_that_a_redeploy_puts_in_place_of_a_retry_is_tried(begin, outside):
+    begin(outside.task("Call", OSError(), recovery=(Retry(),))).run_until_idle(10)
+    odf = begin(outside.task("Call", OSError(), recovery=(Fallback(outside.task("Backup")),)), rows=())
+    odf.run_until_idle(60)
+    assert odf.records()[0].variables == {"_sys_served_by": "Backup"}
+
+
+def test_no_fallback_turns_a_failed_split_into_an_empty_one(begin, outside):
+    recovery = (Fallback(outside.task("Backup")),)
+    with pytest.raises(UsageError, match="task Split: a Fallback can't make a split's children"):
+        begin(split([], recovery=recovery), join([]))
+
+    odf = begin(split(lambda record: throw(OSError())), join([]), recovery=recovery)
+    odf.run_until_idle()
+    assert (outside.names, [error.step for error in odf.errors()]) == ([], ["Split"])
