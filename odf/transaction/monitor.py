@@ -26,7 +26,7 @@ from odf.core.transaction import Transaction, TransactionStatus
 from odf.engine import Attempt, Builder, Changes, Graph, Move, Outcome, TaskNode, Token, current_attempt
 from odf.engine.compiler import Exit
 from odf.engine.intake import MAX_KEY, seen_keys, take_keys
-from odf.engine.moves import SKIP, Finish
+from odf.engine.moves import SKIP, FanOut, Finish
 from odf.engine.worker import POLL_KEY
 from odf.transaction.current import CurrentTransaction
 from odf.transaction.restart import TAKEN
@@ -53,8 +53,15 @@ class InputMonitorRunner(TaskRunner):
             return SKIP  # submitted by hand
         item = Input(txn.data["input_key"], values.decode(attempt.variables), txn.reference)
         if isinstance(attempt.node, _AcknowledgeNode):
-            return task.acknowledge(item)
+            return task.acknowledge(item if TaskVariable.INPUT_KEY in item.variables else _as_polled(attempt, item))
         return task.take(item, CurrentTransaction().get())
+
+
+def _as_polled(attempt: Attempt, item: Input) -> Input:
+    """`take` has replaced the record's variables, which the source needs to find the input."""
+    sql = "SELECT detail FROM {history} WHERE record_id = ? AND kind = 'record.started'"
+    with attempt.engine.database.read() as link:
+        return replace(item, variables=values.decode(link.value(sql, attempt.token.record.txn_id)))
 
 
 class InputMonitorTask(BotTask, ABC):
@@ -168,7 +175,8 @@ class _TakeNode(TaskNode):
 
     def execute(self, attempt: Attempt) -> Move:
         move = attempt.move_for(super().execute(attempt))
-        return _AcknowledgeAndEnd() if _acknowledges(self.step) and isinstance(move, Finish) else move
+        ends = isinstance(move, Finish) or move == FanOut([])
+        return _AcknowledgeAndEnd() if ends and _acknowledges(self.step) else move
 
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
         """Remember where, and with what, to start over without taking the input twice."""
@@ -205,8 +213,10 @@ def add_monitor(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str
     aside = replace(step, repeatable=True)
     if _acknowledges(step):
         last = builder.task(aside, _AcknowledgeNode, id=f"{take.id}.acknowledge")
+        last.undoes = False  # `compensate` undoes `take`
         builder.connect([(take.id, 0)], last.id)
     poll = builder.task(aside, _PollNode, id=f"{take.id}.poll")
+    poll.undoes = False
     builder.connect([(poll.id, 0)], take.id)
     builder.standing.append(poll.id)
     return take.id, [(last.id, 0)]

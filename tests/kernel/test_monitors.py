@@ -3,7 +3,7 @@
 import pytest
 from bots import ERROR_HANDLING, MODULES, Trail, places, rows, statuses, task, throw
 
-from odf.core import ManualTask, OdfFrameworkException, Process, SingleResult, UsageError
+from odf.core import ManualTask, MultipleResults, OdfFrameworkException, Process, SingleResult, UsageError
 from odf.multiprocess import (
     FinalizeIntakeTask,
     FinalizeProcessingTask,
@@ -12,6 +12,7 @@ from odf.multiprocess import (
     StatusMonitorTask,
     SubmissionMonitorTask,
 )
+from odf.recovery import Fallback, Handle
 from odf.transaction import Input, InputMonitorTask, RetryTransactionBehavior
 
 PERSISTING = {"errorHandlingModule": "persisting"}
@@ -55,6 +56,41 @@ def test_a_run_polls_until_a_poll_brings_nothing(start):
     odf = start(Process("p", [watch(None, poll=lambda self: pages.pop(0))]))
     odf.run_until_idle(wait=3600)
     assert [one.reference for one in odf.transactions()] == ["a", "b"]
+
+
+@pytest.mark.parametrize("output", [SingleResult({"n": 1}), MultipleResults(rows(1, 2)), MultipleResults([])])
+def test_an_input_is_acknowledged_as_it_was_polled_whatever_take_returns(start, output):
+    told = []
+    monitor = watch(
+        [Input("a", {"path": "in/a"})],
+        take=lambda self, item, transaction: output,
+        acknowledge=lambda self, item: told.append((item.key, item.variables["path"])),
+    )
+    odf = start(Process("p", [monitor]))
+    odf.run_until_idle()
+    assert (set(told), statuses(odf)) == ({("a", "in/a")}, [("COMPLETED", None)])
+
+
+def test_a_monitor_is_undone_once_for_what_it_took(start):
+    undone = []
+    monitor = watch(
+        ["a"],
+        take=lambda self, item, transaction: {"n": 1},
+        acknowledge=lambda self, item: None,
+        compensate=lambda self, result: undone.append(result),
+    )
+    start(Process("p", [monitor, Trail("A 1").step("A", recovery=(Handle(),))])).run_until_idle()
+    assert undone == [{"n": 1}]
+
+
+def test_a_monitors_fallback_does_not_stand_in_for_its_acknowledgement(start):
+    trail = Trail()
+    monitor = watch(
+        [Input("a", {"n": 1})], acknowledge=lambda self, item: throw(OSError()), recovery=(Fallback(trail.step("B")),)
+    )
+    odf = start(Process("p", [monitor]), **PERSISTING)
+    odf.run_until_idle()
+    assert (trail, places(odf)) == ([], [("failed", "Watch.acknowledge")])
 
 
 def test_a_bad_input_fails_its_own_transaction_and_is_not_acknowledged(start):
