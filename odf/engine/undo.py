@@ -54,15 +54,15 @@ class KeepUndo(Write):
 
 def _newest(changes: Changes, token: Token) -> Undo | None:
     """Of the undos that this token is for, and that no other is at work on."""
-    txn, where, parameters = token.record.txn, "root_id = ?", list[object]([token.root_id])
+    txn, where, order, parameters = token.record.txn, "root_id = ?", "id", list[object]([token.root_id])
     if "scope" in token.data:
         where += " AND substr(scope, 1, ?) = ?"
         parameters += [len(token.data["scope"]), token.data["scope"]]
     elif txn.root is not txn:
-        where = "txn_id {in}"
+        where, order = "txn_id {in}", "id + 0"  # or the database may go through all undos by id
         parameters = [[member.id for member in families.members(changes, txn) if member.root is txn.root]]
     free = "(taken_by IS NULL OR taken_by = ? OR NOT EXISTS (SELECT 1 FROM {token} t WHERE t.id = taken_by))"
-    sql = f"SELECT {_COLUMNS} FROM {{undo}} WHERE {where} AND {free} ORDER BY id DESC LIMIT 1"
+    sql = f"SELECT {_COLUMNS} FROM {{undo}} WHERE {where} AND {free} ORDER BY {order} DESC LIMIT 1"
     return next((Undo(*row) for row in changes.query(sql, *parameters, token.id)), None)
 
 

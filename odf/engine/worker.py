@@ -28,12 +28,14 @@ ROLL_CALL = 0.5
 POLL_KEY = "poll"
 """The wait key of input monitors. Their timers are not worth staying for."""
 _ANY_READY = f"SELECT 1 FROM {{token}} WHERE state = {READY} AND process = ? AND queue = ? LIMIT 1"
+# Not min(due), for which PostgreSQL reads every timer if it last saw few.
 _NEXT_DUE = """
-    SELECT (SELECT min(due) FROM {token} WHERE due IS NOT NULL), (SELECT min(due) FROM {cell} WHERE due IS NOT NULL)"""
+    SELECT (SELECT due FROM {token} WHERE due IS NOT NULL ORDER BY due LIMIT 1),
+           (SELECT due FROM {cell} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
 _WORTH_WAITING = f"""
     SELECT (SELECT due FROM {{token}} WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
             AND (role <> {STANDING} OR due <= ?) ORDER BY due LIMIT 1),
-           (SELECT min(due) FROM {{cell}} WHERE due IS NOT NULL)"""
+           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
 
 
 @dataclass(frozen=True)
