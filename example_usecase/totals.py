@@ -14,7 +14,7 @@ _GROSS = r"\(?incl(?:\.|uding)? ?(?:VAT|tax)\)?"
 _LINE = re.compile(
     rf"""^[ >*|]*(?:(?:grand|invoice)\ )?total(?:\ amount)?(?:\ (?:due|payable))?
     (?:\ (?:{_GROSS.replace(" ", "[ ]")}|\(?(?P<unit>{_CURRENCY})\)?(?=\ ?:)))?
-    (?:[ .*]*[:=][*\s]*|[ .|]+(?=-?(?:{_CURRENCY})?\ ?-?[0-9]))(?P<value>.*)""",
+    (?:[ .*\ufffd]*[:=][*\s]*|[ .|]+(?=-?(?:{_CURRENCY})?\ ?-?[0-9]))(?P<value>.*)""",
     re.IGNORECASE | re.MULTILINE | re.VERBOSE,
 )
 _MONEY = re.compile(

@@ -88,6 +88,9 @@ def test_a_mail_is_taken_once_whatever_its_file_is_called(desk):
         lambda raw: raw.replace(b"base64", b"BASE64  "),
         lambda raw: raw.replace(b"attachment;", b"inline;"),
         lambda raw: raw.replace(b"invoice.txt", b"=?utf-8?q?M=C3=A4rz.txt?="),
+        lambda raw: raw.replace(b'"invoice.txt"', b"my invoice.txt"),
+        lambda raw: raw.replace(b"From: billing", b"From: Acme Inc.: Billing <billing"),
+        lambda raw: raw.replace(b"From: billing@example.com", b"From: <billing@"),
         lambda raw: raw.replace(b"Subject: Invoice", b"Subject: M\xe4rz \0 ../../x"),
     ],
 )
@@ -96,6 +99,34 @@ def test_a_mail_is_read_however_it_was_saved(desk, save):
     file.write_bytes(save(file.read_bytes()))
     desk.run()
     assert desk.totals() == ["10.00"]
+
+
+@pytest.mark.parametrize("kind", [b"application/octet-stream", b"message/rfc822"])
+def test_a_mail_that_is_attached_as_a_file_counts(desk, kind):
+    file = desk.mail({"own.txt": "Total: 1.00", "Invoice.eml": desk.mail(TEN).read_bytes()})
+    file.write_bytes(file.read_bytes().replace(b"application/octet-stream", kind))
+    desk.run()
+    assert desk.totals() == ["11.00"]
+
+
+def test_a_file_in_two_alternatives_counts_once(desk):
+    file = desk.mail({"plain.txt": "Total: 10.00", "rich.txt": "Total: 10.00"})
+    file.write_bytes(file.read_bytes().replace(b"multipart/mixed", b"multipart/alternative"))
+    desk.run()
+    assert desk.totals() == ["10.00"]
+
+
+@pytest.mark.parametrize("name", [b"", b"Invoice", b"Invoice No. 12"])
+def test_a_pdf_without_an_extension_counts(desk, name):
+    file = desk.mail({**TEN, "NAME": desk.pdf("Total: 1.00")})
+    file.write_bytes(file.read_bytes().replace(b"octet-stream", b"pdf").replace(b'"NAME"', b'"%s"' % name))
+    desk.run()
+    assert desk.totals() == ["11.00"]
+
+
+def test_a_total_in_an_undeclared_charset_is_not_left_out(desk):
+    desk.mail({**TEN, "facture.txt": "Total\xa0: 1\xa0250,00".encode("cp1252")})
+    assert [error.code for error in desk.run().errors(include_closed=True)] == ["INVALID_TOTAL"]
 
 
 def test_a_forwarded_mails_attachments_count(desk):
