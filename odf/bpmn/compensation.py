@@ -11,7 +11,8 @@ from odf.bpmn.scopes import Scope, path_of, scopes_of
 from odf.bpmn.throwing import find_catcher
 from odf.core import values
 from odf.engine import Changes, Token
-from odf.engine.undo import KeepUndo, Undo, start_undoing
+from odf.engine.undo import start_undoing
+from odf.engine.undo_log import KeepUndo, Undo
 
 _UNDER = "root_id = ? AND id >= ? AND substr(scope, 1, ?) = ?"
 

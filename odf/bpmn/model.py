@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from odf.bpmn.catching import Watcher
     from odf.bpmn.compensation import Compensator
     from odf.bpmn.reader.document import Tag
-    from odf.engine.undo import Undo
+    from odf.engine.undo_log import Undo
 
 
 @dataclass(eq=False)

@@ -38,8 +38,11 @@ def start_again(changes: Changes, token: Token) -> None:
     if undone:
         changes.renew(token)
     if undone and "node" in undone and token.id == token.record_id:
+        graph = changes.engine.catalog.by_hash[undone["definition"]]
+        if graph.name != token.process and undone.get("status"):  # else that process's finalizer would pass it over
+            families.set_status(changes, token.record.txn, undone["status"])
         token.record.variables = undone["input"]
-        changes.relocate(token, changes.engine.catalog.by_hash[undone["definition"]], undone["node"])
+        changes.relocate(token, graph, undone["node"])
     else:
         changes.ready(token)
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from odf.engine.attempt import Attempt
     from odf.engine.changes import Changes
     from odf.engine.rows import Token
-    from odf.engine.undo import Undo
+    from odf.engine.undo_log import Undo
 
 
 class Node:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from odf.core import MultipleResults, SingleResult, values
 from odf.core.errors import UnstorableValue
 from odf.engine.seams import Move
+from odf.engine.undo_log import mark
 
 if TYPE_CHECKING:
     from odf.engine.attempt import Outcome
@@ -50,6 +51,8 @@ class FanOut(Move):
         graph, record = changes.graph(token), token.record
         if len(self.rows) > 1 and token.process not in record.txn.data.setdefault("fanned_out", []):
             record.txn.data["fanned_out"].append(token.process)
+        if len(self.rows) > 1:
+            mark(changes, token, fans_out=True)
         for row in self.rows[1:]:
             twin = changes.start_record(record.txn, graph, row, at=token.node, role=token.role, priority=token.priority)
             changes.node(twin).proceed(changes, twin)

@@ -52,6 +52,12 @@ class Txn:
     stored: bool = False
     root: "Txn" = field(init=False, repr=False)
 
+    @property
+    def own_status(self) -> str:
+        """The status that it has when no error covers it."""
+        status: str = self.data.get("before", self.status)
+        return status
+
     def changing(self) -> tuple[Any, ...]:
         data = data_text(self.data)
         return (

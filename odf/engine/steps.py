@@ -9,7 +9,7 @@ from odf.engine.attempt import Attempt
 from odf.engine.container import Container
 from odf.engine.graph import Node
 from odf.engine.moves import SKIP, Branch, Skip
-from odf.engine.undo import KeepUndo, Undo, result_of
+from odf.engine.undo_log import KeepUndo, Undo
 
 
 class TaskNode(Node):
@@ -37,7 +37,8 @@ class TaskNode(Node):
         result = output.variables if isinstance(output, SingleResult) else output
         move = attempt.move_for(output)
         if not isinstance(move, Skip):
-            kept = values.encode({"result": result if isinstance(result, Mapping) else None})
+            status = attempt.token.record.txn.own_status
+            kept = values.encode({"result": result if isinstance(result, Mapping) else None, "status": status})
             attempt.writes.append(KeepUndo(attempt.variables, kept, attempt.data.get("undo_scope", "")))
         return move
 
@@ -52,7 +53,7 @@ class TaskNode(Node):
 
     def undo(self, attempt: Attempt, undo: Undo) -> Awaitable[None] | None:
         task: BotTask = self.plan.build()
-        return task.compensate(result_of(undo))
+        return task.compensate(undo.noted("result"))
 
 
 class WhenNode(Node):

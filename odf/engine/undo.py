@@ -1,69 +1,18 @@
-"""Finished steps that can be undone, and the one node that undoes them, newest first."""
+"""The one node that undoes finished steps, newest first."""
 
 from collections.abc import Awaitable
-from dataclasses import dataclass
 
-from odf.core import Failure, TaskOutput, values
+from odf.core import Failure, TaskOutput
 from odf.engine import errors, families
 from odf.engine.attempt import Attempt, Outcome
 from odf.engine.changes import Changes
 from odf.engine.families import UNDO
 from odf.engine.graph import Node
 from odf.engine.rows import EXEMPT, Token
-from odf.engine.seams import Move, Write
+from odf.engine.seams import Move
+from odf.engine.undo_log import MARK, Undo, newest
 
 RETRIES = 5
-_COLUMNS = "id, txn_id, record_id, definition, node, scope, input, result"
-
-
-@dataclass(frozen=True, slots=True)
-class Undo:
-    """`input` is the variables that the step got, and `result` holds what it returned under the key `result`."""
-
-    id: int
-    txn_id: int
-    record_id: int
-    definition: str
-    node: str
-    scope: str
-    input: str
-    result: str
-
-
-@dataclass(slots=True)
-class KeepUndo(Write):
-    """The scope `mark` undoes nothing: it remembers where to start again."""
-
-    input: str
-    result: str = "{}"
-    scope: str = ""
-
-    def apply(self, changes: Changes, token: Token) -> None:
-        record, root = token.record, token.record.txn.root
-        if record.txn.data.get("starts_over"):  # a step that runs again under one key has one effect to undo
-            same = "txn_id = ? AND seed = ? AND node = ? AND scope = ?"
-            changes.query(f"DELETE FROM {{undo}} WHERE {same}", record.txn_id, token.seed, token.node, self.scope)
-        changes.add(
-            "undo", id=changes.number(), seed=token.seed, root_id=root.id, txn_id=record.txn_id, record_id=record.id,
-            definition=record.definition, node=token.node, scope=self.scope, input=self.input, result=self.result,
-        )  # fmt: skip
-        if not root.data.get("undos"):
-            root.data["undos"] = True
-            changes.save(root)
-
-
-def _newest(changes: Changes, token: Token) -> Undo | None:
-    """Of the undos that this token is for, and that no other is at work on."""
-    txn, where, order, parameters = token.record.txn, "root_id = ?", "id", list[object]([token.root_id])
-    if "scope" in token.data:
-        where += " AND substr(scope, 1, ?) = ?"
-        parameters += [len(token.data["scope"]), token.data["scope"]]
-    elif txn.root is not txn:
-        where, order = "txn_id {in}", "id + 0"  # or the database may go through all undos by id
-        parameters = [[member.id for member in families.members(changes, txn) if member.root is txn.root]]
-    free = "(taken_by IS NULL OR taken_by = ? OR NOT EXISTS (SELECT 1 FROM {token} t WHERE t.id = taken_by))"
-    sql = f"SELECT {_COLUMNS} FROM {{undo}} WHERE {where} AND {free} ORDER BY {order} DESC LIMIT 1"
-    return next((Undo(*row) for row in changes.query(sql, *parameters, token.id)), None)
 
 
 def start_undoing(changes: Changes, token: Token, scope: str | None = None) -> None:
@@ -87,8 +36,8 @@ class UndoNode(Node):
     def enter(self, changes: Changes, token: Token) -> None:
         if "undo" in token.data:
             return  # ready for a worker
-        while undo := _newest(changes, token):
-            if undo.scope != "mark":
+        while undo := newest(changes, token):
+            if undo.scope != MARK:
                 self._take(changes, token, undo)
                 return
             self._drop(changes, token, undo)
@@ -107,11 +56,13 @@ class UndoNode(Node):
         changes.query("DELETE FROM {undo} WHERE id = ?", undo.id)
         if not (parent := changes.parent(token)):
             return
-        if undo.scope != "mark":
+        if undo.scope != MARK:
             parent.data.setdefault("undone", {})["below"] = undo.txn_id != token.record.txn_id
         undone = parent.data.get("undone")
-        if undone and undo.txn_id == token.record.txn_id and (undo.scope != "mark" or undone["below"]):
+        is_start = undone and (undo.scope != MARK or undone["below"] or undo.noted("fans_out"))
+        if undone and is_start and undo.txn_id == token.record.txn_id:
             undone |= {"below": False, "definition": undo.definition, "node": undo.node, "input": undo.input}
+            undone["status"] = undo.noted("status")
         changes.save(parent)
 
     def proceed(self, changes: Changes, token: Token) -> None:
@@ -134,10 +85,6 @@ class UndoNode(Node):
         attempt.variables = undo.input
         attempt.resolve(self.acting(attempt).undo(attempt, undo))
         return Undone()
-
-
-def result_of(undo: Undo) -> object:
-    return values.decode(undo.result).get("result")
 
 
 class Undone(Move):

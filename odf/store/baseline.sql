@@ -91,7 +91,7 @@ CREATE TABLE {undo} (
     node {text} NOT NULL, scope {text} NOT NULL, input {text} NOT NULL, result {text} NOT NULL, taken_by BIGINT
 );
 CREATE INDEX {undo_root} ON {undo} (root_id, id);
-CREATE INDEX {undo_txn} ON {undo} (txn_id, id);
+CREATE INDEX {undo_record_id} ON {undo} (record_id);
 
 CREATE TABLE {manual} (
     id {key}, token_id BIGINT NOT NULL, record_id BIGINT NOT NULL, root_id BIGINT NOT NULL, error_id BIGINT,

@@ -11,7 +11,7 @@ from odf.engine import Attempt, Changes, Listener, Participant, Token, Write, cu
 from odf.engine.intake import MAX_KEY
 from odf.engine.reading import transaction_of
 from odf.engine.rows import EXEMPT
-from odf.transaction.marks import cover_status, own_status
+from odf.transaction.marks import cover_status
 
 _EDITABLE = ("status", "error_status", "reference")
 _OTHER_ROWS = """
@@ -49,7 +49,7 @@ class CurrentTransaction:
 class _Loaded(Participant):
     def __init__(self, attempt: Attempt) -> None:
         txn = attempt.token.record.txn
-        status = txn.status if attempt.token.role == EXEMPT else own_status(txn)
+        status = txn.status if attempt.token.role == EXEMPT else txn.own_status
         fields = (txn.reference, status, txn.error_status, txn.root.error_status, txn.started, txn.ended)
         self._before = transaction_of(attempt.engine, txn.id, txn.parent_id, *fields)
         self.transaction = replace(self._before)

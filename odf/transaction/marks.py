@@ -32,12 +32,6 @@ class Mark(Move):
         families.arrive(changes, txn.root)  # an independent child that failed has arrived
 
 
-def own_status(txn: Txn) -> str:
-    """The status that the transaction has when no error covers it."""
-    status: str = txn.data.get("before", txn.status)
-    return status
-
-
 def cover_status(changes: Changes, txn: Txn, status: str) -> None:
     """Show `status` while the error lasts. No monitor fires for it, nor for the way back."""
     if txn.status not in FINAL:

@@ -15,8 +15,7 @@ from odf.engine.compiler import Exit
 from odf.engine.errors import STILL_OPEN
 from odf.engine.moves import encode_rows
 from odf.engine.reading import read_errors, read_transactions
-from odf.engine.undo import KeepUndo
-from odf.transaction.marks import own_status
+from odf.engine.undo_log import mark
 
 _CHILDREN = "x.parent_id = ? AND x.id BETWEEN ? AND ?"
 _VARIABLES = f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id WHERE {_CHILDREN} ORDER BY x.id"
@@ -132,9 +131,7 @@ class _Split(Move):
         join, first_step = graph.next[token.node]
         assert join and first_step
         recheck = _recheck_id(token.node) if _recheck_id(token.node) in graph.nodes else first_step
-        if any(getattr(node, "undoes", False) for node in graph.nodes.values()):
-            found = values.encode({"status": own_status(token.record.txn)})
-            KeepUndo(token.record.variables, found, "mark").apply(changes, token)
+        mark(changes, token)
         changes.move(token, join)
         if not self.rows:
             return
@@ -151,7 +148,7 @@ class _Split(Move):
 
     def _start_child(self, changes: Changes, parent: Token, row: str, first_step: str) -> Token:
         txn = parent.record.txn
-        child = changes.start_transaction(own_status(txn), txn.reference, txn, self.independent)
+        child = changes.start_transaction(txn.own_status, txn.reference, txn, self.independent)
         child.data = {"parent_token": parent.id, "inherited": child.status, "entry": first_step}
         return changes.start_record(child, changes.graph(parent), row, first_step, parent.role, parent.priority)
 
@@ -209,7 +206,7 @@ class _Gather(Node):
 
     def enter(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn
-        txn.data["inherited"] = own_status(txn)
+        txn.data["inherited"] = txn.own_status
         changes.save(txn)
         self.proceed(changes, token)
 
