@@ -3,14 +3,24 @@
 from dataclasses import dataclass
 from functools import partial
 
-from odf.core import Duration, ErrorType, Failure, InDoubt, TaskError, TaskOutput, UsageError
+from odf.core import (
+    Duration,
+    ErrorType,
+    Failure,
+    InDoubt,
+    OutcomeUnknown,
+    TaskError,
+    TaskOutput,
+    UsageError,
+    WorkerLost,
+)
 from odf.core.clock import seconds
 from odf.core.rung import On
 from odf.engine import Attempt, Builder, Cell, Changes, Gate, Move, Outcome, Token
 from odf.engine.changes import BURST, RECHECK
 from odf.recovery.checks import whole_number
 from odf.recovery.fallback import BREAKER_OPEN, Fallback
-from odf.recovery.ladder import BuiltInRung, Place, own_state
+from odf.recovery.ladder import BuiltInRung, Place, own_state, state_of
 
 _SINCE = "waiting since"
 
@@ -79,7 +89,7 @@ class _BreakerGate(Gate):
 
     def __init__(self, rung: CircuitBreaker, terms: Terms, place: Place) -> None:
         self._rung, self._terms, self._place, self._max_wait = rung, terms, place, seconds(rung.max_wait)
-        self._name = cell_name(rung.name)
+        self._name, self._cut_off = cell_name(rung.name), f"{place.key}:cut off"
         self._fallback = next((one for one in place.ladder.places if isinstance(one.rung, Fallback)), None)
 
     def admit(self, changes: Changes, token: Token) -> bool:
@@ -98,14 +108,23 @@ class _BreakerGate(Gate):
     def _turn_away(self, changes: Changes, token: Token, cell: Cell, probed: bool = False) -> bool:
         """True if the token goes to the chain instead of waiting."""
         deadline = own_state(changes, token).setdefault(_SINCE, changes.now) + self._max_wait
-        diverted = self._fallback is not None
+        unknown = self._may_have_had_effect(token)
+        diverted = self._fallback is not None and not unknown
         if diverted or changes.now >= deadline:
-            error = TaskError(BREAKER_OPEN, f"the circuit breaker '{self._rung.name}' is open", retryable=False)
+            message = f"the circuit breaker '{self._rung.name}' is open"
+            message += ", and the outcome of the last attempt is unknown" * unknown
+            error = (OutcomeUnknown if unknown else TaskError)(BREAKER_OPEN, message, retryable=False)
             changes.fail(token, Failure.of(error), "logic" if diverted else "task", counts=False)
             return True
         changes.delay(token, deadline, wait_keys(self._name)[cell.value.get("turn", 0) ^ probed])
         _set_alarm(changes, cell)
         return False
+
+    def _may_have_had_effect(self, token: Token) -> bool:
+        """Whether its last attempt was cut off, in a way that the `Fallback` doesn't name."""
+        if self._fallback and "lost" in token.data:
+            return not self._fallback.takes(Failure.of(WorkerLost("")))
+        return bool(state_of(token).get(self._cut_off))
 
     def after_probe(self, attempt: Attempt, failure: Failure) -> TaskOutput:
         """A failed probe is the service's fault, so it costs the record nothing."""
@@ -128,6 +147,8 @@ class _BreakerGate(Gate):
         failure, probe = outcome.failure, token.data and token.data.pop(self._name, None)
         if not outcome.ran or not (failure or probe or "failures" in changes.peek(self._name)):
             return
+        if failure and self._fallback:
+            own_state(changes, token)[self._cut_off] = failure.outcome_unknown and not self._fallback.takes(failure)
         cell = changes.cell(self._name)
         failed, succeeded = (
             failure and self._rung.takes(failure),

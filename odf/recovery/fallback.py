@@ -45,7 +45,7 @@ class Fallback(BuiltInRung):
                     source.gates.append(keeper)
 
     def takes(self, failure: Failure) -> bool:
-        return failure.code == BREAKER_OPEN or super().takes(failure)
+        return (failure.code == BREAKER_OPEN and not failure.outcome_unknown) or super().takes(failure)
 
     def takes_unnamed(self, failure: Failure) -> bool:
         return failure.type is ErrorType.SYSTEM and not failure.outcome_unknown and not failure.is_a(UnstorableValue)

@@ -1,6 +1,6 @@
 import pytest
 
-from odf.core import BusinessError, Process, UsageError
+from odf.core import BusinessError, Process, StepTimeout, UsageError
 from odf.recovery import CircuitBreaker, Fallback, Retry
 
 
@@ -134,3 +134,16 @@ def test_the_next_record_probes_if_the_one_woken_for_it_is_aborted(begin, outsid
     odf.resume()
     odf.run_until_idle(5)
     assert odf.status().transactions == {"COMPLETED": 3, "ABORTED": 1}
+
+
+@pytest.mark.parametrize(("on", "served"), [(None, [1]), ("TIMEOUT", [0, 1])])
+def test_an_open_breaker_sends_a_record_that_timed_out_to_the_fallback_only_if_it_names_that(
+    begin, outside, on, served
+):
+    recovery = (Retry(), CircuitBreaker("bank", failures=1, max_wait=60), Fallback(outside.task("Other"), on=on))
+    odf = begin(outside.task("Pay", StepTimeout("stopped"), recovery=recovery), rows=rows(2))
+    odf.run_until_idle(100)
+    assert sorted(record["n"] for record in outside.of("Other", "data")) == served
+    assert [(error.code, "unknown" in error.message) for error in odf.errors()] == (
+        [] if on else [("CIRCUIT_BREAKER_OPEN", True)]
+    )
