@@ -72,7 +72,7 @@ class World:
 
 @pytest.mark.parametrize("module", MODULES)
 @pytest.mark.parametrize("seed", range(12))
-def test_each_effect_stands_once_or_is_undone(start, module, seed):
+def test_each_effect_stands_once_or_is_undone(start, clock, module, seed):
     world = World(seed)
     process = world.process()
     odf = start(process, ERROR_HANDLING, errorHandlingModule=module)
@@ -86,6 +86,7 @@ def test_each_effect_stands_once_or_is_undone(start, module, seed):
 
     world.trouble = 0
     for _ in range(4):
+        clock.advance(60)  # an open breaker may probe again
         with suppress(UsageError):
             odf.retry(all=True)
         odf.resume()
