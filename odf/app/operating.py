@@ -14,7 +14,7 @@ from odf.core.errors import UnstorableValue
 from odf.engine import Changes, Token, actions, families
 from odf.engine.rows import GONE
 from odf.manual import inbox
-from odf.manual.corrections import Typed, corrected
+from odf.manual.corrections import FromJson, Typed, corrected
 from odf.transaction import restart
 
 _CHUNK = 100
@@ -110,11 +110,12 @@ class Operating(Overview):
 
 
 def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: Token) -> None:
-    if typed := {name: value for name, value in given.items() if isinstance(value, Typed)}:
+    is_json = isinstance(given, FromJson)
+    if untyped := {name: value for name, value in given.items() if is_json or isinstance(value, Typed)}:
         try:
-            given = {**given, **corrected(values.decode(token.variables), typed)}
+            given = {**given, **corrected(values.decode(token.variables), untyped)}
         except ValueError as error:
-            raise actions.Refused(f"{error}; to change its type, write KEY:=JSON") from None
+            raise actions.Refused(str(error) if is_json else f"{error}; to change its type, write KEY:=JSON") from None
     actions.retry(changes, token, _packed(given), at)
 
 

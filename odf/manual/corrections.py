@@ -1,6 +1,7 @@
 """A person's correction of a variable keeps the variable's type, which neither a terminal nor JSON can say."""
 
 import json
+import re
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
@@ -25,6 +26,10 @@ _NOUNS = {
 
 class Typed(str):
     """Text as a person typed it, still to be given the type of the variable that it corrects."""
+
+
+class FromJson(dict[str, Any]):
+    """Corrections that came as JSON, where a date or a `Decimal` can only be text."""
 
 
 def corrected(variables: Mapping[str, Any], given: Mapping[str, Any]) -> values.Variables:
@@ -54,13 +59,28 @@ def like(old: Any, text: str) -> Any:
         return _keeping_types(old, TypeAdapter(type(old)).validate_python(json_or_text(text)))
     if isinstance(old, date):
         return type(old).fromisoformat(text)  # pydantic would take a number for a Unix time
+    if type(old) is int and re.fullmatch(r"\s*-?[1-9]\d{0,2}\.\d{3}\s*", text):
+        raise ValueError("it may be thousands or decimals")
     return TypeAdapter(int | Decimal if type(old) is int else type(old)).validate_python(text)
 
 
-def json_or_text(text: str) -> Any:
+def exact_json(text: str | bytes) -> Any:
+    """A fraction becomes a `Decimal`, as in a submitted file, so that no digit is lost."""
     try:
-        return json.loads(text, parse_float=Decimal, parse_constant=str)
-    except (ValueError, ArithmeticError, RecursionError):
+        return json.loads(text, parse_float=Decimal, parse_constant=_refuse_constant)
+    except (ArithmeticError, RecursionError):
+        raise ValueError("it is too large or too deep") from None
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"it holds {name}; send null for a missing value")
+
+
+def json_or_text(text: str) -> Any:
+    """A phone's keyboard makes `false` into `False`."""
+    try:
+        return exact_json(text.lower() if text.lower() in ("true", "false") else text)
+    except ValueError:
         return text
 
 

@@ -1,15 +1,13 @@
 """Corrected data for a retry: a field for each variable, which keeps the variable's type."""
 
 from collections.abc import Mapping
-from datetime import date
-from decimal import Decimal
 from typing import Any
 
-from pydantic import TypeAdapter
 from starlette.datastructures import FormData
 
 from odf.app import InvalidAnswer
-from odf_console.forms import Field, Kind, exact_json, json_or_text, typed
+from odf.manual.corrections import like
+from odf_console.forms import Field, Kind, typed
 from odf_console.wording import as_text
 
 MAX_FIELDS = 100
@@ -34,7 +32,7 @@ def corrections(variables: Mapping[str, Any], filled: bool, form: FormData) -> d
             if text != before and _MASK in text and _MASK in before:
                 problems[one.name] = f"{_MASK} stands for a secret here; give the whole value, or leave the field alone"
             elif text != before:
-                changed[one.name] = _like(old, text)
+                changed[one.name] = like(old, text)
         except ValueError:
             problems[one.name] = f"This is not a valid value ({_type_of(old)})"
     if problems:
@@ -53,27 +51,3 @@ def _field(name: str, value: Any, filled: bool) -> Field:
 def _type_of(value: Any) -> str:
     name = type(value).__name__
     return "empty" if value is None else "text" if name == "str" else _TYPES.get(name, name.lower())
-
-
-def _like(old: Any, text: str) -> Any:
-    if isinstance(old, str):
-        return text
-    if old is None or not text:
-        return json_or_text(text) if text else None
-    if isinstance(old, dict | list):
-        return _keeping_types(old, TypeAdapter(type(old)).validate_python(exact_json(text)))
-    if isinstance(old, date):  # pydantic would take 20300131 for seconds since 1970, and 1.000 for one
-        return type(old).fromisoformat(text)
-    return int(text) if type(old) is int else TypeAdapter(type(old)).validate_python(text)
-
-
-def _keeping_types(old: Any, new: Any) -> Any:
-    """JSON shows a `Decimal` or a date as text. Where one stood, text becomes one again."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return {name: _keeping_types(old.get(name), value) for name, value in new.items()}
-    if isinstance(old, list) and isinstance(new, list) and old:
-        return [_keeping_types(old[min(place, len(old) - 1)], value) for place, value in enumerate(new)]
-    if isinstance(old, float) and isinstance(new, Decimal):
-        return float(new)
-    is_json = old is None or isinstance(old, str | int | float | dict | list)
-    return _like(old, new) if isinstance(new, str) and not is_json else new

@@ -1,14 +1,13 @@
 """A manual task's form: fields from its JSON Schema, and an answer from what was typed."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from decimal import Decimal
 from typing import Any, Literal
 
 from starlette.datastructures import FormData
 
 from odf.app import InvalidAnswer
+from odf.manual.corrections import exact_json, json_or_text
 from odf_console.wording import as_text
 
 Kind = Literal["text", "lines", "integer", "number", "decimal", "date", "datetime", "choice", "choices", "json"]
@@ -84,26 +83,6 @@ def free_answer(form: FormData) -> dict[str, Any]:
 def typed(item: object) -> str:
     """Browsers send each line break as CRLF."""
     return str(item).replace("\r\n", "\n").strip()
-
-
-def exact_json(text: str | bytes) -> Any:
-    """A fraction becomes a `Decimal`, as in a submitted file, so that no digit is lost."""
-    try:
-        return json.loads(text, parse_float=Decimal, parse_constant=_refuse_constant)
-    except (ArithmeticError, RecursionError):
-        raise ValueError("it is too large or too deep") from None
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"it holds {name}; send null for a missing value")
-
-
-def json_or_text(text: str) -> Any:
-    """A phone's keyboard makes `false` into `False`."""
-    try:
-        return exact_json(text.lower() if text.lower() in ("true", "false") else text)
-    except ValueError:
-        return text
 
 
 def _value(one: Field, texts: list[str], zone: tzinfo) -> Any:

@@ -1,3 +1,6 @@
+from datetime import date
+from decimal import Decimal
+
 import pytest
 from console_site import text
 from prometheus_client.parser import text_string_to_metric_families
@@ -43,6 +46,15 @@ def test_a_submitted_amount_keeps_every_digit(site):
     body, headers = '{"rows": [{"amount": 12345678901234567.89}]}', {"Content-Type": "application/json"}
     [record] = site.program().post("/api/processes/orders/records", content=body, headers=headers).json()["ids"]
     assert str(site.odf.record(record).variables["amount"]) == "12345678901234567.89"
+
+
+def test_a_correction_keeps_the_types_that_json_lacks(site):
+    [record] = site.odf.submit("orders", [{"number": "SO-1", "due": date(2030, 1, 1), "amount": Decimal(1)}])
+    site.odf.run_until_idle()
+    api = site.program()
+    assert "a date" in api.post("/api/errors/retry", json={"all": True, "set": {"due": "soon"}}).json()["detail"]
+    api.post("/api/errors/retry", json={"all": True, "set": {"due": "2030-01-31", "amount": "2.50"}})
+    assert site.odf.record(record).variables == {"number": "SO-1", "due": date(2030, 1, 31), "amount": Decimal("2.50")}
 
 
 def test_bad_input_gets_a_message_that_names_the_cause(site):

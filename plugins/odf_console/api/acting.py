@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
-from odf_console.forms import exact_json
+from odf.manual.corrections import FromJson, exact_json
 from odf_console.searches import MAX_PAGE
 from odf_console.visit import Visiting
 
@@ -70,7 +70,7 @@ class Selection(_Strict):
 
 
 class Retry(Selection):
-    """`set` corrects variables first, and `at` names another step to go on from."""
+    """`set` corrects variables first, which keep their types. `at` names another step to go on from."""
 
     set: dict[str, Any] = {}
     at: str | None = None
@@ -113,7 +113,8 @@ def submit(visit: Visiting, process: str, body: Rows) -> Submitted:
 @router.post("/errors/retry")
 def retry(visit: Visiting, body: Retry) -> Counted:
     """Run the failed steps again."""
-    return Counted(count=visit.odf.retry(*body.ids, **body.model_dump(exclude={"ids"}), by=visit.by))
+    rest = body.model_dump(exclude={"ids", "set"})
+    return Counted(count=visit.odf.retry(*body.ids, set=FromJson(body.set), **rest, by=visit.by))
 
 
 @router.post("/errors/skip")
