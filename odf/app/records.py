@@ -152,7 +152,8 @@ class Records(Facet):
     def _positions(self, records: list[int]) -> dict[int, list[Position]]:
         sql = "SELECT record_id, node, state, wait_key, due, attempt, pending FROM {token} WHERE record_id {in}"
         positions = defaultdict(list)
-        for record, node, state, key, due, attempt, pending in self._all(f"{sql} ORDER BY state, pending, id", records):
+        order = "ORDER BY state, pending, id DESC"  # an activity starts after its boundary events, and comes first
+        for record, node, state, key, due, attempt, pending in self._all(f"{sql} {order}", records):
             reason = waits_for(state, key, due is not None, attempt > 0, pending > 0)
             position = Position(step=node, state=STATES[state], waits_for=reason, due=due and moment(due))
             positions[record].append(position)

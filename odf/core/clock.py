@@ -6,6 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 Duration = float | timedelta
 
+_LAST_MOMENT = 253_402_128_000  # two days before the year 10000, so that every time zone can show it
+
 
 def seconds(duration: Duration) -> float:
     """A duration, given as seconds or a `timedelta`, in seconds."""
@@ -16,7 +18,7 @@ def seconds(duration: Duration) -> float:
 
 
 def moment(timestamp: float) -> datetime:
-    return datetime.fromtimestamp(timestamp, UTC)
+    return datetime.fromtimestamp(min(timestamp, _LAST_MOMENT), UTC)
 
 
 class Clock:

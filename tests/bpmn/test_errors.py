@@ -103,6 +103,12 @@ def test_a_deadline_withdraws_the_manual_task_and_a_late_answer_is_refused(eithe
         either.odf.complete(task.id, {})
 
 
+def test_a_record_at_a_user_task_with_a_deadline_waits_for_a_person(rig):
+    deadline, paths = boundary("deadline", "ask", timer("PT1H")), flows("start ask", "deadline late")
+    record = rig.load(process(element("userTask", "ask"), deadline, notes("late"), paths)).run()
+    assert (record.step, record.positions[0].waits_for) == ("ask", "person")
+
+
 def test_a_deadline_refuses_the_result_of_a_step_that_is_still_running(rig):
     timed_out = threading.Event()
 

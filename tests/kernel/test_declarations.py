@@ -1,6 +1,6 @@
 """Conditions, names and input models, as users write them."""
 
-from datetime import time
+from datetime import datetime, time
 from enum import Enum
 
 import pytest
@@ -60,3 +60,9 @@ def test_a_worker_says_when_no_step_is_on_its_queue(start):
     odf.run_until_idle(queues=["default", "desktop", "dekstop"])
     logger.remove(sink)
     assert len(lines) == 1 and "'dekstop'; did you mean 'desktop'?" in lines[0]
+
+
+def test_a_record_that_is_due_at_the_end_of_time_can_be_listed(start):
+    odf = start(Process("p", [Approve]))
+    odf.submit("p", [{}], not_before=datetime.fromisoformat("9999-12-31T23:59:59-05:00"))
+    assert odf.records()[0].positions[0].due.year == odf.waits()[0].due.year == 9999
