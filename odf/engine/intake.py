@@ -21,6 +21,7 @@ from odf.store import Link
 from odf.store.ids import Ids
 
 MAX_KEY = 500
+MAX_BATCH = 150
 MAX_PROBLEMS = 20
 _CHUNK = 512
 _Checked = tuple[str, str | None, str | None, str | None]
@@ -90,7 +91,7 @@ def _store(engine: Engine, graph: Graph, checked: Spool, history: Spool, terms: 
 
 
 def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission) -> None:
-    scope = f"{graph.name}/{terms.batch or ''}"
+    scope = f"{graph.name}/{text_of(terms.batch or '', MAX_BATCH)}"
     fresh = take_keys(changes.link, scope, [row[1] or "" for row in rows]) if terms.key else set()
     for variables, key, reference, order in rows:
         if key is not None:
@@ -127,6 +128,8 @@ def _scoped(scope: str, key: str) -> str:
 def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked]:
     if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):
         raise UsageError(f"submit takes a list of rows, not a {type(rows).__name__}")
+    if len(str(terms.batch)) > MAX_BATCH:
+        raise UsageError(f"a batch's name has at most {MAX_BATCH} characters")
     problems: list[str] = []
     for place, row in enumerate(rows, 1):
         try:

@@ -16,6 +16,13 @@ from odf.core import Clock, OdfFrameworkException, UsageError
 Row = tuple[Any, ...]
 
 
+def storable(value: Any) -> Any:
+    """For PostgreSQL, whose text can't hold NUL. A truth value goes as a digit, which suits integer and boolean."""
+    if type(value) is str:
+        return value.replace("\0", "\N{SYMBOL FOR NULL}")
+    return str(int(value)) if type(value) is bool else value
+
+
 class Contention(OdfFrameworkException):
     """Another writer was in the way. Nothing was written, so try again."""
 
@@ -33,6 +40,10 @@ class Link(ABC):
     @abstractmethod
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
         """Run a statement with marks in it, and return the driver's cursor."""
+
+    def send(self, sql: str, parameters: Sequence[Any]) -> Any:
+        """The same for a statement that is in the database's own terms already."""
+        return self.raw.execute(sql, parameters)
 
     @abstractmethod
     def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:

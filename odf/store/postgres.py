@@ -34,7 +34,7 @@ _HAS_TABLE = """
 # Queues go from empty to full between two runs of ANALYZE, so no plan may count on a table being small.
 # Each connection takes a number that no other has, and adds to counters of its own (`tally.shard`).
 _SESSION = """
-    SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3;
+    SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3; SET TimeZone = 'UTC';
     SET idle_in_transaction_session_timeout = {lease:.0f};
     SELECT set_config('odf.shard', n::text, false) FROM generate_series(0, 9999) n
     WHERE pg_try_advisory_lock(0, n) LIMIT 1"""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 import psycopg
 
-from odf.store.database import Link, Row
+from odf.store.database import Link, Row, storable
 
 if TYPE_CHECKING:
     from odf.store.postgres import Postgres
@@ -34,8 +34,11 @@ class PostgresLink(Link):
         """The names that the open transaction has locked."""
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
-        bound = [_array(value) if type(value) is list else _storable(value) for value in parameters]
-        return psycopg.RawCursor(self.raw).execute(self.database.render(sql).encode(), bound)
+        bound = [_array(value) if type(value) is list else storable(value) for value in parameters]
+        return self.send(self.database.render(sql), bound)
+
+    def send(self, sql: str, parameters: Sequence[Any]) -> Any:
+        return psycopg.RawCursor(self.raw).execute(sql.encode(), parameters)
 
     def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
         source = self._unnest(table, columns)
@@ -120,12 +123,5 @@ def _array(values: list[Any]) -> str | list[Any]:
     except TypeError:
         return values
     if _CONTROL_ESCAPE.search(text) or text.startswith(("[true", "[false")):
-        return [_storable(value) for value in values]
+        return [storable(value) for value in values]
     return f"{{{text[1:-1]}}}"
-
-
-def _storable(value: Any) -> Any:
-    """PostgreSQL's text can't hold NUL. A truth value goes as a bare digit, which suits integer and boolean alike."""
-    if type(value) is str:
-        return value.replace("\0", "\N{SYMBOL FOR NULL}")
-    return str(int(value)) if type(value) is bool else value

@@ -1,11 +1,12 @@
 """Carries the framework's tables from SQLite to PostgreSQL, and checks that they arrived."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from hashlib import blake2b
 
 from odf.core import UsageError
 from odf.store import migrations
-from odf.store.database import Link, Row
+from odf.store.database import Link, Row, storable
 
 _OF_THE_PLACE = ("meta", "worker", "lease")
 _IN_USE = "SELECT 1 FROM {txn} UNION ALL SELECT 1 FROM {history} UNION ALL SELECT 1 FROM {worker} LIMIT 1"
@@ -30,15 +31,27 @@ def compare(table: str, original: Iterable[Row], copy: Iterable[Row]) -> None:
         raise UsageError(f"nothing was copied: the new database does not give back the rows of {table} as they were")
 
 
+@contextmanager
+def explaining_refusal(table: str, target: Link) -> Iterator[None]:
+    try:
+        yield
+    except target.raw.Error as error:
+        if target.database.explain(error):
+            raise
+        reason = str(error).partition("\n")[0]
+        raise UsageError(f"nothing was copied: the new database refuses a row of {table}: {reason}") from None
+
+
 def _carry(table: str, source: Link, target: Link) -> tuple[str, int]:
     columns = tuple(column[0] for column in source.execute(f"SELECT * FROM {{{table}}} LIMIT 0").description)
     select, name = f"SELECT {', '.join(columns)} FROM {{{table}}}", source.database.render(f"{{{table}}}")
     target.run(f"DELETE FROM {{{table}}}")  # what opening it has put there
     count = 0
-    for chunk in _chunks(source.stream(select)):
-        target.insert(table, columns, chunk)
-        count += len(chunk)
-    compare(name, source.stream(select), target.stream(select))
+    with explaining_refusal(name, target):
+        for chunk in _chunks(source.stream(select)):
+            target.insert(table, columns, chunk)
+            count += len(chunk)
+    compare(name, (tuple(map(storable, row)) for row in source.stream(select)), target.stream(select))
     return name, count
 
 

@@ -1,6 +1,7 @@
 """`odf copy` and `odf backup`."""
 
 import json
+import random
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from decimal import Decimal
 import pytest
 from click.testing import CliRunner
 from servers import wait_for
-from sqlalchemy.orm import Mapped
+from sqlalchemy.orm import Mapped, mapped_column
 
 from odf.cli import main
 from odf.core import BotTask, ManualTask, Process, TaskInput, UsageError, When
@@ -106,6 +107,27 @@ def test_a_copy_has_everything_and_its_open_work_goes_on(start, busy, postgres_u
     assert moved.show(failed.record).record.variables["key"] == failed.message
     assert busy.status().open_errors == 1
     moved.close()
+
+
+class Rate(TransactionalEntity):
+    name: Mapped[str] = mapped_column(index=True)
+    value: Mapped[Decimal]
+
+
+def test_a_copy_takes_entities_that_no_task_asks_for_and_odd_values(start, busy, postgres_url):
+    busy.repository(Rate).create(Rate(name="none", value=Decimal("-0.00")))
+    for accepted in (1, 0):
+        assert len(busy.submit("orders", [{"kind": "plain"}], key="kind", batch="a\0b", by="a\0b")) == accepted
+    busy.copy(postgres_url)
+    moved = start(ORDERS, databaseUrl=postgres_url)
+    assert moved.repository(Rate).first().value == 0
+    assert moved.submit("orders", [{"kind": "plain"}], key="kind", batch="a\0b").duplicates == ["plain"]
+
+
+def test_a_copy_names_the_table_whose_row_is_refused(busy, postgres_url):
+    busy.repository(Rate).create(Rate(name=random.Random(1).randbytes(4000).hex(), value=1))
+    with pytest.raises(UsageError, match=r"nothing was copied.*ds_uc_usecase_rate: index row"):
+        busy.copy(postgres_url)
 
 
 def test_a_copy_never_overwrites_a_use_case(start, busy, postgres_url):

@@ -5,10 +5,11 @@ from uuid import uuid4
 
 import pytest
 from shop import Colour, Customer, Order, OrderLine, Sample
-from sqlalchemy import delete, func, select
-from sqlalchemy.orm import aliased
+from sqlalchemy import CheckConstraint, delete, func, select
+from sqlalchemy.orm import Mapped, aliased, mapped_column
 
 from odf.core import OdfFrameworkException
+from odf.transaction import TransactionalEntity
 
 VALUES = {
     "text": 'Zoë\'s 100% {?} "x" 🧾',
@@ -66,6 +67,10 @@ def test_defaults_use_the_engines_clock_and_a_change_inside_json_is_saved(shop, 
         ("real", float("nan"), "NaN"),
         ("short", "four", "takes 3"),
         ("text", "a\0b", "NUL"),
+        ("text", "a\ud800", "surrogates"),
+        ("hour", time(9, tzinfo=UTC), "has a time zone"),
+        ("span", timedelta.max, "out of range"),
+        ("token", "junk", "badly formed"),
         ("colour", "BLUE", "not one of RED, GREEN"),
         ("document", {1, 2}, "set"),
     ],
@@ -120,3 +125,24 @@ def test_joins_aliases_and_subqueries_use_the_use_cases_tables(shop):
     assert [order.note for order in orders.find(~Order.lines.any(), Order.customer == ada)] == ["b"]
     with pytest.raises(OdfFrameworkException, match="a query is a select"):
         orders.query(delete(Order))
+
+
+def test_a_uuid_may_be_given_as_text(shop):
+    samples, token = shop.repository(Sample), uuid4()
+    samples.create(Sample(token=str(token)))
+    assert samples.first(Sample.token == str(token)).token == token
+
+
+class Offer(TransactionalEntity):
+    price: Mapped[Decimal] = mapped_column(CheckConstraint("price > 0 AND price < 100"))
+    taken: Mapped[bool] = mapped_column(server_default="false")
+    share: Mapped[str] = mapped_column(server_default="100%")
+
+
+def test_checks_and_server_defaults_mean_what_they_say(shop):
+    offers = shop.repository(Offer)
+    offers.create(Offer(price=Decimal(9)))
+    for price in ("0.00", "100.0"):
+        with pytest.raises(Exception, match="ck__"):
+            offers.create(Offer(price=Decimal(price)))
+    assert [(one.price, one.taken, one.share) for one in offers.find()] == [(9, False, "100%")]

@@ -38,7 +38,8 @@ class Changeset:
         self._unit.written.clear()
 
     def _insert(self, shape: "Shape", entity: Any, row: Row) -> None:
-        row = (*row[:2], 1, *row[3:])
+        replaced = self._unit.deleted.get((shape, row[0]))  # whoever has read that one must not find its version again
+        row = (*row[:2], vars(replaced)[STORED][2] + 1 if replaced is not None else 1, *row[3:])
         statement, values = self._store.table(shape).insertion(row)
         self.write.inserts.setdefault(statement, []).append(values)
         self.write.looked_first |= shape.name in self._unit.read

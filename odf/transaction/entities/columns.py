@@ -21,6 +21,8 @@ _NOW = (functions.now, functions.current_timestamp)
 def _text(value: str, declared: Any) -> str:
     if "\0" in value:
         raise ValueError("holds a NUL character")
+    if not value.isascii():
+        value.encode()  # raises for half of a surrogate pair
     if declared.length and len(value) > declared.length:
         raise ValueError(f"has {len(value)} characters, and its column takes {declared.length}")
     return str.__str__(value)
@@ -35,11 +37,11 @@ def _whole(value: int, declared: Any) -> int:
 def _float(value: float, declared: Any) -> float:
     if value != value:
         raise ValueError("is NaN; use None")
-    return float(value)
+    return float(value) + 0.0  # SQLite has no negative zero
 
 
 def _decimal(value: Decimal | int, declared: Any) -> Decimal:
-    number = Decimal(value)
+    number = Decimal(value) or abs(Decimal(value))  # PostgreSQL has no negative zero
     if not number.is_finite() or not -1000 < number.adjusted() < 1000:
         raise ValueError(f"is {number}, which is out of range")
     if declared.precision is None and declared.scale is None:
@@ -61,6 +63,22 @@ def _day(value: date, declared: Any) -> date:
     if isinstance(value, datetime):
         raise ValueError("is a datetime, and its column holds a date")
     return value
+
+
+def _time_of_day(value: time, declared: Any) -> time:
+    if value.tzinfo is not None:
+        raise ValueError("has a time zone, which a time column drops; use a datetime column")
+    return value
+
+
+def _span(value: timedelta, declared: Any) -> timedelta:
+    if abs(value.days) > 100_000_000:
+        raise ValueError(f"is {value}, which is out of range")
+    return value
+
+
+def _uuid(value: UUID | str, declared: Any) -> UUID | str:
+    return UUID(str(value)) if declared.as_uuid else str(UUID(str(value)))
 
 
 def _choice(value: Any, declared: Any) -> Any:
@@ -87,10 +105,10 @@ _KINDS = [
     Kind(types.Numeric, "DECIMAL_TEXT", "NUMERIC", Decimal | int, _decimal),
     Kind(types.DateTime, "TIMESTAMP", "TIMESTAMP WITH TIME ZONE", datetime, instant),
     Kind(types.Date, "DATE", "DATE", date, _day),
-    Kind(types.Time, "TIME", "TIME WITHOUT TIME ZONE", time),
-    Kind(types.Interval, "BIGINT", "INTERVAL", timedelta),
+    Kind(types.Time, "TIME", "TIME WITHOUT TIME ZONE", time, _time_of_day),
+    Kind(types.Interval, "BIGINT", "INTERVAL", timedelta, _span),
     Kind(types.LargeBinary, "BLOB", "BYTEA", bytes),
-    Kind(types.Uuid, "UUID_TEXT", "UUID", UUID | str),
+    Kind(types.Uuid, "UUID_TEXT", "UUID", UUID | str, _uuid),
     Kind(types.JSON, "JSON_TEXT", "JSON", object, lambda value, declared: json.dumps(value, allow_nan=False)),
 ]
 

@@ -7,7 +7,7 @@ from odf.core import UsageError
 from odf.engine import Engine
 from odf.store import Link
 from odf.store.database import Row
-from odf.store.transfer import compare
+from odf.store.transfer import compare, explaining_refusal
 from odf.transaction.entities.exception_view import replace_view
 from odf.transaction.entities.ownership import entity_tables
 from odf.transaction.entities.repository import Entities
@@ -22,11 +22,13 @@ def copy_entities(source: Engine, reading: Link, target: Engine, writing: Link) 
     if unknown := sorted(entity_tables(reading).keys() - {table.name for table in tables}):
         raise UsageError(f"no model describes the table {unknown[0]} any more; restore the model, or drop the table")
     counts = dict.fromkeys((table.name for table in tables), 0)
-    for table in tables:
-        twin, stored = new.store.table(table.shape), reading.stream(table.select)
-        while rows := table.from_driver(list(islice(stored, 256))):
-            insert(writing, twin.insert_all, [twin.to_driver(row) for row in rows])
-            counts[table.name] += len(rows)
+    twins = new.store.make_tables(writing, [table.shape for table in tables]) if tables else []
+    for table, twin in zip(tables, twins, strict=True):
+        stored = reading.stream(table.select)
+        with explaining_refusal(table.name, writing):
+            while rows := table.from_driver(list(islice(stored, 256))):
+                insert(writing, twin.insert_all, [twin.to_driver(row) for row in rows])
+                counts[table.name] += len(rows)
         compare(table.name, _spelled_for(table, table, reading), _spelled_for(table, twin, writing))
     replace_view(target, writing)
     return counts

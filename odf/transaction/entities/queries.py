@@ -7,6 +7,7 @@ from sqlalchemy import Select
 from sqlalchemy.util import LRUCache
 
 from odf.core import OdfFrameworkException
+from odf.transaction.entities.compilers import type_of
 from odf.transaction.entities.shape import Shape
 from odf.transaction.entities.table import reader
 
@@ -23,14 +24,14 @@ class Query:
             self.shape = include(selected[0]["type"])
             columns = [getattr(selected[0]["expr"], name) for name in self.shape.keys]
             statement = statement.with_only_columns(*columns, maintain_column_froms=True)
-        self._compiled = statement.compile(dialect=dialect, cache_key=key)
+        self._compiled = dialect.query_compiler(dialect, statement, cache_key=key)
         self._converters = {
             name: parameter.type.dialect_impl(dialect).bind_processor(dialect)
             for parameter, name in self._compiled.bind_names.items()
             if not parameter.expanding
         }
         self.tables: set[str] = self._compiled.tables
-        self.from_driver = reader(dialect, [column.type for column in statement.selected_columns])
+        self.from_driver = reader(dialect, map(type_of, statement.selected_columns))
 
     def bind(self, key: Any) -> tuple[str, list[Any]]:
         """The SQL, and the driver's parameters for the statement that `key` was made from."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
-from sqlalchemy import CheckConstraint, Column, UniqueConstraint
+from sqlalchemy import Boolean, CheckConstraint, Column, Numeric, UniqueConstraint
 
 from odf.core import UsageError
 from odf.store import Database, Link
@@ -27,6 +27,7 @@ _DEFINITIONS = {
         UNION ALL SELECT indexrelid::regclass::text FROM pg_index, own WHERE indrelid = id""",
 }
 _RULE_NAME = re.compile(r"\b(?:ix|uq|fk|ck)_\w*_[0-9a-f]{10}\b")
+_WORD = re.compile(r"""'[^']*'|"[^"]*"|\w+\(?""")
 
 
 @dataclass(frozen=True)
@@ -61,24 +62,31 @@ class _Plan:
 
 
 def reconcile(database: Database, dialect: Any, tables: list[Table]) -> None:
-    catalog = {table.name: _references(table, dialect) for table in tables}
     with database.read() as link:
-        plan = _plan(link, dialect, tables)
-        if plan == _Plan() and ownership.is_listed(link, catalog):
+        if _plan(link, dialect, tables) == _Plan() and ownership.is_listed(link, _catalog(dialect, tables)):
             return
     with database.write() as link:
-        link.lock_name("schema")
-        plan = _plan(link, dialect, tables)
-        if plan.problems:
-            raise UsageError(
-                f"the entities differ from their tables in {database}, and nothing was changed:\n  "
-                + "\n  ".join(plan.problems)
-                + "\nOnly new tables, indexes and nullable columns are added by themselves. Change the model back, or"
-                " stop the workers, back up the database and alter the table to match; docs/entities.md shows how"
-            )
-        for statement in plan.columns + sorted(plan.rules, key=lambda sql: sql.startswith("ALTER")):
-            link.raw.execute(statement)
-        ownership.list_tables(link, catalog)
+        extend(link, dialect, tables)
+
+
+def extend(link: Link, dialect: Any, tables: list[Table]) -> None:
+    """Add what is missing, in the link's open transaction."""
+    link.lock_name("schema")
+    plan = _plan(link, dialect, tables)
+    if plan.problems:
+        raise UsageError(
+            f"the entities differ from their tables in {link.database}, and nothing was changed:\n  "
+            + "\n  ".join(plan.problems)
+            + "\nOnly new tables, indexes and nullable columns are added by themselves. Change the model back, or"
+            " stop the workers, back up the database and alter the table to match; docs/entities.md shows how"
+        )
+    for statement in plan.columns + sorted(plan.rules, key=lambda sql: sql.startswith("ALTER")):
+        link.raw.execute(statement)
+    ownership.list_tables(link, _catalog(dialect, tables))
+
+
+def _catalog(dialect: Any, tables: list[Table]) -> ownership.Catalog:
+    return {table.name: _references(table, dialect) for table in tables}
 
 
 def _references(table: Table, dialect: Any) -> list[list[str]]:
@@ -146,6 +154,8 @@ def _spelled(kind: str, nullable: bool | None) -> str:
 
 def _definition(column: Column[Any], dialect: Any, inline: list[_Rule]) -> str:
     default = dialect.ddl_compiler(dialect, None).get_column_default_string(column)
+    if isinstance(column.type, Boolean) and str(default).lower() in ("'true'", "'false'"):
+        default = default.strip("'")  # SQLite would keep the text, and any text is true
     words = [f'"{column.name}"', _spelled(column.type.compile(dialect), column.nullable)]
     words += ["PRIMARY KEY"] * column.primary_key + [f"DEFAULT ({default})"] * (default is not None)
     return " ".join(words + [f"CONSTRAINT {one.name} {one.body}" for one in inline if one.columns == (column.name,)])
@@ -154,12 +164,24 @@ def _definition(column: Column[Any], dialect: Any, inline: list[_Rule]) -> str:
 def _rules(table: Table, dialect: Any) -> Iterator[_Rule]:
     model = table.shape.table
 
+    decimals = {field.column.name for field in table.shape.fields if field.kind.declared is Numeric}
+
     def sql(clause: Any) -> str:
         options = {"include_table": False, "literal_binds": True}
-        return str(clause.compile(dialect=dialect, compile_kwargs=options)).replace("%%", "%")
+        return str(clause.compile(dialect=dialect, compile_kwargs=options))
+
+    def condition(clause: Any) -> str:
+        """SQLite keeps decimals as text, where '9' is above '100'."""
+        if dialect.name != "sqlite":
+            return sql(clause)
+        return _WORD.sub(lambda word: f"({word[0]} + 0)" if word[0].strip('"') in decimals else word[0], sql(clause))
+
+    def key_part(part: Any) -> str:
+        """An index serves an ordering only if both put NULL at the same end."""
+        return sql(part) + " NULLS FIRST" * (dialect.name == "postgresql" and getattr(part, "nullable", False))
 
     def index(unique: bool, parts: Any, where: Any = None) -> _Rule:
-        body = f"({', '.join(map(sql, parts))})" + ("" if where is None else f" WHERE {sql(where)}")
+        body = f"({', '.join(map(key_part, parts))})" + ("" if where is None else f" WHERE {condition(where)}")
         names = tuple(part.name for part in parts if isinstance(part, Column))
         return _Rule("uq" if unique else "ix", table.name, names, body)
 
@@ -174,4 +196,4 @@ def _rules(table: Table, dialect: Any) -> Iterator[_Rule]:
         if isinstance(constraint, UniqueConstraint):
             yield index(True, list(constraint.columns))
         elif isinstance(constraint, CheckConstraint) and not getattr(constraint, "_type_bound", False):
-            yield _Rule("ck", table.name, (), f"CHECK ({sql(constraint.sqltext)})")
+            yield _Rule("ck", table.name, (), f"CHECK ({condition(constraint.sqltext)})")

@@ -10,7 +10,8 @@ from odf.core import UsageError
 from odf.engine import Engine
 from odf.store import Link
 from odf.transaction.entities import schema
-from odf.transaction.entities.dialects import dialect_for, teach_decimals
+from odf.transaction.entities.dialects import dialect_for
+from odf.transaction.entities.functions import teach
 from odf.transaction.entities.model import TransactionalEntity
 from odf.transaction.entities.queries import Queries
 from odf.transaction.entities.shape import Shape, shape_of
@@ -23,7 +24,7 @@ MAX_NAME = 63
 class Store:
     def __init__(self, engine: Engine, prefix: str, is_open: bool) -> None:
         self.clock, self._engine = engine.clock, engine
-        self._dialect = dialect_for(engine.database.name, prefix)
+        self._dialect = dialect_for(engine.database.name, prefix, engine.clock)
         self._queries = Queries(self._dialect, self.include)
         self.tables: dict[Shape, Table] = {}
         self._is_open = is_open
@@ -48,15 +49,21 @@ class Store:
             self._reconcile(self.tables)
             self._is_open = True
 
+    def make_tables(self, link: Link, shapes: list[Shape]) -> list[Table]:
+        """For a copy, whose open transaction `include` would wait for."""
+        tables = [Table(shape, self._engine.database, self._dialect) for shape in shapes]
+        schema.extend(link, self._dialect, tables)
+        return tables
+
     def query(self, unit: Unit, statement: Any) -> list[Any]:
         """Entities if the statement selects just one entity, else rows."""
         query, sql, parameters = self._queries.prepare(statement)
         unit.before_query(query.tables)
         with self._engine.database.read() as link:
             if self._dialect.name == "sqlite" and link not in self._taught:
-                teach_decimals(link.raw)
+                teach(link.raw)
                 self._taught.add(link)
-            rows = query.from_driver(link.raw.execute(sql, parameters).fetchall())
+            rows = query.from_driver(link.send(sql, parameters).fetchall())
         return list(dict.fromkeys(unit.entity_for(query.shape, row) for row in rows)) if query.shape else rows
 
     @staticmethod

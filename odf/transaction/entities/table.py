@@ -37,7 +37,7 @@ class Table:
         for place in self._all if places is None else places:
             try:
                 values.append(self._writers[place](row[place]))
-            except (ValueError, TypeError) as error:
+            except (ValueError, TypeError, OverflowError) as error:
                 raise UnstorableValue(f"{self.shape.fields[place].label} can't be stored: {error}") from None
         return tuple(values)
 
