@@ -305,3 +305,29 @@ with Odf.of(Process("p", [ManualTask("wait")]), dataDir={str(tmp_path)!r}) as od
     odf.show(odf.submit("p", [{{}}])[0])
 sys.exit("sqlalchemy" in sys.modules)"""
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_no_transaction_means_the_shared_entities_and_not_everyones(run):
+    def make(step):
+        step.customers.create(Customer(name="own"))
+        step.customers.create(Customer(name="shared", transaction_uuid=None))
+
+    def look(step):
+        return {"found": [one.name for one in step.customers.find_all(step.current.get().parent_uuid)]}
+
+    odf = run(make, look)
+    assert odf.records()[0].variables["found"] == ["shared"]
+    assert len(odf.repository(Customer).find_all()) == 2
+
+
+def test_an_entity_made_anew_under_its_old_key_does_not_pass_for_the_old_one(run):
+    def replace(step):
+        step.customers.delete(step.customers.get("ada"))
+        step.customers.create(Customer(uuid="ada", name="new"))
+
+    customers = run(replace, rows=[]).repository(Customer)
+    old = customers.create(Customer(uuid="ada", name="old"))
+    run(replace)
+    old.visits += 1
+    with pytest.raises(OdfFrameworkException, match="changed"):
+        customers.update(old)

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pytest
 from shop import Colour, Customer, Order, OrderLine, Sample
-from sqlalchemy import CheckConstraint, delete, func, select
+from sqlalchemy import JSON, CheckConstraint, delete, func, select
 from sqlalchemy.orm import Mapped, aliased, mapped_column
 
 from odf.core import OdfFrameworkException
@@ -146,3 +146,13 @@ def test_checks_and_server_defaults_mean_what_they_say(shop):
         with pytest.raises(Exception, match="ck__"):
             offers.create(Offer(price=Decimal(price)))
     assert [(one.price, one.taken, one.share) for one in offers.find()] == [(9, False, "100%")]
+
+
+class Basket(TransactionalEntity):
+    content: Mapped[dict] = mapped_column(JSON, default={"items": []})
+
+
+def test_entities_do_not_share_a_default(shop):
+    baskets = shop.repository(Basket)
+    baskets.create(Basket()).content["items"].append("tea")
+    assert baskets.create(Basket()).content == {"items": []}

@@ -1,7 +1,8 @@
 """The kinds of value that a column holds. Each is checked here, so that both databases take and refuse the same."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from copy import deepcopy
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import MAX_PREC, Context, Decimal
 from enum import Enum
@@ -164,7 +165,8 @@ def _maker(key: str, default: Any) -> Callable[[Clock], Any] | None:
     if default is None:
         return None
     if default.is_scalar:
-        return lambda clock: default.arg
+        shared = isinstance(default.arg, Hashable)  # each entity gets a dict or list of its own
+        return lambda clock: default.arg if shared else deepcopy(default.arg)
     if default.is_callable:
         return lambda clock: default.arg(None)
     if isinstance(getattr(default, "arg", None), _NOW):

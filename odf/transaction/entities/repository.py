@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from functools import cached_property
+from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
 from uuid import UUID
 
@@ -39,11 +40,11 @@ class Repository(Generic[E]):
         found: E | None = unit.get(store.include(self.model), str(uuid))
         return found
 
-    def find_all(self, transaction_uuid: str | UUID | None = None) -> list[E]:
-        """A transaction's entities, or without one every entity of the class, oldest first."""
+    def find_all(self, transaction_uuid: str | UUID | EllipsisType | None = ...) -> list[E]:
+        """A transaction's entities, oldest first. For `None` the shared ones, and without an argument all."""
         unit, store = self._open()
-        key = None if transaction_uuid is None else "transaction_uuid"
-        return unit.having(store.include(self.model), key, transaction_uuid and str(transaction_uuid))
+        key = None if transaction_uuid is ... else "transaction_uuid"
+        return unit.having(store.include(self.model), key, None if transaction_uuid is None else str(transaction_uuid))
 
     def find(self, *criteria: Any, order_by: Any = None, limit: int | None = None) -> list[E]:
         """The entities that meet SQLAlchemy criteria, such as `Email.sender == address`."""

@@ -27,9 +27,10 @@ class Table:
         self.insert_all = self._insert(self._all)
 
     def having(self, key: str | None, value: Any) -> list[Row]:
-        where = "" if key is None else f" WHERE {self._columns[self.shape.keys.index(key)]} = {self._mark}"
+        test, parameters = ("IS NULL", []) if value is None or key is None else (f"= {self._mark}", [value])
+        where = "" if key is None else f" WHERE {self._columns[self.shape.keys.index(key)]} {test}"
         with self._database.read() as link:
-            rows = link.raw.execute(self.select + where, () if key is None else (value,)).fetchall()
+            rows = link.raw.execute(self.select + where, parameters).fetchall()
         return self.from_driver(rows)
 
     def to_driver(self, row: Row, places: Iterable[int] | None = None) -> Row:
