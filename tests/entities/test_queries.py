@@ -134,3 +134,7 @@ def test_no_value_of_one_call_reaches_the_next(samples):
 def test_a_value_of_another_type_is_refused_by_name(shop, criterion):
     with pytest.raises(OdfFrameworkException, match=r"compares sample\.\w+ \(\w+\) with a value of type"):
         shop.repository(Sample).find(criterion)
+
+
+def test_entities_with_a_json_column_can_be_distinct(samples):
+    assert len(samples.query(select(Sample).distinct())) == 3

@@ -1,6 +1,8 @@
 import random
+from uuid import UUID
 
 import pytest
+from shop import Colour
 from sqlalchemy import ForeignKey, TypeDecorator, Unicode
 from sqlalchemy.orm import Mapped, mapped_column, relationship, validates
 
@@ -123,3 +125,48 @@ def test_random_edits_to_a_tree_match_a_plain_dict_before_and_after_each_commit(
     for _ in range(15):
         step(lambda folders: [chance.choice([edit, edit, check])(folders) for _ in range(12)])
         assert {one.name: one.parent_uuid for one in step.odf.repository(Folder).find_all()} == parents
+
+
+class Shelf(TransactionalEntity):
+    code: Mapped[UUID | None] = mapped_column(unique=True)
+    colour: Mapped[Colour] = mapped_column(default=Colour.RED)
+    parent_uuid: Mapped[str | None] = mapped_column(ForeignKey("shelf.uuid"))
+    parent: Mapped["Shelf | None"] = relationship(remote_side="Shelf.uuid", back_populates="children")
+    children: Mapped[list["Shelf"]] = relationship(
+        back_populates="parent", cascade="all, delete-orphan", order_by="Shelf.colour"
+    )
+
+
+class Label(TransactionalEntity):
+    shelf_code: Mapped[UUID | None] = mapped_column(ForeignKey("shelf.code", ondelete="CASCADE"))
+
+
+@pytest.fixture
+def shelves(shop):
+    shelves = shop.repository(Shelf)
+    children = [Shelf(uuid="a"), Shelf(uuid="b", colour=Colour.GREEN), Shelf(uuid="c", code=UUID(int=1))]
+    shelves.create(Shelf(uuid="root", children=children))
+    return shelves
+
+
+def test_a_root_that_is_given_no_parent_is_no_orphan(shelves):
+    root = shelves.get("root")
+    root.parent = None
+    shelves.update(root)
+    assert [one.uuid for one in shelves.get("root").children] == ["b", "a", "c"]
+
+
+def test_a_swap_in_a_collection_is_refused_and_drops_nothing(shelves):
+    root = shelves.get("root")
+    with pytest.raises(TypeError, match="can't be reordered"):
+        root.children[0], root.children[1] = root.children[1], root.children[0]
+    shelves.update(root)
+    assert shelves.count() == 4
+
+
+def test_ondelete_follows_a_foreign_key_to_a_unique_column(shop, shelves):
+    labels = shop.repository(Label)
+    labels.create(Label(shelf_code=UUID(int=1)))
+    labels.create(Label())
+    shelves.delete(shelves.get("root"))
+    assert [one.shelf_code for one in labels.find()] == [None]

@@ -156,3 +156,15 @@ def test_entities_do_not_share_a_default(shop):
     baskets = shop.repository(Basket)
     baskets.create(Basket()).content["items"].append("tea")
     assert baskets.create(Basket()).content == {"items": []}
+
+
+def test_a_change_from_one_to_true_inside_json_is_saved(shop):
+    samples = shop.repository(Sample)
+    sample = samples.create(Sample(document={"paid": 1}))
+    sample.document["paid"] = True
+    samples.update(sample)
+    assert samples.first().document["paid"] is True
+
+
+def test_a_key_that_cannot_be_stored_finds_nothing(shop):
+    assert shop.repository(Sample).get("a\0b") is None

@@ -25,7 +25,7 @@ class Changeset:
             before = vars(entity).get(STORED)
             if before is None:
                 self._insert(shape, entity, row)
-            elif row != before:
+            elif row != before or (shape.mutable and shape.changes(before, row)):
                 self._update(shape, entity, before, row)
         self.write.touches = frozenset(self._touched)
 

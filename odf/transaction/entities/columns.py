@@ -136,6 +136,10 @@ class Field:
             self.default = self.default or _now
         self.on_update = _maker(key, column.onupdate)
 
+    def differs(self, before: Any, after: Any) -> bool:
+        """Python takes `1` and `True` as equal, and JSON does not."""
+        return bool(before != after) or (self.kind.declared is types.JSON and repr(before) != repr(after))
+
     def writer(self, dialect: Any) -> Callable[[Any], Any]:
         """Checks a value, and gives it as the driver takes it."""
         declared, (base, _, _, accepts, check) = self.column.type, self.kind

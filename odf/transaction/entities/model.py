@@ -61,12 +61,12 @@ class TransactionalEntity:
     if not TYPE_CHECKING:  # a type checker would take it to mean that any name may be assigned
 
         def __setattr__(self, name, value):
-            unit = vars(self).get(UNIT)
+            unit, before = vars(self).get(UNIT), vars(self).get(name)
             if unit and name == "uuid" and value != self.uuid:
                 raise AttributeError(f"the key of {self!r} can't be changed")
             super().__setattr__(name, value)
             if unit:
-                unit.changed(self, name)
+                unit.changed(self, name, before)
 
 
 def _new_key() -> str:

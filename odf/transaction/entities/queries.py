@@ -24,6 +24,8 @@ class Query:
             self.shape = include(selected[0]["type"])
             columns = [getattr(selected[0]["expr"], name) for name in self.shape.keys]
             statement = statement.with_only_columns(*columns, maintain_column_froms=True)
+            if not statement._has_row_limiting_clause and not statement._distinct_on:
+                statement._distinct = False  # each entity is given once anyway, and PostgreSQL can't compare JSON
         self._compiled = dialect.query_compiler(dialect, statement, cache_key=key)
         self._converters = {
             name: parameter.type.dialect_impl(dialect).bind_processor(dialect)

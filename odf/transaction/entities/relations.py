@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, MutableSequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from odf.transaction.entities.unit import Unit, connect, unit_of
@@ -21,6 +22,8 @@ class Relation:
     deletes: bool
     order: list[tuple[str, bool]]
     shape_of: Callable[[type], "Shape"]
+    key: str = "uuid"
+    """The field that `foreign_key` points at."""
 
     @property
     def target(self) -> "Shape":
@@ -28,9 +31,10 @@ class Relation:
 
     def related(self, entity: Any, unit: Unit, fetch: bool = True) -> list[Any]:
         """Without `fetch`, only those that are in memory."""
-        found = unit.having(self.target, self.foreign_key, entity.uuid, fetch)
+        value = getattr(entity, self.key)
+        found = [] if value is None else unit.having(self.target, self.foreign_key, value, fetch)
         for key, descending in reversed(self.order):
-            found.sort(key=lambda one: (getattr(one, key) is not None, getattr(one, key)), reverse=descending)
+            found.sort(key=lambda one: _rank(getattr(one, key)), reverse=descending)
         return found
 
     def disown(self, entity: Any, unit: Unit) -> None:
@@ -58,6 +62,11 @@ class Relation:
         if not isinstance(other, self.model):
             raise TypeError(f"'{self.name}' takes {self.model.__name__} entities, not {type(other).__name__}")
         return other
+
+
+def _rank(value: Any) -> tuple[bool, Any]:
+    """As in a query: `None` comes first, and an enum goes by its stored name."""
+    return value is not None, value.name if isinstance(value, Enum) else value
 
 
 class Child(Relation):
@@ -115,6 +124,8 @@ class _Collection(MutableSequence[Any]):
     def __setitem__(self, index: Any, value: Any) -> None:
         items = self._items()
         items[index] = value
+        if len(set(items)) < len(items):  # the first half of a swap, which would drop an entity
+            raise TypeError(f"'{self._relation.name}' can't be reordered; give it an order_by, or sort a copy")
         self._relation.replace(self._owner, items)
 
     def __delitem__(self, index: Any) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy.orm import MANYTOONE, Mapper, RelationshipProperty
 from sqlalchemy.sql import operators
 
 from odf.core import UsageError
+from odf.store.database import Row
 from odf.transaction.entities.columns import Field
 from odf.transaction.entities.relations import Child, Children, Parent, Relation
 
@@ -48,6 +49,9 @@ class Shape:
         for relation in self.relations:
             setattr(model, relation.name, relation)
 
+    def changes(self, before: Row, after: Row) -> list[int]:
+        return [place for place, field in enumerate(self.fields) if field.differs(before[place], after[place])]
+
     def neighbours(self) -> Iterator[Any]:
         yield from (relation.model for relation in self.on_delete)
         yield from (key.column.table.info.get(ENTITY) for key in self.table.foreign_keys)
@@ -82,10 +86,14 @@ def _dependants(table: Table) -> Iterator[Relation]:
     """`ondelete` is carried out in the buffer, where the step can see it, and not by the database."""
     for key in (key for other in table.metadata.tables.values() for key in other.foreign_keys):
         action = (key.ondelete or "").upper()
-        if action in ("CASCADE", "SET NULL") and key.column is table.c.uuid:
-            model = key.parent.table.info[ENTITY]
-            name = model.__mapper__.get_property_by_column(key.parent).key
-            yield Relation(name, None, model, name, action == "CASCADE", [], shape_of)
+        if action in ("CASCADE", "SET NULL") and key.column.table is table:
+            model, name = key.parent.table.info[ENTITY], _field_of(key.parent)
+            yield Relation(name, None, model, name, action == "CASCADE", [], shape_of, _field_of(key.column))
+
+
+def _field_of(column: Column[Any]) -> str:
+    name: str = column.table.info[ENTITY].__mapper__.get_property_by_column(column).key
+    return name
 
 
 def _relation(shape: Shape, declared: RelationshipProperty[Any]) -> Relation:

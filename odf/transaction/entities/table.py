@@ -27,8 +27,14 @@ class Table:
         self.insert_all = self._insert(self._all)
 
     def having(self, key: str | None, value: Any) -> list[Row]:
-        test, parameters = ("IS NULL", []) if value is None or key is None else (f"= {self._mark}", [value])
-        where = "" if key is None else f" WHERE {self._columns[self.shape.keys.index(key)]} {test}"
+        where, parameters = "", []
+        if key is not None:
+            place = self.shape.keys.index(key)
+            where = f" WHERE {self._columns[place]} " + ("IS NULL" if value is None else f"= {self._mark}")
+            try:
+                parameters = [] if value is None else [self._writers[place](value)]
+            except ValueError:  # no row holds what can't be stored
+                return []
         with self._database.read() as link:
             rows = link.raw.execute(self.select + where, parameters).fetchall()
         return self.from_driver(rows)
@@ -49,7 +55,7 @@ class Table:
         return self._insert(places), self.to_driver(row, places)
 
     def update(self, before: Row, after: Row) -> tuple[str, Row]:
-        places = [place for place in self._all if before[place] != after[place]]
+        places = self.shape.changes(before, after)
         changes = ", ".join(f"{self._columns[place]} = {self._mark}" for place in places)
         parameters = (*self.to_driver(after, places), before[0], before[2])
         return f'UPDATE "{self.name}" SET {changes} {self._guard}', parameters

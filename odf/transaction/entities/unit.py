@@ -114,17 +114,16 @@ class Unit:
         if mine is not None:
             if mine.row_version != entity.row_version:
                 raise OdfFrameworkException(f"{entity!r} has changed since it was read; get it again")
-            for key, before in zip(shape.keys, own[STORED], strict=True):
-                if own.get(key) != before:
-                    setattr(mine, key, own.get(key))
+            for field, before in zip(shape.fields, own[STORED], strict=True):
+                if field.differs(before, own.get(field.key)):
+                    setattr(mine, field.key, own.get(field.key))
         return mine
 
-    def changed(self, entity: Any, key: str) -> None:
+    def changed(self, entity: Any, key: str, before: Any) -> None:
         shape = _shape(entity)
         if key in shape.keys:
             self.written.add(shape.name)
-        if key in shape.lookups:
-            value = vars(entity)[key]
+        if key in shape.lookups and (value := vars(entity)[key]) != before:
             self._index[shape, key, value][entity] = None
             if value is None and key in shape.owned_by:
                 self._orphans[entity] = key
