@@ -33,6 +33,8 @@ def test_null_sorts_below_every_value(shop, samples):
     assert [one.whole for one in samples.find(order_by=Sample.exact)] == [None, 3, 2, 1]
     assert samples.first(order_by=Sample.instant.desc()).whole == 3
     assert samples.first(order_by=Sample.instant.desc().nulls_first()).whole is None
+    ranks = [func.rank().over(order_by=one) for one in (Sample.day, Sample.day.desc(), Sample.day.asc().nulls_last())]
+    assert samples.query(select(*ranks).order_by(Sample.whole).limit(1)) == [(1, 4, 4)]
     shop.repository(Order).create(Order(note="a", customer=Customer(name="Ada")))
     shop.repository(Order).create(Order(note="b"))
     assert samples.query(select(Order.note).outerjoin(Order.customer).order_by(Customer.name)) == [("b",), ("a",)]

@@ -16,6 +16,7 @@ from sqlalchemy import (
     types,
 )
 from sqlalchemy.sql import operators as op
+from sqlalchemy.sql.elements import ClauseList
 
 from odf.core import OdfFrameworkException
 from odf.transaction.entities.columns import kind_of
@@ -131,6 +132,12 @@ class OnPostgres(_Shared):
         """NULL is less than any value, as on SQLite and in relationships."""
         return " ORDER BY " + ", ".join(self._sort_key(one, **options) for one in select._order_by_clauses)
 
+    def visit_over(self, over: Any, **options: Any) -> Any:
+        if over.order_by is not None:
+            over = over._clone()
+            over.order_by = ClauseList(*map(_nulls_low, over.order_by))
+        return super().visit_over(over, **options)  # type: ignore[misc]
+
     def _sort_key(self, clause: Any, **options: Any) -> str:
         text: str = self.process(clause, **options)
         column = clause.element if getattr(clause, "modifier", None) in (op.asc_op, op.desc_op) else clause
@@ -138,6 +145,13 @@ class OnPostgres(_Shared):
         if never_null or text.upper().endswith((" NULLS FIRST", " NULLS LAST")):
             return text
         return f"{text} NULLS {'LAST' if text.upper().endswith(' DESC') else 'FIRST'}"
+
+
+def _nulls_low(clause: Any) -> Any:
+    modifier = getattr(clause, "modifier", None)
+    if modifier in (op.nulls_first_op, op.nulls_last_op):
+        return clause
+    return clause.nulls_last() if modifier is op.desc_op else clause.nulls_first()
 
 
 class OnSqlite(_Shared):
