@@ -43,6 +43,13 @@ _BEGIN = """
     BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = {patience};
     SET LOCAL plan_cache_mode = force_generic_plan;
     SET LOCAL enable_bitmapscan = off; SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off"""
+# A session whose client froze halfway through sending or reading a statement is not idle, so no timeout ends it.
+_END_STALLED = """
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = session_user
+    AND application_name = current_setting('application_name') AND xact_start IS NOT NULL
+    AND state = 'active' AND wait_event IN ('ClientRead', 'ClientWrite')
+    AND state_change < clock_timestamp() - make_interval(secs => ?)"""
 
 
 class Unreachable(Outage, UsageError):
@@ -135,9 +142,11 @@ class Postgres(Database):
             if link.raw.pgconn.transaction_status == psycopg.pq.TransactionStatus.INERROR:
                 link.run("SELECT 1")  # raises, where COMMIT would roll back in silence
             link.raw.commit()
-        except BaseException:
+        except BaseException as error:
             with suppress(psycopg.Error):
                 link.raw.rollback()
+                if isinstance(error, psycopg.errors.LockNotAvailable):
+                    link.run(_END_STALLED, self.lease)
             raise
 
     def explain(self, error: Exception) -> Exception | None:

@@ -215,3 +215,13 @@ def test_a_session_that_is_frozen_inside_a_commit_loses_its_locks(start):
         link.lock_name("shared")
         other.commit(lambda changes: changes.cell("shared").value.update(done=True))
     assert other.commit(lambda changes: changes.peek("shared")) == {"done": True}
+
+
+def test_a_session_that_is_frozen_halfway_through_a_statement_loses_its_locks(start):
+    frozen, other = (start(*processes(), lease=1).get(Engine) for _ in range(2))
+    with pytest.raises(Outage), frozen.database.write() as link:
+        link.lock_name("shared")
+        with link.raw.pipeline():  # sends the statement, and holds back the message that ends it
+            link.value("SELECT 1")
+            other.commit(lambda changes: changes.cell("shared").value.update(done=True))
+    assert other.commit(lambda changes: changes.peek("shared")) == {"done": True}
