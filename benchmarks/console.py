@@ -21,7 +21,7 @@ import httpx
 from loguru import logger
 from odf_console.accounts import Accounts
 from odf_console.server import background
-from usecases.orders import Book
+from usecases.ledger import Book
 
 from odf.app import Odf
 from odf.core import ManualTask, Process

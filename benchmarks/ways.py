@@ -18,7 +18,7 @@ from odf_console.server import background
 
 from odf.app import Odf
 
-ORDERS = Path(__file__).with_name("usecases") / "orders"
+LEDGER = Path(__file__).with_name("usecases") / "ledger"
 FIXED = {"broken": False}
 
 
@@ -37,7 +37,7 @@ def python(odf, settings, stack):
 def command_line(odf, settings, stack):
     def run(*arguments):
         options = [f"-D{key}={value}" for key, value in settings.items()]
-        command = [sys.executable, "-m", "odf.cli", "-u", ORDERS, *options, *arguments, "--json"]
+        command = [sys.executable, "-m", "odf.cli", "-u", LEDGER, *options, *arguments, "--json"]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
     def submit(rows):
@@ -89,7 +89,7 @@ def day(way, size, url):
 
     with ExitStack() as stack:
         settings = {"dataDir": stack.enter_context(tempfile.TemporaryDirectory()), "databaseUrl": url}
-        odf = stack.enter_context(Odf.load(ORDERS, **settings))
+        odf = stack.enter_context(Odf.load(LEDGER, **settings))
         operations = way(odf, settings, stack)
         yield "Submit all", timed("submit", [{"number": f"SO-{n}", "broken": n % 5 == 0} for n in range(size)])
         odf.run_until_idle()
