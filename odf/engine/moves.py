@@ -43,9 +43,6 @@ class FanOut(Move):
     rows: list[str]
 
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
-        if not self.rows:
-            changes.move(token, None)
-            return
         if token.id != token.record_id:
             raise UnstorableValue("MultipleResults can't be used inside a BPMN process; use a multi-instance activity")
         graph, record = changes.graph(token), token.record
@@ -104,7 +101,7 @@ def move_for(output: Any) -> Move:
     if isinstance(output, SingleResult):
         return Finish() if output.variables is None else Proceed(values.pack(_mapping(output.variables)), True)
     if isinstance(output, MultipleResults):
-        return FanOut(encode_rows(output.rows))
+        return FanOut(rows) if (rows := encode_rows(output.rows)) else Finish()
     raise UnstorableValue(f"the output is a {type(output).__name__}, not None, a dict, SingleResult or MultipleResults")
 
 

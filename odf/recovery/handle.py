@@ -6,7 +6,7 @@ from odf.core import ErrorEntity, Failure, InDoubt, OdfFrameworkException, TaskI
 from odf.core.process import StepLike
 from odf.core.rung import On
 from odf.engine import Attempt, Builder, Changes, Engine, Gate, Move, Node, Outcome, Token, errors, families
-from odf.engine.moves import FanOut, Finish
+from odf.engine.moves import Finish
 from odf.engine.reading import read_errors
 from odf.recovery.ladder import BuiltInRung, Place
 
@@ -65,7 +65,7 @@ class _EarlyEnd(Gate):
     """A handler that ends the record skips the later handlers, but not the abort."""
 
     def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        if isinstance(outcome.move, Finish) or outcome.move == FanOut([]):
+        if isinstance(outcome.move, Finish):
             families.abort(changes, token.record.txn)
 
 

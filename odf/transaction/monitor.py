@@ -26,7 +26,7 @@ from odf.core.transaction import Transaction, TransactionStatus
 from odf.engine import Attempt, Builder, Changes, Graph, Move, Outcome, TaskNode, Token, current_attempt
 from odf.engine.compiler import Exit
 from odf.engine.intake import MAX_KEY, seen_keys, take_keys
-from odf.engine.moves import SKIP, FanOut, Finish
+from odf.engine.moves import SKIP, Finish
 from odf.engine.worker import POLL_KEY
 from odf.transaction.current import CurrentTransaction
 from odf.transaction.restart import TAKEN
@@ -175,8 +175,7 @@ class _TakeNode(TaskNode):
 
     def execute(self, attempt: Attempt) -> Move:
         move = attempt.move_for(super().execute(attempt))
-        ends = isinstance(move, Finish) or move == FanOut([])
-        return _AcknowledgeAndEnd() if ends and _acknowledges(self.step) else move
+        return _AcknowledgeAndEnd() if isinstance(move, Finish) and _acknowledges(self.step) else move
 
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
         """Remember where, and with what, to start over without taking the input twice."""
