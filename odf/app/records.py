@@ -30,6 +30,7 @@ _RECORDS = """
     FROM {record} r JOIN {txn} x ON x.id = r.txn_id """
 _SHOWN = f"(x.standing = 0 OR EXISTS (SELECT 1 FROM {{token}} s WHERE s.id = r.id AND s.state = {FAILED}))"
 _RARER = 2  # a process that is this much rarer than a status is the cheaper place to start a search for both
+_NOT_COMPLETED = "x.status <> 'COMPLETED'"  # lets the database use the index that leaves those out
 _BY_TOKEN = "JOIN {token} t ON t.id = r.id"
 _LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BETWEEN ? AND ?"
 # A main token without children is its record's only one, so most rows are told apart without a second look-up.
@@ -64,7 +65,6 @@ class Records(Facet):
             if not isinstance(bound, datetime | None):
                 raise UsageError(f"since and until are datetimes, not {bound!r}")
         where = Where(_SHOWN) if status is None else Where().add("status = ? AND x.standing = 0", status)
-        where.add("r.process = ?", self._process(process))
         where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)
         where.add("x.started < ?", until if status else None)  # it follows, and saves looking up later records
         where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", step)
@@ -73,14 +73,20 @@ class Records(Facet):
         elif state:
             where.add(f"outcome = '{state}'")
         # The order names the table or index that narrows this search most, so that the database starts there.
+        of_process = "r.process || '' = ?"  # not by its index
         if live or reference or step or state == "aborted":
             order = ["t.id" if live else "r.id"]
         elif status not in (None, "COMPLETED"):
             order = ["x.id", "r.id"]
             if process and self._total(["completed", "aborted"], process) * _RARER < self._total(["status"], status):
                 where.add("x.id IN (SELECT txn_id FROM {record} WHERE process = ?)", process)
+            else:
+                where.add(_NOT_COMPLETED)
+        elif since or until:
+            order = ["r.started", "r.id"]
         else:
-            order = ["r.started", "r.id"] if since or until else ["r.id"]
+            order, of_process = ["r.id"], "r.process = ?"
+        where.add(of_process, self._process(process))
         page = where.page(self._place(after, order), newest_first, limit)
         return self._records(*page, join=_BY_TOKEN if live else "")
 
@@ -99,6 +105,8 @@ class Records(Facet):
     ) -> list[Transaction]:  # fmt: skip
         where = Where("x.stranded = 1") if stranded else Where()
         where.add("x.status = ?", status).add("x.reference = ?", reference)
+        if status not in (None, "COMPLETED") and not (reference or stranded):
+            where.add(_NOT_COMPLETED)
         page = where.page({"x.id": number_of(self._engine, after)}, newest_first, limit)
         return self._transactions(*page)
 

@@ -90,7 +90,7 @@ class Changes(Ledger):
     ) -> Token:  # fmt: skip
         """A record with its main token, at the graph's start or the node `at`. `parent` waits for its end."""
         number = self.number() if txn.stored or txn.id in self._records else txn.id
-        record = Record(number, graph.name, graph.hash, None, None, variables, txn.id, self.now, txn)
+        record = Record(number, None, None, variables, graph.name, graph.hash, txn.id, self.now, txn)
         txn.live, txn.stranded = txn.live + 1, 0
         self.save(txn)
         self.save(record)
@@ -140,12 +140,17 @@ class Changes(Ledger):
 
     def relocate(self, token: Token, graph: Graph, node_id: str | None) -> None:
         """Bring a main token to a node of any definition."""
-        token.process = token.record.process = graph.name
-        token.record.definition = graph.hash
+        self.redefine(token, graph)
         token.record.txn.data["starts_over"] = True
         self.save(token.record.txn)
         self.save(token.record)
         self.move(token, node_id)
+
+    def redefine(self, token: Token, graph: Graph) -> None:
+        """A step's own write leaves these columns out, which spares their index."""
+        token.process = token.record.process = graph.name
+        token.record.definition = graph.hash
+        self.update("record", token.record_id, process=graph.name, definition=graph.hash)
 
     def renew(self, token: Token) -> None:
         """Give the token's steps new idempotency keys."""

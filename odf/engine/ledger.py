@@ -41,7 +41,7 @@ class Ledger:
         self._peeked: dict[str, dict[str, Any]] = {}
         self._locked: set[int] = set()
         self._added: defaultdict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
-        self._updated: defaultdict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
+        self._updated: defaultdict[tuple[str, tuple[str, ...]], dict[int, Row]] = defaultdict(dict)
         self._numbers: Iterator[int] = iter(())
         self._reserve = 2
 
@@ -127,8 +127,8 @@ class Ledger:
         self._added[table, tuple(row)].append(tuple(row.values()))
 
     def update(self, table: str, id: int, **columns: Any) -> None:
-        """Change a row of any other table, once."""
-        self._updated[table, ("id", *columns)].append((id, *columns.values()))
+        """Change columns that `save` does not write, in any table."""
+        self._updated[table, ("id", *columns)][id] = (id, *columns.values())
 
     def save(self, row: Token | Record | Txn) -> None:
         """Have a new or changed row written."""
@@ -157,10 +157,12 @@ class Ledger:
                 self.link.run("DELETE FROM {token} WHERE id {in}", gone)
             self._write("token", [token for token in tokens if token.state != GONE])
             self.changed_tokens.clear()
-        for waiting, write in ((self._added, self.link.insert), (self._updated, self.link.update)):
-            while waiting:
-                (table, columns), rows = waiting.popitem()
-                write(table, columns, rows)
+        while self._added:
+            (table, columns), rows = self._added.popitem()
+            self.link.insert(table, columns, rows)
+        while self._updated:
+            (table, columns), by_id = self._updated.popitem()
+            self.link.update(table, columns, list(by_id.values()))
 
     def write_all(self) -> None:
         """Flush, and write what no query of a commit reads: cells, history and counts."""

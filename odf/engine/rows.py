@@ -81,21 +81,21 @@ class Record:
     """One pass of a transaction through a process. `variables` is the stored text."""
 
     id: int
-    process: str
-    definition: str
     outcome: str | None
     ended: float | None
     variables: str
+    process: str
+    definition: str
     txn_id: int
     started: float
     txn: Txn
     stored: bool = False
 
     def changing(self) -> tuple[Any, ...]:
-        return self.id, self.process, self.definition, self.outcome, self.ended, self.variables
+        return self.id, self.outcome, self.ended, self.variables
 
     def fixed(self) -> tuple[Any, ...]:
-        return self.txn_id, self.started
+        return self.process, self.definition, self.txn_id, self.started
 
 
 @dataclass(slots=True, eq=False)

@@ -42,7 +42,6 @@ def post_standing(changes: Changes) -> None:
             txn = changes.start_transaction("IN_PROGRESS", standing=True)
             cell.value[name] = changes.start_record(txn, graph, "{}", node, STANDING).id
             continue
-        token.record.definition = graph.hash
-        changes.save(token.record)
+        changes.redefine(token, graph)
         if token.state == WAITING:
             graph.nodes[node].rouse(changes, token)

@@ -14,6 +14,7 @@ CREATE TABLE {txn} (
 ) {busy};
 CREATE INDEX {txn_reference} ON {txn} (reference) WHERE reference IS NOT NULL;
 CREATE INDEX {txn_parent} ON {txn} (parent_id, id) WHERE parent_id IS NOT NULL;
+CREATE INDEX {txn_status} ON {txn} (status, id) WHERE status <> 'COMPLETED';
 CREATE INDEX {txn_stranded} ON {txn} (id) WHERE stranded = 1;
 
 -- One pass of a transaction through one process. `outcome` is NULL while it has tokens.
@@ -22,6 +23,7 @@ CREATE TABLE {record} (
     txn_id BIGINT NOT NULL, started DOUBLE PRECISION NOT NULL, variables {text} NOT NULL
 ) {busy};
 CREATE INDEX {record_txn} ON {record} (txn_id);
+CREATE INDEX {record_process} ON {record} (process, id);
 CREATE INDEX {record_aborted} ON {record} (id) WHERE outcome = 'aborted';
 CREATE INDEX {record_started} ON {record} (started, id);
 
