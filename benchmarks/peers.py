@@ -43,8 +43,8 @@ MEASURES = [
     Measure("A fifth failing, `persisting`", "failing", "persisting"),
     Measure("A fifth failing, `multi-process`", "failing", "multi-process"),
     Measure("Each step writing an entity", "entity", tools=("odf", "dbos")),
-    Measure("One record on an idle worker, median ms", "latency"),
-    Measure("The same, with DBOS through its queue", "latency", tools=("odf", "dbos"), dbos_variants=("queue",)),
+    Measure("One record on an idle worker, median ms", "latency", dbos_variants=("queue",)),
+    Measure("The same, beside DBOS called with no worker", "latency", tools=("odf", "dbos")),
     Measure("New database to first finished record, s", "first"),
 ]
 
