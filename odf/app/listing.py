@@ -93,6 +93,8 @@ class Listing(Records):
         """
         where = Where("actor IS NOT NULL" if audit else "notable = 1").add("id < ?", before).add("actor = ?", by)
         where.add("process = ?", self._process(process)).add("substr(kind, 1, ?) = ?", len(kind or ""), kind)
+        if kind and kind.startswith("alert."):
+            where.add("substr(kind, 1, 6) = 'alert.'")  # as its index says it
         return self._events(*where.ordered("id DESC", limit))
 
     def file(self, id: object) -> tuple[AttachedFile, bytes]:

@@ -66,6 +66,7 @@ CREATE TABLE {history} (
 );
 CREATE INDEX {history_record_id} ON {history} (record_id);
 CREATE INDEX {history_notable} ON {history} (id) WHERE notable = 1;
+CREATE INDEX {history_alert} ON {history} (id) WHERE notable = 1 AND substr(kind, 1, 6) = 'alert.';
 CREATE INDEX {history_actor} ON {history} (id) WHERE actor IS NOT NULL;
 
 -- Counts, so that status needs no scan: totals at minute 0, and by the minute since the epoch.
