@@ -118,7 +118,8 @@ def take_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
 
 def seen_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
     names = link.column("SELECT name FROM {seen} WHERE name {in}", [_scoped(scope, key) for key in keys])
-    return {name[len(_scoped(scope, "")) :] for name in names}
+    prefix = _scoped(scope, "")
+    return {name.removeprefix(prefix) for name in names}
 
 
 def _scoped(scope: str, key: str) -> str:

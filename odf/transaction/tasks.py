@@ -7,6 +7,7 @@ from typing import Any
 from odf.core import BotTask, ErrorEntity, ErrorType, TaskOutput, TaskRunner, TaskVariable
 from odf.core.transaction import Transaction, TransactionStatus
 from odf.engine import current_attempt
+from odf.engine.errors import STILL_OPEN
 from odf.engine.moves import SKIP
 from odf.engine.reading import read_errors
 from odf.transaction.current import CurrentTransaction
@@ -65,7 +66,7 @@ class ErrorHandlingRunner(TaskRunner):
     def run(self, task: "ErrorHandlingTask") -> TaskOutput:
         attempt = current_attempt()
         resolve = attempt.resolve
-        still_open = "e.root_id = ? AND resolution IS NULL ORDER BY e.id"
+        still_open = f"e.root_id = ? AND {STILL_OPEN} ORDER BY e.id"
         failures = read_errors(attempt.engine, still_open, attempt.token.root_id)
         # Automatic handling may be what keeps the transaction going round.
         if any(one.code == REQUEUE_LIMIT or resolve(task.is_need_manual_error_handling(one)) for one in failures):
