@@ -103,7 +103,9 @@ class Sqlite(Database):
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"can't make the data folder {self.path.parent}: {error.strerror}; set dataDir") from None
-        raw = sqlite3.connect(self.path, 1, isolation_level=None, check_same_thread=False, cached_statements=512)
+        raw = sqlite3.connect(
+            self.path, timeout=1, isolation_level=None, check_same_thread=False, cached_statements=512
+        )
         raw.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY")
         return SqliteLink(self, raw)
 

@@ -140,6 +140,15 @@ def test_a_new_password_needs_the_old_one_and_ends_other_sessions(site):
     assert [one.get("/api/status").status_code for one in (client, earlier)] == [200, 401]
 
 
+def test_an_admin_adds_a_user_who_signs_in_by_the_link_shown(site):
+    admin = site.user("admin", name="boss")
+    for form, action in ({"name": "clerk", "kind": "user"}, None), ({}, "/users/clerk/link"):
+        link = text(admin.send_form("/users", form, action).raise_for_status(), "//*[@class='secret']")
+        clerk = site.client()
+        clerk.follow(link).raise_for_status()
+        assert clerk.get("/api/status").status_code == 200
+
+
 def test_an_admin_makes_changes_and_removes_tokens_and_only_hashes_are_stored(site):
     admin = site.user("admin", name="boss")
     site.accounts.set_password("admin", PASSWORD)

@@ -163,7 +163,7 @@ def test_work_waits_for_a_write_lock_that_is_held_for_eight_seconds(start, worke
     [uuid] = odf.submit("p", rows(1))
     workers.serve(gated)
     wait_for("ran")
-    with closing(sqlite3.connect(file_of(database), 60)) as other:
+    with closing(sqlite3.connect(file_of(database), timeout=60)) as other:
         other.execute("BEGIN IMMEDIATE")
         note("go")
         wait_for("through")
