@@ -2,6 +2,7 @@
 
 python dev.py example [ARGS]  run the invoice example; or with ARGS, that odf command on it
 python dev.py test [ARGS]     run the tests on every core; ARGS go to pytest
+python dev.py simulate A [B]  play the simulator's seeds from A to B, or tell the story of A
 python dev.py lint            check style, types and imports
 python dev.py format          fix what ruff can
 python dev.py docs            write docs/cli.md from the commands' help
@@ -44,6 +45,7 @@ def main(task: str = "", *arguments: str) -> None:
     commands = {
         "example": [["odf", "-u", "example_usecase", *(arguments or ["run"])]],
         "test": [["python", "-m", "pytest", "-n", "auto", *arguments]],
+        "simulate": [["python", "tests/simulator", *arguments]],
         "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
         "format": [["ruff", "check", "--fix-only"], ["ruff", "format"]],
         "docs": [["python", "tests/docs/cli_reference.py"]],

@@ -19,20 +19,24 @@ from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logg
 from odf.engine import Engine, Plan
 from odf.engine.catalog import unknown
 from odf.engine.container import Container
-from odf.store import database_for
+from odf.engine.machine import Machine
+from odf.store import Database, database_for
 
 __all__ = ["Recipe", "assemble"]
 
 MAX_CODE = 30
 
 
-def assemble(recipe: Recipe, clock: Clock | None = None) -> Engine:
+def assemble(
+    recipe: Recipe, clock: Clock | None = None, machine: Machine | None = None, database: Database | None = None
+) -> Engine:
+    """The last three replace the real ones, for tests and the simulator."""
     loaded = Loaded(recipe)
     chosen = loaded.settings.load(FrameworkSettings)
     usecase = _usecase(loaded, chosen)
     container = _container(loaded, chosen, recipe.bindings)
-    database = database_for(chosen.database_url, usecase, chosen.lease)
-    engine = Engine(database, container, clock or database.clock, chosen.concurrency)
+    database = database or database_for(chosen.database_url, usecase, chosen.lease)
+    engine = Engine(database, container, clock or database.clock, machine or Machine(), chosen.concurrency)
     engine.given, engine.rebuild = recipe.bindings, partial(_rebuild, replace(recipe, bindings={}))
     database.refuse_other_codes = not chosen.code  # a renamed folder must not hide its data
     own = {

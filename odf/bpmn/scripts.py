@@ -4,7 +4,6 @@ A script can't call back into Python. It stops at each command; the command runs
 script runs again from its start with the results so far.
 """
 
-import random
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -122,7 +121,7 @@ class _Run:
         journal = attempt.data.get("journal") or {}
         self.calls: list[_Call] = _still_valid(journal.get("calls", []), attempt.token.attempt)
         self.began = journal.get("began") or self._now()
-        self.seed = journal.get("seed") or [random.getrandbits(32) for _ in range(4)]
+        self.seed = journal.get("seed") or [attempt.engine.machine.random.getrandbits(32) for _ in range(4)]
         self.variables, self.text = values.decode(attempt.variables), plain_text(attempt.variables)
 
     def _now(self) -> int:

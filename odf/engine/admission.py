@@ -1,6 +1,5 @@
 """Chooses, inside a commit, which ready tokens a lane runs next."""
 
-import time
 from typing import TYPE_CHECKING
 
 from odf.engine.changes import Changes
@@ -36,12 +35,12 @@ class Admission:
         at_hand = [token for token in changes.readied if token.process == self._process and token.queue in queues]
         if keep and not self._admit(changes, at_hand, batch, room):
             return batch, bool(batch)
-        if batch and time.perf_counter() < self._drained + BUDGET:
+        if batch and changes.engine.machine.elapsed() < self._drained + BUDGET:
             return batch, True
         wanted = room - len(batch)
         tail = f"{_ORDER} LIMIT {1 << (wanted - 1).bit_length()} {{skip_locked}}"  # few sizes, so few statements
         stored = [token for queue in queues for token in changes.tokens(_READY, self._process, queue, tail=tail)]
-        self._drained = time.perf_counter() if len(stored) < wanted else 0.0
+        self._drained = changes.engine.machine.elapsed() if len(stored) < wanted else 0.0
         went_through = self._admit(changes, stored, batch, room)
         return batch, bool(batch) or (went_through and bool(stored))
 

@@ -1,6 +1,5 @@
 """Runs an attempt, and sends what it raises down the chain: runner, task, recovery, the configured module."""
 
-import time
 from dataclasses import replace
 
 from odf.core import BotTask, ErrorHandlingLogic, ErrorType, Failure, InDoubt, RetryRequiredException, TaskOutput
@@ -28,7 +27,7 @@ def run_attempt(attempt: Attempt) -> Outcome:
         except (Outage, Contention) as outage:
             if not attempt.node.repeatable:
                 return _handle(attempt, InDoubt(str(outage)), "task")
-            time.sleep(0.2)
+            attempt.engine.machine.sleep(0.2)
             return _postpone(attempt, 0)
         except BaseException as error:
             return _handle(attempt, error, "task", built=True)

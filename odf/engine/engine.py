@@ -1,11 +1,10 @@
 """The engine: what features register with, and the one way to commit."""
 
-import random
-import time
 import traceback
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial, reduce
 from typing import Any, TypeVar
+from uuid import UUID
 
 import loguru
 
@@ -19,6 +18,7 @@ from odf.engine.changes import Changes
 from odf.engine.compiler import Builder, StepKind, add_task, add_when, compile_process, restore_process
 from odf.engine.container import Container, Plan
 from odf.engine.graph import Graph
+from odf.engine.machine import Machine
 from odf.engine.rows import Cell
 from odf.engine.seams import Listener
 from odf.engine.steps import TaskNode
@@ -46,7 +46,10 @@ class Engine:
     rebuild: Callable[[Mapping[Any, Any]], "Engine"]
     """Makes this engine's like, unopened, with other given bindings. It can be pickled, for a child process."""
 
-    def __init__(self, database: Database, container: Container, clock: Clock, concurrency: int) -> None:
+    def __init__(
+        self, database: Database, container: Container, clock: Clock, machine: Machine, concurrency: int
+    ) -> None:
+        self.machine = machine
         self.database, self.container, self.clock, self.concurrency = database, container, clock, concurrency
         self.catalog = Catalog(database, UndoNode())
         self.catalog.restorers["python"] = restore_process
@@ -86,7 +89,8 @@ class Engine:
             check()
 
     def open(self) -> None:
-        self.ids = Ids(self.persist(partial(migrate, self.database)))
+        salt = UUID(int=self.machine.random.getrandbits(128), version=4)
+        self.ids = Ids(self.persist(partial(migrate, self.database, str(salt))))
         for step in (self.catalog.register, *self.on_open):
             self.persist(step)
 
@@ -121,18 +125,18 @@ class Engine:
 
     def persist(self, action: Callable[[], T], keep_trying: Callable[[Exception, float], bool] = _for_a_while) -> T:
         """Repeat `action` through contention, and through outages if `keep_trying` says so."""
-        began, pause, told = time.monotonic(), 0.002, False
+        began, pause, told = self.machine.elapsed(), 0.002, False
         while True:
             try:
                 return action()
             except (Contention, Outage) as error:
-                waited = time.monotonic() - began
+                waited = self.machine.elapsed() - began
                 if not keep_trying(error, waited):
                     raise
                 if waited > 3 and not told:
                     self.log.warning("Waiting: {}", error)
                     told = True
-                time.sleep(pause * random.uniform(0.5, 1))
+                self.machine.sleep(pause * self.machine.random.uniform(0.5, 1))
                 pause = min(pause * 2, 0.5 if isinstance(error, Outage) else 0.05)
 
     def publish(self, history: list[Row], news: bool) -> None:

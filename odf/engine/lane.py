@@ -4,9 +4,6 @@ It alternates between one commit (save what finished, claim what is next) and a 
 so share a sync to disk, and no step starts on a claim that is older than that.
 """
 
-import random
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -46,19 +43,20 @@ class Lane(Slot):
         self._done: list[tuple[Claim, Outcome]] = []
         self._settling: set[int] = set()
         self._touched: set[object] = set()
-        self._lock = threading.Lock()
-        self._bell = threading.Semaphore(0)
-        self._thread = threading.Thread(target=self._live, name=f"odf-{process}", daemon=True)
-        self._thread.start()
+        self._machine = machine = self.engine.machine
+        self._lock, self._bell = machine.lock(), machine.bell()
+        self._retired = False
+        self._join = machine.start(self._live, f"odf-{process}")
 
     def wake(self) -> None:
         self.awake = self.seeking = True
-        self._bell.release()
+        self._bell.set()
 
     def retire(self) -> None:
-        self._bell.release()
+        self._retired = True
+        self._bell.set()
         if not self.awake:
-            self._thread.join()
+            self._join()
 
     def see(self, keys: Iterable[object] | None) -> None:
         if self._touched and (keys is None or not self._touched.isdisjoint(keys)):
@@ -75,7 +73,8 @@ class Lane(Slot):
         return bool(self._done or self._queue)
 
     def _live(self) -> None:
-        while self._bell.acquire() and self.awake:
+        while not self._retired and self._bell.wait() and self.awake:
+            self._bell.clear()
             try:
                 self._work()
             except BaseException as error:
@@ -85,7 +84,7 @@ class Lane(Slot):
         self.close(self.engine)
 
     def _work(self) -> None:
-        run, size, quick, began = self.engine.runner(), 1, True, time.monotonic()
+        run, size, quick, began = self.engine.runner(), 1, True, self._machine.elapsed()
         while True:
             with self._lock:
                 more = self._exchange(size if self.worker.lets_work(began) else 0, keep=quick)
@@ -93,16 +92,16 @@ class Lane(Slot):
                 return
             if self.seeking:
                 self.worker.found_work(self)
-            self.deadline = end = time.perf_counter() + BUDGET
+            self.deadline = end = self._machine.elapsed() + BUDGET
             if len(self._queue) > 1:
                 self.worker.watchdog.watch()
             weight = self._run_batch(run)
-            quick = time.perf_counter() < end
+            quick = self._machine.elapsed() < end
             could_do_more = quick and not self._queue and weight < MAX_BATCH_BYTES
             size = min(size * 2, MAX_BATCH) if could_do_more else len(self._done) or 1
 
     def _run_batch(self, run: Callable[[Attempt], Outcome]) -> int:
-        clock, engine, weight = time.perf_counter, self.engine, 0
+        clock, engine, weight = self._machine.elapsed, self.engine, 0
         with self._lock:
             claim = self.running = self._queue.popleft() if self._queue else None
         while claim:
@@ -151,7 +150,7 @@ class Lane(Slot):
         except Exception as error:
             self.worker.commit(partial(self._reject, claim, error))
             if isinstance(error, StaleWrite):
-                time.sleep(random.uniform(0, 0.005))  # so that rivals for one row take turns
+                self._machine.sleep(self._machine.random.uniform(0, 0.005))  # so that rivals for one row take turns
 
     def _reject(self, claim: Claim, error: Exception, changes: Changes) -> None:
         for token in self._own(changes, [claim]):

@@ -4,16 +4,16 @@ Records that a dead worker held run one at a time. One that was lost twice waits
 """
 
 import threading
-import time
 
 from odf.engine.admission import Admission
 from odf.engine.lane import Lane
+from odf.engine.machine import Machine
 
 
 class Quarantine:
-    def __init__(self, lanes: list[Lane]) -> None:
+    def __init__(self, lanes: list[Lane], machine: Machine) -> None:
         self.active = False
-        self._lanes = lanes
+        self._lanes, self._elapsed = lanes, machine.elapsed
         self._lock = threading.Lock()
         self._inside: Admission | None = None
         self._exclusive = False
@@ -24,12 +24,12 @@ class Quarantine:
             if self._inside not in (None, lane):
                 return not lost and not self._exclusive
             if not lost:
-                draining = time.monotonic() < self._draining_until
+                draining = self._elapsed() < self._draining_until
                 self.active = draining or self._inside is not None
                 return not draining
             self.active = True
             if lost > 1 and any(other.admission.holding for other in self._lanes if other.admission is not lane):
-                self._draining_until = time.monotonic() + 0.5
+                self._draining_until = self._elapsed() + 0.5
                 return False
             self._inside, self._exclusive, self._draining_until = lane, lost > 1, 0.0
             return True

@@ -1,7 +1,5 @@
 """Keeps finished steps from waiting for another record's slow step."""
 
-import threading
-import time
 from typing import TYPE_CHECKING
 
 from odf.engine.admission import BUDGET
@@ -13,9 +11,9 @@ if TYPE_CHECKING:
 class Watchdog:
     def __init__(self, worker: "Worker") -> None:
         self._worker = worker
-        self._needed = threading.Event()
+        self._machine = worker.engine.machine
+        self._needed = self._machine.bell()
         self._closed = False
-        self._thread = threading.Thread(target=self._live, name="odf-watchdog", daemon=True)
 
     def watch(self) -> None:
         """A lane has begun a batch."""
@@ -23,22 +21,22 @@ class Watchdog:
             self._needed.set()
 
     def start(self) -> None:
-        self._thread.start()
+        self._join = self._machine.start(self._live, "odf-watchdog")
 
     def close(self) -> None:
         self._closed = True
         self._needed.set()
-        self._thread.join()
+        self._join()
 
     def _live(self) -> None:
         while self._needed.wait() and not self._closed:
-            time.sleep(BUDGET + 0.001)
+            self._machine.sleep(BUDGET + 0.001)
             self._needed.clear()
             for lane in list(self._worker.lanes):
                 if not lane.keeps_others_waiting:
                     continue
                 self._needed.set()
-                if lane.running and time.perf_counter() > lane.deadline + 0.001:
+                if lane.running and self._machine.elapsed() > lane.deadline + 0.001:
                     try:
                         lane.flush()
                     except Exception as error:

@@ -4,7 +4,6 @@ import math
 import os
 import socket
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from odf.engine.lane import Lane
 from odf.engine.quarantine import Quarantine
 from odf.engine.rows import READY, STANDING
 from odf.engine.watchdog import Watchdog
+from odf.store import Link
 from odf.store.database import Row
 
 T = TypeVar("T")
@@ -58,14 +58,14 @@ class Shift:
 
 class Worker:
     def __init__(self, engine: Engine) -> None:
-        self.engine = engine
+        self.engine, self._elapsed = engine, engine.machine.elapsed
         self.id = 0
         self.lanes: list[Lane] = []
         self.queues: Sequence[str] = ()
         self.broken: BaseException | None = None
-        self.quarantine, self.watchdog = Quarantine(self.lanes), Watchdog(self)
+        self.quarantine, self.watchdog = Quarantine(self.lanes, engine.machine), Watchdog(self)
         self._presence = engine.database.presence()
-        self._bell = threading.Event()
+        self._bell = engine.machine.bell()
         self._working = threading.Lock()
         self._stop = threading.Event()
         self._stopping = self._interrupted = self._crowded = False
@@ -119,7 +119,7 @@ class Worker:
 
     def lets_work(self, since: float) -> bool:
         """A lane goes on unless the shift is over, or it has had its turn on a slot that others want."""
-        return not (self._stopping or self._stop.is_set() or (self._crowded and time.monotonic() > since + 0.25))
+        return not (self._stopping or self._stop.is_set() or (self._crowded and self._elapsed() > since + 0.25))
 
     def cut_batches(self, process: str) -> None:
         """Have the process's lanes commit before they start another step."""
@@ -134,7 +134,7 @@ class Worker:
 
     def rest(self, lane: Lane) -> None:
         if lane.seeking:
-            self._backoff[lane.process] = time.monotonic() + 0.02
+            self._backoff[lane.process] = self._elapsed() + 0.02
         lane.awake = lane.seeking = lane.admission.holding = False
         self._bell.set()
 
@@ -169,13 +169,13 @@ class Worker:
 
     def _dispatch(self, shift: Shift) -> None:
         clock = self.engine.clock
-        horizon, end, next_roll_call = clock.time() + (shift.wait or 0), time.monotonic() + shift.limit, 0.0
-        while not (self._stop.is_set() or self.broken or time.monotonic() > end):
+        horizon, end, next_roll_call = clock.time() + (shift.wait or 0), self._elapsed() + shift.limit, 0.0
+        while not (self._stop.is_set() or self.broken or self._elapsed() > end):
             self._bell.clear()
             was_busy = self._busy()
-            if time.monotonic() >= next_roll_call:
+            if self._elapsed() >= next_roll_call:
                 self._call_roll()
-                next_roll_call = time.monotonic() + ROLL_CALL
+                next_roll_call = self._elapsed() + ROLL_CALL
             ready, due = self.engine.persist(self._survey, self._keep_trying)
             self._assign(ready, shift.slots)
             if due <= clock.time():
@@ -198,7 +198,7 @@ class Worker:
     def _survey(self) -> tuple[list[str], float]:
         """The processes that have ready work, and the time of the next timer."""
         with self.engine.database.read() as link:
-            due = _earliest(link.all(_NEXT_DUE)[0])
+            due = next_due(link)
             ready = [
                 name for name in self.engine.catalog.names if any(link.all(_ANY_READY, name, q) for q in self.queues)
             ]
@@ -208,7 +208,7 @@ class Worker:
     def _assign(self, ready: list[str], slots: int | None) -> None:
         busy = self._busy()
         taken, seeking = Counter(lane.process for lane in busy), {lane.process for lane in busy if lane.seeking}
-        now, free = time.monotonic(), max(slots - len(busy), 0) if slots else len(ready)
+        now, free = self._elapsed(), max(slots - len(busy), 0) if slots else len(ready)
         wanting = [
             name for name in ready
             if taken[name] < self.concurrency(name) and name not in seeking and now >= self._backoff.get(name, 0)
@@ -243,6 +243,11 @@ class Worker:
                 return link.all(sql, *parameters)
 
         return self.engine.persist(read, self._keep_trying)
+
+
+def next_due(link: Link) -> float:
+    """The time of the next timer or alarm."""
+    return _earliest(link.all(_NEXT_DUE)[0])
 
 
 def _earliest(times: Sequence[float | None]) -> float:

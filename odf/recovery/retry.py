@@ -1,11 +1,9 @@
 """Pattern 1: try again, waiting twice as long each time."""
 
-import random
-
 from odf.core import Duration, Failure, InDoubt, TaskOutput
 from odf.core.clock import seconds
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Move, Outcome, Token, actions
+from odf.engine import Builder, Changes, Move, Outcome, Token, actions, current_attempt
 from odf.recovery.checks import whole_number
 from odf.recovery.ladder import BuiltInRung, Place, own_state
 
@@ -57,7 +55,8 @@ class Retry(BuiltInRung):
             return None
         first, longest = self._waits()
         wait = max(min(first * 2 ** min(used, 60), longest), failure.retry_after or 0)
-        return TryAgain(wait + random.uniform(0, min(JITTER, wait)), f"{used + 1} of {self.retries}")
+        jitter = current_attempt().engine.machine.random.uniform(0, min(JITTER, wait))
+        return TryAgain(wait + jitter, f"{used + 1} of {self.retries}")
 
     def _waits(self) -> tuple[float, float]:
         first = seconds(self.delay)

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from uuid import uuid4
 
 from odf.core import UsageError
 from odf.store.database import Database, Link
@@ -10,8 +9,8 @@ from odf.store.database import Database, Link
 SCRIPTS = [Path(__file__).with_name("baseline.sql")]
 
 
-def migrate(database: Database) -> str:
-    """Apply what is missing, all or nothing, and return the database's salt."""
+def migrate(database: Database, salt: str) -> str:
+    """Apply what is missing, all or nothing, and return the database's salt. A new one gets `salt`."""
     with database.read() as link:
         if _version(link) == len(SCRIPTS):
             return str(link.value("SELECT salt FROM {meta}"))
@@ -23,7 +22,7 @@ def migrate(database: Database) -> str:
             for statement in re.sub(r"--.*", "", script.read_text("utf-8")).split(";")[:-1]:
                 link.run(statement)
         if not found:
-            link.run("INSERT INTO {meta} VALUES (0, ?, 0)", str(uuid4()))
+            link.run("INSERT INTO {meta} VALUES (0, ?, 0)", salt)
         link.run("UPDATE {meta} SET version = ?", len(SCRIPTS))
         return str(link.value("SELECT salt FROM {meta}"))
 

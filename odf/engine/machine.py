@@ -1,0 +1,34 @@
+"""What a worker takes from the operating system: threads, waiting, elapsed time and chance."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from random import Random, SystemRandom
+from typing import Any, Protocol
+
+
+class Bell(Protocol):
+    """The part of `threading.Event` that the kernel uses."""
+
+    def set(self) -> None: ...
+    def clear(self) -> None: ...
+    def is_set(self) -> bool: ...
+    def wait(self, timeout: float | None = None) -> bool: ...
+
+
+class Machine:
+    """The real machine. The simulator has its own, so the kernel must take none of this from anywhere else."""
+
+    random: Random = SystemRandom()
+    elapsed: Callable[[], float] = time.perf_counter
+    """Seconds since some moment. Unlike the clock, it never jumps."""
+    sleep: Callable[[float], None] = time.sleep
+    bell: Callable[[], Bell] = threading.Event
+    lock: Callable[[], AbstractContextManager[Any]] = threading.Lock
+
+    def start(self, work: Callable[[], None], name: str) -> Callable[[], None]:
+        """Run `work` on a thread of its own. Returns how to wait for its end."""
+        thread = threading.Thread(target=work, name=name, daemon=True)
+        thread.start()
+        return thread.join

@@ -1,0 +1,253 @@
+"""One run: a plan drawn from a seed, played move by move."""
+
+import random
+import sqlite3
+import tempfile
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loguru import logger
+
+from odf.app.wiring import Recipe
+from odf.engine import Engine, Shift
+from odf.store import Outage
+from odf.testing.simulator import Host, Simulation
+from simulator import models, people, usecases
+from simulator.laws import Laws
+from simulator.world import Broken, World
+
+LUCK = ["refused", "declined", "later", "slow", "request lost", "reply lost", "arrives late", "killed", "unstorable"]
+FAULTS = ["crash", "freeze", "outage", "clock", "restore", "redeploy", "order"]
+ODDS = (
+    dict.fromkeys([*LUCK, *FAULTS, *usecases.RUNGS, *usecases.OPTIONS, *usecases.STEPS, *people.ACTIONS], 0.5)
+    | dict.fromkeys(models.BLOCKS, 0.5)
+    | {"undo": 0.8, "bpmn": 0.4, "two processes": 0.25, "restore": 0.05, "purge": 0.1, "waive": 0.2}
+    | dict.fromkeys(["freeze", "outage", "clock", "redeploy", "order", "move", "force breaker", "pause after"], 0.2)
+)
+"""The share of runs in which each feature is on."""
+MOVES = 20
+QUEUES = ("default", "other")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Each move has dice of its own, so that leaving one out changes the others little."""
+
+    seed: int
+    features: frozenset
+    moves: tuple
+
+    @classmethod
+    def of(cls, seed):
+        dice = random.Random(f"plan {seed}")
+        return cls(seed, frozenset(name for name, odds in ODDS.items() if dice.random() < odds), tuple(range(MOVES)))
+
+    def smaller(self):
+        yield from (replace(self, features=self.features - {name}) for name in sorted(self.features))
+        yield from (replace(self, moves=tuple(one for one in self.moves if one != move)) for move in self.moves[::-1])
+
+
+class Game:
+    def __init__(self, plan):
+        self.plan, self.seed, self.features, self.log = plan, plan.seed, plan.features, logger
+        self.story, self.stormy, self.deaths, self.orders = [], True, 0, 0
+        self.chance = random.Random(f"luck {plan.seed}")
+        self.bad_luck = self.chance.choice([0.1, 0.25, 0.4])
+        self.simulation = Simulation(plan.seed)
+        self.world = World(self.simulation, self.tell)
+        self.laws, self.operator = Laws(self), people.Operator(self)
+        self.versions, self.specs, self.backup = [], {}, None
+
+    def play(self):
+        """The law that was broken, if any."""
+        with tempfile.TemporaryDirectory() as self.folder, self.simulation:
+            try:
+                self.deploy()
+                self.submit()
+                for move in self.plan.moves:
+                    self.move(random.Random(f"move {self.seed} {move}"))
+                    self.laws.check()
+                self.calm_down()
+                self.laws.check_end()
+            except Broken as broken:
+                return broken
+            except Exception as error:
+                broken = Broken("no worker or action dies", repr(error))
+                broken.__cause__ = error
+                return broken
+        return None
+
+    def tell(self, line):
+        host = self.simulation.scheduler.host
+        self.story.append(f"{self.simulation.scheduler.now:9.3f}  {f'{host.name}: ' if host else ''}{line}")
+
+    # For tasks
+
+    def luck(self, spec):
+        luck = self.chance.choice(LUCK[:-1])
+        return luck if self.stormy and self.chance.random() < self.bad_luck * 1.5 and luck in self.features else None
+
+    def luck_is(self, luck):
+        return self.stormy and self.chance.random() < self.bad_luck / 6 and luck in self.features
+
+    def post(self, business, act):
+        """A request that arrives after its sender has given up."""
+
+        def arrive():
+            self.simulation.scheduler.sleep(self.chance.choice([1, 100]))
+            act()
+            self.world.in_the_post[business] -= 1
+
+        self.world.in_the_post[business] += 1
+        self.simulation.scheduler.start(arrive, "post", Host("the post"))
+
+    def cannot_tell(self, business):
+        """Nobody can know what a frozen worker or a request on its way will still do."""
+        now = self.simulation.scheduler.now
+        is_thawing = any(host.frozen_until and host.frozen_until + 1 > now for host in self.simulation.working)
+        asks_in_time = self.simulation.scheduler.host and self.laws.is_calm("clock", "freeze", "restore")
+        return bool(is_thawing or self.world.is_busy(business)) and not asks_in_time
+
+    def kill(self, host):
+        self.tell(f"{host.name} is killed")
+        self.deaths += 1
+        self.simulation.kill(host)
+
+    # Moves
+
+    def move(self, dice):
+        self.hire(dice)
+        faults = [getattr(self, name) for name in ("crash", "freeze", "outage", "clock") if name in self.features]
+        faults += [getattr(self, name) for name in ("restore", "redeploy") if name in self.features]
+        roll = dice.random()
+        if roll < 0.08 and self.orders < 3:
+            self.submit()
+        elif roll < 0.25 and faults:
+            dice.choice(faults)(dice)
+        elif roll < 0.75:
+            self.operator.act(dice)
+        self.run(dice.choice([0, 0.5, 3, 12, 70, 400]), dice.choice([3, 10, 30, 200]))
+
+    def run(self, seconds, turns):
+        return self.simulation.run(seconds, turns, until=lambda: self.world.broken)
+
+    def deploy(self):
+        usecase, folder = usecases.UseCase(self, len(self.versions)), Path(self.folder, f"v{len(self.versions)}")
+        folder.mkdir()
+        (folder / "usecase.properties").write_text(f"code=simulated\nerrorHandlingModule={usecase.module}")
+        if usecase.model:
+            (folder / "first.bpmn").write_text(usecase.model)
+        self.usecase, self.specs = usecase, usecase.specs | self.specs
+        self.odf = self.simulation.open(Recipe(folder, {"plugins": [usecase], "concurrency": usecase.concurrency}))
+        self.versions.append(self.odf)
+
+    def hire(self, dice):
+        while len(self.simulation.working) < 1 + self.seed % 2:
+            self.simulation.start_worker(dice.choice(self.versions), Shift(queues=QUEUES))
+
+    def submit(self):
+        self.orders += 1
+        self.tell(f"o{self.orders} is submitted")
+        row = {"path": f"o{self.orders}", "items": [1, 2], "account": 1}
+        self.odf.submit("first", [row], reference="path", order_by="account" if "order" in self.features else None)
+
+    def at_a_commit(self, dice, strike):
+        """Strike whichever worker is just before or after one of the next few commits."""
+        left, storage = dice.randint(1, 8), self.simulation.storage
+
+        def count_down(committed):
+            nonlocal left
+            if self.stormy and not (left := left - 1):
+                self.tell("has committed" if committed else "is about to commit")
+                strike(self.simulation.scheduler.host)
+
+        storage.around_commit = count_down
+
+    def crash(self, dice):
+        if dice.random() < 0.7:
+            self.at_a_commit(dice, self.kill)
+        else:
+            self.kill(dice.choice(self.simulation.working))
+
+    def freeze(self, dice):
+        def freeze(host):
+            self.tell(f"{host.name} freezes")
+            self.deaths += 1
+            self.simulation.freeze(host, seconds)
+
+        seconds = dice.choice([5, 30, 150])
+        if dice.random() < 0.5:
+            self.at_a_commit(dice, freeze)
+        else:
+            freeze(dice.choice(self.simulation.working))
+
+    def outage(self, dice):
+        def cut_off(host):
+            raise Outage("the connection broke")
+
+        self.at_a_commit(dice, cut_off)
+
+    def clock(self, dice):
+        """The clock is a year ahead for a while."""
+        self.tell("the clock is a year ahead")
+        self.simulation.jump_clock(year := 365 * 86_400)
+        self.run(dice.choice([0.5, 3]), 30)
+        self.tell("the clock is corrected")
+        self.simulation.jump_clock(-year)
+
+    def restore(self, dice):
+        """Every other time a backup is taken."""
+        raw = self.simulation.storage.raw
+        if self.backup is None:
+            self.tell("a backup is taken")
+            raw.backup(backup := sqlite3.connect(":memory:"))
+            self.backup = backup
+            return
+        for host in self.simulation.working:
+            self.kill(host)
+        self.tell("the backup is restored")
+        with closing(self.backup):
+            self.backup.backup(raw)
+        self.backup, self.world.forgetful = None, True
+        self.laws.forget_purged()
+        for odf in self.versions:
+            odf.get(Engine).catalog.register()
+
+    def redeploy(self, dice):
+        if len(self.versions) == 1:
+            self.tell("new code is deployed")
+            self.deploy()
+        self.crash(dice)
+
+    def calm_down(self):
+        """Faults stop, and an operator does all that is asked."""
+        self.stormy = False
+        self.tell("faults stop")
+        for host in self.simulation.working if len(self.versions) > 1 else ():
+            self.kill(host)
+        self.versions = self.versions[-1:]
+        self.hire(self.chance)
+        for _ in range(60):
+            self.operator.clear_up()
+            if not self.run(400 * 86_400 if "clock" in self.features else 900, 20_000):
+                raise Broken("workers come to rest", "they were still busy after 20,000 turns")
+            self.laws.check()
+            if all(record.ended for record in self.odf.records()):
+                return
+
+
+def shrink(plan, law):
+    """The smallest plan that leaving out one feature or move at a time leads to, and that still breaks this law."""
+    tried = set()
+    while smaller := next((one for one in plan.smaller() if _breaks(one, law, tried)), None):
+        plan = smaller
+    return plan
+
+
+def _breaks(plan, law, tried):
+    if plan in tried:
+        return False
+    tried.add(plan)
+    broken = Game(plan).play()
+    return broken is not None and broken.law == law

@@ -1,0 +1,141 @@
+"""The laws, checked against the world's ledger through odf's public API."""
+
+from collections import Counter
+
+from simulator.bots import seen_done
+
+FINAL = ("COMPLETED", "ABORTED")
+EXPECTED_CODES = {
+    "ConnectionError", "DECLINED", "NO_ANSWER", "TIMEOUT", "IN_DOUBT", "WorkerLost", "ALREADY_DONE", "UNAVAILABLE",
+    "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP",
+}  # fmt: skip
+
+
+class Laws:
+    def __init__(self, game):
+        self.game, self.world = game, game.world
+        self.transactions = {}
+        self.began = set()
+        """The orders of which a step has run."""
+        self.loosely = False
+        """A person has sent a record on with variables from before an undo, or has overruled its errors."""
+
+    def is_calm(self, *features):
+        return self.game.features.isdisjoint(features)
+
+    # As things happen
+
+    def started(self, spec):
+        world, now = self.world, self.game.simulation.scheduler.now
+        if not self.is_calm("freeze", "redeploy", "restore", "clock", "outage"):
+            return
+        running = [call for call in world.calls if call[2].alive]
+        if sum(call[1] is spec for call in running) > spec.options.get("concurrency", len(running)):
+            world.fail("a step's concurrency holds", spec.name)
+        if len(running) > self.game.usecase.concurrency * len(self.game.odf.processes()):
+            world.fail("a process's concurrency holds", spec.name)
+        if "rate" in spec.options and any(now - then < 1.9 for then in world.starts[spec][-1:]):
+            world.fail("a rate holds", spec.name)
+        world.starts[spec].append(now)
+
+    def about_to_act(self, entry):
+        path = entry.business.partition(":")[0]
+        is_awaited = entry.spec.undoes or not entry.honours_key
+        if is_awaited and "/" not in path:
+            self.began.add(path)
+        if is_awaited and self.keeps_order() and not entry.spec.last_words and self.is_calm("freeze"):
+            for business in sorted(entry.builds_on):
+                if not self.world.standing(business):
+                    self.world.fail("no step builds on one that is undone", f"{entry.business} on {business}")
+
+    def undone(self, entry):
+        if entry is None or not self.keeps_order():
+            return
+        for later in self.all_standing():
+            if entry.business in later.builds_on and self.must_be_undone(later) and not later.spec.last_words:
+                self.world.fail("undos go newest first", f"{entry.business} before {later.business}")
+
+    def keeps_order(self):
+        return not (self.loosely or self.game.usecase.compensates or self.world.forgetful)
+
+    # After each move
+
+    def check(self):
+        if self.world.broken:
+            raise self.world.broken
+        now = {one.uuid: one for one in self.game.odf.transactions()}
+        for uuid, before in self.transactions.items():
+            if uuid not in now or (before.status in FINAL and now[uuid].status != before.status):
+                self.world.fail("a transaction is never lost, and a final status stays", before.reference)
+        ended = [one for one in now.values() if one.status in FINAL and one != self.transactions.get(one.uuid)]
+        self.transactions = now
+        if ended:
+            self.check_settled()
+        if "order" in self.game.features and not self.world.forgetful:
+            self.check_order()
+        if self.world.broken:
+            raise self.world.broken
+
+    def forget_purged(self):
+        self.transactions = {one.uuid: one for one in self.game.odf.transactions()}
+
+    def check_order(self):
+        roots = {uuid: one.reference for uuid, one in self.transactions.items() if not one.parent_uuid}
+        live = {roots.get(record.transaction) for record in self.game.odf.records() if not record.ended}
+        if len(live & self.began) > 1:
+            self.world.fail("ordered rows run one after another", sorted(live & self.began))
+
+    def check_settled(self):
+        """What has ended: an abort leaves nothing standing, and a completed transaction has lost nothing."""
+        self.transactions |= {one.uuid: one for one in self.game.odf.transactions()}
+        if self.world.forgetful or self.loosely:
+            return
+        for entry in self.all_standing():
+            if self.must_be_undone(entry) and "ABORTED" in self.statuses(entry):
+                self.world.fail("an abort leaves nothing standing", entry.business)
+        for record in self.game.odf.records(status="COMPLETED") if self.keeps_order() else ():
+            is_own_root = not record.variables["path"].rstrip("0123456789").endswith("d")
+            if record.state == "completed" and is_own_root and record.id == record.transaction:
+                self.check_all_stands(record)
+
+    def check_all_stands(self, record):
+        if "d" in {part.rstrip("0123456789")[-1:] for part in record.variables["path"].split("/")[1:]}:
+            return  # a dependent child shares its parent's fate
+        for business in sorted(seen_done(record.variables)):
+            if not self.world.standing(business):
+                self.world.fail("nothing is lost", business)
+
+    def all_standing(self):
+        return [entry for entries in self.world.entries.values() for entry in entries if not entry.undone]
+
+    def must_be_undone(self, entry):
+        step = entry.spec.step
+        was_waived = (step.caught or step.waives) and (entry.business in self.world.unheard or self.game.deaths)
+        return entry.spec.undoes and not was_waived and self.statuses(entry)[-1] not in ("COMPLETED", None)
+
+    def statuses(self, entry):
+        """Of its transaction, and of each above it as far as the first that depends on none."""
+        transactions = {one.uuid: one for one in self.game.odf.transactions()}
+        kinds = [part.rstrip("0123456789")[-1] for part in entry.business.partition(":")[0].split("/")[1:]]
+        line, kinds = [transactions.get(entry.transaction)], [kind for kind in kinds if kind != "f"]
+        while line[-1] and kinds and kinds.pop() == "d":
+            line.append(transactions.get(line[-1].parent_uuid))
+        return [one and one.status for one in line]
+
+    # At the end
+
+    def check_end(self):
+        odf, fail = self.game.odf, self.world.fail
+        records, status = odf.records(), odf.status()
+        for error in odf.errors(include_closed=True):
+            if error.code not in EXPECTED_CODES:
+                fail("the kernel raises nothing by itself", f"{error.code}: {error.message}\n{error.trace}")
+        if left := [f"{one.variables.get('path')} {one.positions}" for one in records if not one.ended]:
+            fail("once faults stop, every record ends", f"{left} {[error.message for error in odf.errors()]}")
+        if left := [one for one in odf.transactions() if one.status not in FINAL]:
+            fail("once faults stop, every transaction ends", [(one.reference, one.status) for one in left])
+        counted = {(name, state): n for name, one in status.processes.items() for state, n in one.records.items() if n}
+        if counted != Counter((one.process, one.state) for one in records) or status.open_errors or status.open_tasks:
+            fail("a count equals its list", counted)
+        self.check_settled()
+        self.check()

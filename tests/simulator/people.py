@@ -1,0 +1,135 @@
+"""Operators. They are careless in all that they may do without looking, and truthful when they answer a doubt."""
+
+from odf.core import UsageError
+
+ACTIONS = ["abort", "bulk", "correct", "recover", "pause", "skip", "move", "requeue", "force breaker", "purge"]
+
+
+class Operator:
+    def __init__(self, game):
+        self.game, self.world = game, game.world
+
+    @property
+    def odf(self):
+        return self.game.odf
+
+    def do(self, said, action, *arguments, **options):
+        """Whether odf took it."""
+        try:
+            action(*arguments, **options)
+        except UsageError as refusal:
+            self.game.tell(f"operator: {said} is refused: {refusal}")
+            return False
+        self.game.tell(f"operator: {said}")
+        return True
+
+    def act(self, dice):
+        odf, features, errors, tasks = self.odf, self.game.features, self.odf.errors(), self.odf.tasks()
+        choices = [lambda: self.do("resume", odf.resume)]
+        choices += [lambda: self.mend(dice.choice(errors), dice)] * 4 * bool(errors)
+        choices += [lambda: self.answer(dice.choice(tasks), dice)] * 4 * bool(tasks)
+        if "bpmn" in features and "message" in features:
+            choices.append(lambda: self.do("message", odf.send_message, "stop"))
+        rash = {
+            "abort": lambda: self.on_any_record("abort", dice),
+            "recover": lambda: self.recover(dice),
+            "bulk": lambda: self.in_bulk(dice.choice(["retry", "skip", "abort"]), errors),
+            "pause": lambda: self.do("pause", odf.pause, dice.choice(odf.processes())),
+            "force breaker": lambda: self.do("breaker", dice.choice([odf.open_breaker, odf.close_breaker]), "service"),
+            "purge": lambda: self.purge(),
+        }
+        dice.choice(choices + [action for name, action in rash.items() if name in features])()
+
+    def on_any_record(self, action, dice):
+        if records := self.odf.records():
+            record = dice.choice(records)
+            self.do(f"{action} {record.variables.get('path')}", getattr(self.odf, action), record.id)
+
+    def recover(self, dice):
+        aborted = [one for one in self.odf.transactions(status="ABORTED") if not one.parent_uuid]
+        if aborted and self.do(f"recover {(one := dice.choice(aborted)).reference}", self.odf.recover, one.uuid):
+            self.game.laws.began.discard(one.reference)
+
+    def purge(self):
+        self.game.laws.check_settled()
+        self.do("purge", self.odf.purge, 0)
+        self.game.laws.forget_purged()
+
+    def in_bulk(self, action, errors):
+        """To skip an undo is to say that it was made by hand, and to skip a loop's counter would repeat its turn."""
+        if action != "skip" or all(error.step.startswith("Effect") for error in errors):
+            self.do(f"{action} all", getattr(self.odf, action), all=True)
+
+    def subject(self, error):
+        """The task and the piece of business that an error is about."""
+        name = error.task.removesuffix(".compensate").rpartition(".")[2].rpartition(">")[2]
+        spec = self.game.specs.get(name)
+        return (spec, spec.business(error.input)) if spec and spec.kind == "effect" else (None, None)
+
+    def mend(self, error, dice=None):
+        """Without dice, in the way that lets the record go on."""
+        odf, features, (spec, business) = self.odf, self.game.features if dice else (), self.subject(error)
+        where, is_undo = f"{error.code} of {business or error.step}", error.step == "(undo)"
+        if "correct" in features and dice.random() < 0.3:
+            self.do(f"correct {where}", odf.retry, error.id, set={"corrected": dice.random()})
+        elif "abort" in features and dice.random() < 0.2:
+            self.do(f"abort {where}", odf.abort, error.id)
+        elif "move" in features and dice.random() < 0.2 and not self.game.usecase.model:
+            self.game.laws.loosely |= self.do(f"move {where}", odf.retry, error.id, at=odf.shape(error.process).start)
+        elif error.in_doubt:
+            self.settle(error, spec, business, where, dice)
+        elif error.code == "MISSING_STEP" or ("skip" in features and spec and dice.random() < 0.3):
+            if self.do(f"skip {where}", odf.skip, error.id):
+                self.undo_by_hand(business if is_undo else None)
+            elif not dice:
+                self.do(f"abort {where}", odf.abort, error.id)
+        else:
+            self.do(f"retry {where}", odf.retry, error.id)
+
+    def undo_by_hand(self, business):
+        for entry in self.world.standing(business)[-1:]:
+            entry.undone = True
+
+    def truth(self, error, spec, business):
+        """Whether it happened, or `None` while that can still change."""
+        if spec and self.game.cannot_tell(business):
+            return None
+        return bool(spec) and bool(self.world.standing(business)) != (error.step == "(undo)")
+
+    def settle(self, error, spec, business, where, dice):
+        happened, odf = self.truth(error, spec, business), self.odf
+        if happened is None:
+            return
+        if dice and dice.random() < 0.3:
+            self.do(f"{'skip' if happened else 'retry'} {where}", odf.skip if happened else odf.retry, error.id)
+            return
+        result = spec.result(self.world, business) if happened and error.step != "(undo)" else None
+        self.do(f"settle {where}, happened={happened}", odf.settle, error.id, happened=happened, result=result)
+
+    def answer(self, task, dice=None):
+        answer = {}
+        if task.name == "decide":
+            statuses = ["ABORTED", "COMPLETED", *["INTAKE_COMPLETED"] * self.may_requeue()]
+            answer = {"_sys_new_transaction_status": dice.choice(statuses) if dice else "ABORTED"}
+            self.game.laws.loosely |= answer["_sys_new_transaction_status"] != "ABORTED"
+        elif task.error:
+            error = self.odf.error(task.error)
+            happened = self.truth(error, *self.subject(error)) if error.in_doubt else False
+            if happened is None:
+                return
+            cancels = dice and "abort" in self.game.features and dice.random() < 0.3
+            answer = {"decision": "CANCEL" if cancels else "SKIP" if happened else "RETRY"}
+        self.do(f"answer {task.name} with {list(answer.values())}", self.odf.complete, task.id, answer)
+
+    def may_requeue(self):
+        return "requeue" in self.game.features and "second" in self.odf.processes()
+
+    def clear_up(self):
+        """All that it takes for every record to go on."""
+        self.do("resume", self.odf.resume)
+        if any(breaker.state == "OPEN" and not breaker.next_probe for breaker in self.odf.status().breakers.values()):
+            self.do("close the breaker", self.odf.close_breaker, "service")
+        for error in self.odf.errors():
+            self.mend(error)
+        for task in self.odf.tasks():
+            self.answer(task)

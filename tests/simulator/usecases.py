@@ -1,0 +1,150 @@
+"""Draws a use case: Python processes, and perhaps a BPMN one that calls them."""
+
+import random
+from dataclasses import dataclass, replace
+
+from odf.core import ManualTask, Process, Rate, When, hookimpl
+from odf.multiprocess import (
+    ErrorHandlingTask,
+    ErrorMonitorTask,
+    FinalizeErrorHandlingTask,
+    FinalizeIntakeTask,
+    FinalizeSubmissionTask,
+    ProcessingMonitorTask,
+)
+from odf.recovery import CircuitBreaker, Compensate, Escalate, Fallback, Handle, Retry
+from simulator.bots import TIMEOUT, Spec, task_of
+from simulator.models import Modeller
+
+RUNGS = ["retry", "breaker", "fallback", "compensate", "escalate", "handle", "waive"]
+OPTIONS = ["undo", "once", "reconcile", "vary", "timeout", "concurrency", "rate", "queue", "send back", "forget"]
+STEPS = ["reader", "manual", "when", "split", "independent", "fan", "shuffle", "two processes", "pause after"]
+
+
+class Finalize(FinalizeSubmissionTask):
+    finishes = ProcessingMonitorTask.sets
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a step is inside of."""
+
+    depth: int = 2
+    counters: tuple = ()
+    instanced: bool = False
+    caught: bool = False
+    in_model: bool = False
+
+
+class UseCase:
+    """Every version is drawn alike. A later one then differs in some tasks' options and in a step or two."""
+
+    def __init__(self, game, version):
+        self.game, self.dice = game, random.Random(f"use case {game.seed}")
+        self.edits = random.Random(f"edits {game.seed}") if version else None
+        self.specs, self.commands, self.processes, self.model = {}, {}, [], None
+        self.module = self.dice.choice(["fail-fast", "persisting", "persisting", "multi-process"])
+        self.concurrency = self.dice.choice([1, 2, 3])
+        self.compensates = False
+        if "bpmn" in game.features:
+            self.model = Modeller(self).draw(Place(in_model=True))
+        elif "two processes" in game.features:
+            self.add("first", [*self.steps(Place(1)), FinalizeIntakeTask])
+            self.add("second", [ProcessingMonitorTask, *self.steps(Place(1)), Finalize])
+        else:
+            self.add("first", self.steps(Place()))
+        if self.module == "multi-process":
+            handling = [ErrorMonitorTask, ErrorHandlingTask, ManualTask("decide"), FinalizeErrorHandlingTask]
+            self.processes.append(Process("errors", handling))
+
+    def __str__(self):
+        lines = [f"{self.module}, {self.concurrency} at once", self.model or ""]
+        lines += [f"{process.name}: {_names(process.steps)}" for process in self.processes]
+        return "\n".join([*filter(None, lines), *map(str, self.specs.values())])
+
+    @hookimpl
+    def odf_processes(self):
+        return self.processes
+
+    @hookimpl
+    def odf_commands(self):
+        return self.commands
+
+    def has(self, feature, odds=0.5):
+        return self.dice.random() < odds and feature in self.game.features
+
+    def is_edited(self, odds):
+        return self.edits is not None and self.edits.random() < odds
+
+    def add(self, name, steps):
+        self.processes.append(Process(name, steps, pause_after=2 if self.has("pause after") else None))
+
+    def steps(self, place):
+        return [step for _ in range(self.dice.randint(1, 1 + place.depth)) for step in self.block(place)] + [
+            self.effect(place)
+        ]
+
+    def block(self, place):
+        inner = replace(place, depth=place.depth - 1)
+        if place.depth and self.has("split", 0.35):
+            split = self.task(self.spec("split", place), independent=self.has("independent"))
+            if not place.counters and not place.instanced:
+                return [split, *self.steps(inner), self.task(self.spec("join", place))]
+        if place.depth and self.has("when", 0.2):
+            return [When(lambda record: record["path"].endswith("1"), [self.effect(place)], [self.effect(place)])]
+        if self.has("fan", 0.15) and not place.counters and not place.instanced and self.may_fan_out():
+            return [self.task(self.spec("fan", place))]
+        if self.has("manual", 0.2):
+            return [ManualTask(f"Look{len(self.specs)}")]
+        step = self.task(self.spec("reader", place)) if self.has("reader", 0.2) else self.effect(place)
+        return [] if self.is_edited(0.1) else [step]
+
+    def may_fan_out(self):
+        """A next process would take the path of whichever row came last."""
+        return "two processes" not in self.game.features and "bpmn" not in self.game.features
+
+    def spec(self, kind, place, **fields):
+        name = f"{kind.title()}{len(self.specs)}"
+        fields = {"counters": place.counters, "instanced": place.instanced, "caught": place.caught} | fields
+        return self.specs.setdefault(name, Spec(name, kind, **fields))
+
+    def task(self, spec, **options):
+        return task_of(self.game, spec, **options)
+
+    def effect(self, place, **fields):
+        has = self.has
+        spec = self.spec("effect", place, undoes=has("undo", 0.6), reconciles=has("reconcile"), **fields)
+        spec.varies = has("vary", 0.3)
+        spec.options["repeatable"] = has("once") == self.is_edited(0.3)
+        limits = {"timeout": TIMEOUT, "concurrency": 1, "rate": Rate(1, per=2), "queue": "other"}
+        spec.options |= {name: limit for name, limit in limits.items() if has(name, 0.3) and not self.is_edited(0.5)}
+        if not fields:
+            spec.handler = next((name for name in ("send back", "forget") if has(name, 0.25)), None)
+            spec.caught |= bool(spec.handler)
+            spec.options["recovery"] = self.rungs(spec, place)
+        return self.task(spec)
+
+    def rungs(self, spec, place):
+        has, rungs = self.has, []
+        if has("breaker", 0.3) and not self.is_edited(0.5):
+            rungs.append(CircuitBreaker("service", failures=2, reset=30, successes=1, max_wait=600))
+        if has("retry"):
+            rungs.append(Retry(retries=2))
+        if has("fallback", 0.4):
+            spec.waives = not place.counters and has("waive", 0.3)
+            on = (ConnectionError, "NO_ANSWER", "IN_DOUBT") if spec.waives else None
+            rungs.append(Fallback(self.effect(place, origin=spec), on=on))
+        if has("compensate", 0.4) and not place.in_model:
+            rungs += [Compensate(), *[Retry(retries=2, on=Exception)] * has("retry", 0.7)]
+        if has("handle", 0.2) and not place.in_model:
+            rungs.append(Handle(self.effect(place, last_words=True)))
+        if has("escalate", 0.3):
+            rungs.append(Escalate())
+        return rungs
+
+
+def _names(steps):
+    return [
+        (_names(step.steps), _names(step.otherwise)) if isinstance(step, When) else getattr(step, "__name__", "Manual")
+        for step in steps
+    ]
