@@ -23,7 +23,8 @@ BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 
 def run(program: str, *arguments: str) -> None:
     path = os.pathsep.join([str(BIN), os.environ.get("PATH", "")])
-    code = subprocess.call([str(BIN / program), *arguments], cwd=ROOT, env={**os.environ, "PATH": path})
+    folder = ROOT / "tests" if "simulator" in arguments[:2] else ROOT
+    code = subprocess.call([str(BIN / program), *arguments], cwd=folder, env={**os.environ, "PATH": path})
     if code:
         sys.exit(code)
 
@@ -45,7 +46,7 @@ def main(task: str = "", *arguments: str) -> None:
     commands = {
         "example": [["odf", "-u", "example_usecase", *(arguments or ["run"])]],
         "test": [["python", "-m", "pytest", "-n", "auto", *arguments]],
-        "simulate": [["python", "tests/simulator", *arguments]],
+        "simulate": [["python", "-m", "simulator", *arguments]],
         "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
         "format": [["ruff", "check", "--fix-only"], ["ruff", "format"]],
         "docs": [["python", "tests/docs/cli_reference.py"]],

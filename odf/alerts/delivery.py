@@ -6,10 +6,7 @@ from odf.alerts.alert import AlertTask
 from odf.core import Failure, Process, TaskOutput, UseCase, values
 from odf.core.clock import moment
 from odf.core.rung import Rung
-from odf.engine import Changes, Engine, Listener, Move, Outcome, Token
-from odf.engine.compiler import compile_process
-from odf.engine.errors import open_error
-from odf.engine.rows import Data
+from odf.engine import Changes, Course, Data, Engine, Listener, Move, Outcome, Token, compile_process, open_error
 from odf.recovery import Retry
 
 PREFIX = "alerts."
@@ -53,6 +50,7 @@ class _KeepOpen(Rung):
 
 class _OpenError(Move):
     opens_error = True
+    course = Course.ASKS
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         assert outcome.failure

@@ -20,7 +20,7 @@ from odf.app.models import (
     Wait,
     WorkerInfo,
 )
-from odf.engine.intake import Submission
+from odf.engine import Submission
 from odf.manual import InvalidAnswer
 
 __all__ = [

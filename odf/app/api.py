@@ -17,9 +17,7 @@ from odf.app.wiring import Recipe, assemble
 from odf.core import Clock, Duration, Process, UsageError, UseCase
 from odf.core.clock import seconds
 from odf.core.tasks import ProcessStopped
-from odf.engine import Engine, intake
-from odf.engine.intake import Submission, Terms
-from odf.engine.worker import Shift, Worker
+from odf.engine import Engine, Shift, Submission, Terms, Worker, intake
 
 T = TypeVar("T")
 
@@ -106,8 +104,8 @@ class Odf(Operating, Messaging, Housekeeping, Moving, Scheduling):
         """
         self._worker.work(Shift(seconds(wait), rolling, limit, listed(queues), slots, stop, poll))
         for name, halt in self._halts().items():
-            if halt["state"] == "stopped":
-                raise ProcessStopped(f"{halt['reason']} (process '{name}' is stopped until `odf resume`)")
+            if halt.state == "stopped":
+                raise ProcessStopped(f"{halt.reason} (process '{name}' is stopped until `odf resume`)")
 
     def serve(
         self, *, queues: Sequence[str] = ("default",), slots: int | None = None, stop: threading.Event | None = None

@@ -1,8 +1,7 @@
 """The kernel's own plugin: the default error-handling module and ordering keys."""
 
 from odf.core import DefaultErrorHandlingModule, OdfModule, hookimpl
-from odf.engine import Engine
-from odf.engine.intake import Ordering
+from odf.engine import Engine, Ordering
 
 
 @hookimpl

@@ -8,8 +8,7 @@ from odf.app.models import Interval, RecordState, Shape, ShapeStep
 from odf.app.records import STATES, Records
 from odf.core import UsageError
 from odf.core.clock import moment
-from odf.engine.families import UNDO
-from odf.engine.rows import FAILED, STANDING
+from odf.engine import FAILED, STANDING, UNDO
 
 MAX_INTERVALS = 10_000
 _FAILED_AT = f"SELECT node, {FAILED}, count(*) FROM {{token}} WHERE state = {FAILED} AND process = ? GROUP BY node"

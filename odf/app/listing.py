@@ -12,9 +12,7 @@ from odf.app.records import Records
 from odf.app.where import Where
 from odf.core import ErrorEntity, Event, UsageError, values
 from odf.core.clock import moment
-from odf.engine.catalog import unknown
-from odf.engine.reading import read_errors
-from odf.engine.rows import HISTORY
+from odf.engine import HISTORY, read_errors, unknown
 from odf.manual.inbox import PRIORITIES, question_at
 from odf.store.database import Row
 

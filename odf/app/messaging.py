@@ -6,8 +6,7 @@ from typing import Any
 from odf.app.facet import Facet, operator
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
-from odf.engine import Changes
-from odf.engine.intake import MAX_KEY
+from odf.engine import MAX_KEY, Changes
 
 
 class Messaging(Facet):

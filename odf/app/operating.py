@@ -11,14 +11,14 @@ from odf.app.overview import Overview
 from odf.app.where import Where
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
-from odf.engine import Changes, Token, actions, families
-from odf.engine.rows import GONE
+from odf.engine import GONE, Changes, OpenError, Token, actions, kin
 from odf.manual import inbox
 from odf.manual.corrections import FromJson, Typed, corrected
 from odf.transaction import restart
 
 _CHUNK = 100
-Action = Callable[[Changes, Token], None]
+Action = Callable[[Changes, Token, bool], None]
+"""The last argument says whether the operator named this very error."""
 
 
 class Which(TypedDict, total=False):
@@ -50,7 +50,18 @@ class Operating(Overview):
 
     def abort(self, *ids: object, **which: Unpack[Which]) -> int:
         """End the family, after its running steps and its undos. A record or transaction needs no error for this."""
-        return self._act(actions.abort, ids, **which)
+        return self._act(_abort, ids, **which)
+
+    def settle(
+        self, *ids: object, happened: bool, result: Mapping[str, Any] | None = None, **which: Unpack[Which]
+    ) -> int:
+        """Say whether steps that are in doubt happened. `result` stands for what the step would have returned."""
+        if not isinstance(happened, bool) or not isinstance(result, Mapping | None):
+            raise UsageError("happened is True or False, and result is a dict")
+        if result and len(ids) != 1:
+            raise UsageError("a result is one step's, so it goes with one id")
+        _packed(result or {})
+        return self._act(partial(_settle, happened, result or {}), ids, **which)
 
     def recover(self, id: object, *, by: str | None = None) -> str:
         """Start a new transaction with an aborted one's entities, and return its uuid."""
@@ -109,14 +120,29 @@ class Operating(Overview):
         return done
 
 
-def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: Token) -> None:
+def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: Token, named: bool) -> None:
+    actions.retry(changes, token, _typed(given, token), at, named)
+
+
+def _settle(happened: bool, result: Mapping[str, Any], changes: Changes, token: Token, named: bool) -> None:
+    if result and not named:
+        raise actions.Refused("this transaction has several open errors; give the id of the one that the result is for")
+    actions.settle(changes, token, happened, _typed(result, token))
+
+
+def _abort(changes: Changes, token: Token, named: bool) -> None:
+    actions.abort(changes, token)
+
+
+def _typed(given: Mapping[str, Any], token: Token) -> values.Variables:
+    """A value that was typed or sent as JSON takes the type of the variable that it replaces."""
     is_json = isinstance(given, FromJson)
     if untyped := {name: value for name, value in given.items() if is_json or isinstance(value, Typed)}:
         try:
             given = {**given, **corrected(values.decode(token.variables), untyped)}
         except ValueError as error:
             raise actions.Refused(str(error) if is_json else f"{error}; to change its type, write KEY:=JSON") from None
-    actions.retry(changes, token, _packed(given), at)
+    return _packed(given)
 
 
 def _packed(given: Mapping[str, Any]) -> values.Variables:
@@ -130,9 +156,9 @@ def _act_on_open(action: Action, errors: list[int], refusals: list[UsageError], 
     """Errors that were closed meanwhile, or that refuse this action, are left."""
     done = 0
     for token in changes.tokens("t.id IN (SELECT token_id FROM {error} WHERE id {in})", errors):
-        if token.data.get("error") in errors:
+        if OpenError in token.data and token.data[OpenError].id in errors:
             try:
-                action(changes, token)
+                action(changes, token, False)
                 done += 1
             except actions.Refused as refusal:
                 refusals.append(refusal)
@@ -140,10 +166,11 @@ def _act_on_open(action: Action, errors: list[int], refusals: list[UsageError], 
 
 
 def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> int:
-    tokens = [_tokens_of(changes, found, action is actions.abort) for found in targets]
+    tokens = [_tokens_of(changes, found, action is _abort) for found in targets]
+    named = {some[0] for some in tokens if len(some) == 1}
     for token in dict.fromkeys(token for some in tokens for token in some):
         if token.state != GONE:  # acting on a failed record ends its error handler, which may have failed too
-            action(changes, token)
+            action(changes, token, token in named)
     return sum(len(some) or 1 for some in tokens)
 
 
@@ -157,14 +184,17 @@ def _tokens_of(changes: Changes, found: Found, aborting: bool) -> list[Token]:
         if token is None:
             raise UsageError(f"this error is already closed: {resolution}" + (f" by {by}" if by else ""))
         return [token]
-    members = [member.id for member in families.members(changes, txn)]
+    members = [member.id for member in kin.members(changes, txn)]
     tokens = changes.tokens("t.record_id IN (SELECT id FROM {record} WHERE txn_id {in})", members)
-    failed = [token for token in tokens if "error" in token.data]
+    failed = [token for token in tokens if OpenError in token.data]
     failed = [token for token in failed if token.record_id == found.number and found.number != txn.id] or failed
-    if failed or (aborting and tokens):
-        return failed or tokens[:1]
-    if not aborting or txn.ended is not None:
+    own = [token for token in failed + tokens if token.root_id == txn.root_id]
+    if failed and not aborting:
+        return failed
+    if aborting and own:
+        return [token for token in own if OpenError in token.data] or own[:1]
+    if not aborting or (txn.ended is not None and not tokens):
         raise UsageError(f"this transaction has no open error; it is {txn.status}")
     changes.log("operator.abort", None, record=found.record)
-    families.abort(changes, txn.root)
+    changes.abort(txn.root)
     return []

@@ -1,6 +1,7 @@
 """The use case at a glance, and one record in full."""
 
 from collections import Counter, defaultdict
+from dataclasses import asdict
 from datetime import datetime
 from typing import get_args
 
@@ -14,9 +15,7 @@ from odf.app.recovering import Recovering
 from odf.app.state import PluginState
 from odf.core import UseCase
 from odf.core.clock import moment
-from odf.engine.errors import state_cell
-from odf.engine.rows import FAILED, READY, STANDING, WAITING, data_of
-from odf.engine.upkeep import LANE_BITS
+from odf.engine import FAILED, LANE_BITS, READY, STANDING, WAITING, children, errors
 
 MAX_FAMILY = 200
 _FINISHED = "SELECT name, kind, amount FROM {tally} WHERE minute = 0 AND kind IN ('completed', 'aborted')"
@@ -25,8 +24,8 @@ _FAILED = f"""
     SELECT process, {FAILED}, count(*) FROM {{token}} WHERE state = {FAILED} AND id = record_id GROUP BY process"""
 _LIVE = f"""
     SELECT process, state, count(*) FROM {{token}}
-    WHERE state <> {FAILED} AND id = record_id AND role <> {STANDING} AND (pending = 0 OR wait_key = 'children')
-    GROUP BY process, state"""
+    WHERE state <> {FAILED} AND id = record_id AND role <> {STANDING}
+    AND (pending = 0 OR wait_key = '{children.WAIT_KEY}') GROUP BY process, state"""
 _LIVE_WITH_CHILDREN = f"""
     SELECT process, state, count(*) FROM (
         SELECT m.process, (SELECT min(state) FROM {{token}} t WHERE t.record_id = m.id) AS state FROM {{token}} m
@@ -125,12 +124,9 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
             for queue, amount in sorted(ready.items())
         }
 
-    def _halts(self) -> dict[str, dict[str, str]]:
-        cells = {state_cell(name): name for name in self._engine.catalog.names}
-        return {
-            cells[cell]: data_of(value)
-            for cell, value in self._all("SELECT name, value FROM {cell} WHERE name {in}", list(cells))
-        }
+    def _halts(self) -> dict[str, errors.Halt]:
+        with self._engine.database.read() as link:
+            return errors.read_halts(link, self._engine.catalog.names)
 
     def _processes(self) -> dict[str, ProcessStatus]:
         catalog, halts = self._engine.catalog, self._halts()
@@ -143,7 +139,8 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         return {
             name: ProcessStatus.model_validate({
                 "name": name, "state": "running", "reason": None, "records": counts[name],
-                "concurrency": limits.get(name) or self._engine.concurrency, **halts.get(name, {}),
+                "concurrency": limits.get(name) or self._engine.concurrency,
+                **(asdict(halts[name]) if name in halts else {}),
             })
             for name in dict.fromkeys([*catalog.graphs, *counts])
         }  # fmt: skip

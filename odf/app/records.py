@@ -13,9 +13,7 @@ from odf.core import UsageError, values
 from odf.core.clock import moment
 from odf.core.failure import masked
 from odf.core.transaction import Transaction
-from odf.engine.catalog import unknown
-from odf.engine.reading import read_transactions
-from odf.engine.rows import FAILED, HELD, READY, RUNNING, WAITING
+from odf.engine import FAILED, HELD, READY, RUNNING, WAITING, read_transactions, unknown
 from odf.store.database import Row
 
 STATES: dict[int, RecordState] = {

@@ -11,10 +11,7 @@ from odf.app.models import Breaker
 from odf.core import Failure, values
 from odf.core.clock import moment
 from odf.core.failure import masked
-from odf.engine.catalog import unknown
-from odf.engine.moves import Proceed
-from odf.engine.replay import replay
-from odf.engine.rows import data_of
+from odf.engine import Proceed, data_of, replay, unknown
 from odf.recovery import breaker
 
 

@@ -6,9 +6,7 @@ from odf.app.facet import Facet, operator
 from odf.core import UsageError
 from odf.core.clock import moment
 from odf.core.view import View
-from odf.engine import Changes
-from odf.engine.catalog import unknown
-from odf.engine.rows import data_of
+from odf.engine import Changes, data_of, unknown
 from odf.schedule.timer import TimerNode, going, runs_cell, timers
 
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from odf.app.facet import Facet, operator
-from odf.engine import Changes
-from odf.engine.rows import data_of
+from odf.engine import Changes, data_of
 
 
 class PluginState(Facet):

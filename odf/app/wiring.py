@@ -16,10 +16,7 @@ from odf.app.packages import import_object, importing
 from odf.app.settings import FrameworkSettings, Settings, normal
 from odf.app.slips import refuse_lookalikes, refuse_stray_bindings, warn_of_slips
 from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logger, UsageError, UseCase
-from odf.engine import Engine, Plan
-from odf.engine.catalog import unknown
-from odf.engine.container import Container
-from odf.engine.machine import Machine
+from odf.engine import Container, Engine, Machine, Plan, unknown
 from odf.store import Database, database_for
 
 __all__ = ["Recipe", "assemble"]

@@ -6,11 +6,12 @@ from typing import Any
 import orjson
 
 from odf.bpmn.compensation import hand_up
-from odf.bpmn.model import Element, ancestors
+from odf.bpmn.model import Element
+from odf.bpmn.state import Calling
 from odf.bpmn.throwing import throw_error
 from odf.bpmn.variables import keep_results
 from odf.core import Failure, TaskError
-from odf.engine import Changes, Token
+from odf.engine import Changes, Token, effects, kin, seeds, undo_log
 
 MAX_DEPTH = 20
 
@@ -25,27 +26,34 @@ class Call(Element):
         graph = changes.engine.catalog.graphs.get(self.process)
         if graph is None:
             self._fail(changes, token, "MISSING_PROCESS", f"the process '{self.process}' no longer exists")
-        elif len({one.record_id for one in (token, *ancestors(changes, token))}) > MAX_DEPTH:
+        elif len({one.record_id for one in (token, *kin.ancestors(changes, token))}) > MAX_DEPTH:
             self._fail(changes, token, "CALL_DEPTH", f"processes call one another more than {MAX_DEPTH} deep")
         else:
             variables = self.variables(token)
-            token.data["given"] = {name: _digest(value) for name, value in orjson.loads(variables).items()}
+            given = {name: _digest(value) for name, value in orjson.loads(variables).items()}
+            seed = seeds.derive(changes.seed_below(token), token.process, self.id)
             changes.wait(token)
-            changes.start_record(token.record.txn, graph, variables, None, token.role, token.priority, token)
+            terms = (token.role, token.priority, token, seed)
+            token.data.put(Calling(given, changes.start_record(token.record.txn, graph, variables, None, *terms).id))
 
     def _fail(self, changes: Changes, token: Token, code: str, message: str) -> None:
         throw_error(changes, token, Failure.of(TaskError(code, message, retryable=False)), counts=True)
 
     def child_ended(self, changes: Changes, token: Token, child: Token) -> None:
-        given, left = token.data["given"], orjson.loads(child.record.variables)
-        results = {name: value for name, value in left.items() if given.get(name) != _digest(value)}
-        keep_results(changes, token, results)
-        if self.compensator:
-            token.data["path"] = child.record_id
-        elif token.record.txn.root.data.get("undos"):
-            hand_up(changes, token, child.record_id, child.record_id)
+        """After a `MultipleResults` it waits for every row, and the first one's variables come back."""
+        call, has_undos = token.data[Calling], effects.HasUndos in token.record.txn.root.data
+        if child.record_id == call.record:
+            left = orjson.loads(child.record.variables)
+            call.results = {name: value for name, value in left.items() if call.given.get(name) != _digest(value)}
+        if has_undos and changes.graph(child).format != "bpmn":
+            undo_log.move_record(changes, child, f"{call.record}/")
+        if token.pending:
+            return
+        keep_results(changes, token, call.results)
+        if has_undos and not self.compensator:
+            hand_up(changes, token, call.record, call.record)
         self.passed(changes, token)
-        self.finish(changes, token, results)
+        self.finish(changes, token, call.results)
 
 
 def _digest(value: Any) -> str:

@@ -4,11 +4,12 @@ import zlib
 from dataclasses import dataclass
 from typing import Any
 
-from odf.bpmn.model import Element, locals_of, stir
+from odf.bpmn.model import Element, Then, locals_of, stir
+from odf.bpmn.state import Fired, LastValue
 from odf.bpmn.triggers import Condition, Thrown, Trigger
 from odf.bpmn.variables import share
 from odf.core import TaskOutput, values
-from odf.engine import Attempt, Changes, Move, Outcome, Token
+from odf.engine import Attempt, Changes, Move, Outcome, Token, seeds, stopping
 
 
 class Catch(Element):
@@ -54,7 +55,7 @@ class Arm(Move):
         node = changes.node(token)
         assert isinstance(node, Catch)
         if isinstance(node.trigger, Condition) and not self.value and self.seen != digest(token):
-            token.data["held"] = False
+            token.data.put(LastValue(False))
             changes.ready(token)
         else:
             node.arm(changes, token, self.value)
@@ -93,20 +94,25 @@ class Watcher(Catch):
         self.receive(changes, token, payload)
         self.take(changes, token, [0])
 
-    def branch(self, changes: Changes, parent: Token, owner: Token, payload: values.Variables) -> None:
-        """Send a new token down this event's flow."""
-        self.set_out(changes, changes.spawn(parent, self.id, locals_of(owner)), payload)
+    def next_seed(self, changes: Changes, scope: Token, base: str) -> str:
+        """For a branch that this event starts in `scope`."""
+        counts = scope.data.need(Fired).counts
+        counts[self.id] = counts.get(self.id, 0) + 1
+        return seeds.derive(base, self.id, counts[self.id])
 
 
 class Boundary(Watcher):
     """A boundary event. The events behind an event-based gateway are interrupting boundaries of the gateway."""
 
     def react(self, changes: Changes, owner: Token, payload: values.Variables) -> None:
-        scope = changes.parent(owner)
         if self.interrupts:
-            changes.release(owner, "caught")
-            self.set_out(changes, owner, payload)
+            stopping.stop_below(changes, owner, Then(self.id, payload), "caught")
         else:
+            scope = changes.parent(owner)
             assert scope
             stir(changes, scope)
-            self.branch(changes, scope, owner, payload)
+            seed = self.next_seed(changes, scope, owner.seed)
+            self.set_out(changes, changes.spawn(scope, self.id, *locals_of(owner), seed=seed), payload)
+
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
+        self.set_out(changes, token, payload)

@@ -8,9 +8,7 @@ from typing import Any, cast
 import pluggy
 
 from odf.core import BotTask, Step, TaskError, UsageError
-from odf.engine import Attempt, Engine, TaskNode
-from odf.engine.catalog import unknown
-from odf.engine.compiler import as_step
+from odf.engine import Attempt, Engine, TaskNode, as_step, unknown
 
 
 def _is_task(thing: object) -> bool:

@@ -3,9 +3,9 @@
 from odf.bpmn.gateways import look_again
 from odf.bpmn.messages import Send, read_inbox, report_unread
 from odf.bpmn.model import Stirred
+from odf.bpmn.state import Inbox
 from odf.bpmn.triggers import Named
-from odf.engine import Changes, Listener, Txn
-from odf.engine.rows import WAITING
+from odf.engine import WAITING, Changes, Listener, Txn
 
 
 class FollowUp(Listener):
@@ -21,5 +21,5 @@ class FollowUp(Listener):
                     look_again(changes, scope)
 
     def finished(self, changes: Changes, txn: Txn) -> None:
-        if "inbox" in txn.data:
+        if Inbox in txn.data:
             report_unread(changes, txn)

@@ -6,9 +6,9 @@ from odf.bpmn.model import Element, locals_of, stir
 from odf.bpmn.sandbox import Script
 from odf.bpmn.scopes import detours
 from odf.bpmn.scripts import Scripts
+from odf.bpmn.state import Arrived, Joining
 from odf.core import TaskError, TaskOutput
-from odf.engine import Attempt, Changes, Move, Outcome, Token
-from odf.engine.moves import ENTER
+from odf.engine import ENTER, Attempt, Changes, Move, Outcome, State, Token
 
 
 class Split(Element):
@@ -72,14 +72,17 @@ class Join(Element):
     def look(self, changes: Changes, scope: Token) -> bool:
         """Go on if all that it waits for has come."""
         tokens = changes.children(scope)
-        arrived = {one.data["via"]: one for one in reversed(tokens) if one.node == self.id and "via" in one.data}
+        arrived = {
+            one.data[Arrived].via: one for one in reversed(tokens) if one.node == self.id and Arrived in one.data
+        }
         if not arrived or not self.is_complete(set(arrived), tokens):
             return False
         token, *others = sorted(arrived.values(), key=lambda one: one.id)
         for other in others:
-            changes.cancel(other)
-        token.data = locals_of(scope)
-        changes.renew(token)
+            changes.remove(other)
+        token.seed, token.data = arrived[min(arrived)].seed, State()
+        for own in locals_of(scope):
+            token.data.put(own)
         self.passed(changes, token)
         self.proceed(changes, token)
         return True
@@ -115,13 +118,14 @@ class Arrival(Element):
         scope = changes.parent(guards[-1] if guards else token)
         assert scope
         if guards:  # an error path ends where it meets other flows
-            changes.spawn(scope, self.id, locals_of(token))
+            changes.spawn(scope, self.id, *locals_of(token), seed=guards[-1].seed)
             changes.end(token)
             return
-        token.node, token.data["via"] = self.join.id, self.via
+        token.node = self.join.id
+        token.data.put(Arrived(self.via))
         changes.wait(token, "join")
         if isinstance(self.join, InclusiveJoin):
-            scope.data["joining"] = sorted({*scope.data.get("joining", ()), self.join.id})
+            scope.data.put(Joining(sorted({*scope.data.need(Joining).joins, self.join.id})))
             changes.save(scope)
             stir(changes, scope)
         elif not self.join.look(changes, scope):
@@ -130,7 +134,7 @@ class Arrival(Element):
 
 def look_again(changes: Changes, scope: Token) -> None:
     """Tokens have moved in a scope where some wait at inclusive joins."""
-    for join_id in scope.data.get("joining", ()):
+    for join_id in scope.data[Joining].joins if Joining in scope.data else ():
         join = changes.graph(scope).nodes[join_id]
         if isinstance(join, Join) and join.look(changes, scope):
             return  # that stirs the scope again

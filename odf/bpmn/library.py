@@ -13,9 +13,7 @@ from odf.bpmn.sandbox import Sandbox, ScriptLimits
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.throwing import Catchable
 from odf.core import UsageError
-from odf.engine import Engine, Graph
-from odf.engine.catalog import unknown
-from odf.engine.families import UNDO
+from odf.engine import UNDO, Engine, Graph, unknown
 
 
 class Library:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 from typing import Any
 
-from odf.bpmn.model import Element
+import orjson
+
+from odf.bpmn.model import Element, Then
 from odf.bpmn.sandbox import Script
 from odf.bpmn.scripts import Scripts
+from odf.bpmn.state import Collected, Enough, Instances, Rounds
 from odf.bpmn.variables import field_of, keep_results
 from odf.core import TaskError, TaskOutput, values
-from odf.engine import Attempt, Changes, Move, Outcome, Token
+from odf.engine import Attempt, Changes, Locals, Move, Outcome, Token, children, stopping
 
 MAX_INSTANCES = 100_000
 COUNTER = "loopCounter"
@@ -37,15 +40,16 @@ class Decided(Move):
 
 
 class Loop(Repeater):
+    looped = True
     condition: Script | None = None
     maximum: int | None = None
     tests_before = False
 
     def variables(self, token: Token) -> str:
-        return values.merge(super().variables(token), {COUNTER: token.data.get("rounds", 0)})
+        return values.merge(super().variables(token), {COUNTER: _rounds(token)})
 
     def execute(self, attempt: Attempt) -> TaskOutput:
-        rounds = attempt.data.get("rounds", 0)
+        rounds = _rounds(attempt.token)
         if self.maximum is not None and rounds >= self.maximum:
             return Decided(False)
         if self.condition is None or not (rounds or self.tests_before):
@@ -56,10 +60,14 @@ class Loop(Repeater):
         if not decision:
             self.proceed(changes, token)
             return
-        rounds = token.data.get("rounds", 0)
-        token.data["rounds"] = rounds + 1
+        rounds = _rounds(token)
+        token.data.put(Rounds(rounds + 1))
         changes.wait(token)
-        changes.spawn(token, self.body, {"locals": token.data.get("locals", {}) | {COUNTER: rounds}})
+        changes.spawn(token, self.body, Locals(token.locals | {COUNTER: rounds}))
+
+
+def _rounds(token: Token) -> int:
+    return token.data[Rounds].count if Rounds in token.data else 0
 
 
 class MultiInstance(Repeater):
@@ -100,49 +108,54 @@ class MultiInstance(Repeater):
         return TaskError("INVALID_LOOP", f"'{self.name}' can't start: {why}", retryable=False)
 
     def decided(self, changes: Changes, token: Token, decision: Any) -> None:
-        token.data |= {"instances": len(decision), "completed": 0, "settled": 0}
+        token.data.put(Instances(len(decision)))
         changes.wait(token)
-        shared = token.data.get("locals", {}) | {_COUNTS[0]: len(decision)}
-        shared |= {self.output[0]: None} if self.output else {}
-        for index, item in enumerate(decision):
-            own = {COUNTER: index, self.item: item} if self.item else {COUNTER: index}
-            child = changes.spawn(token, self.body, {"locals": shared | own})
-            if self.sequential and index:
+        shared = token.locals | {_COUNTS[0]: len(decision)} | ({self.output[0]: None} if self.output else {})
+
+        def start(birth: children.Birth) -> None:
+            own = {COUNTER: birth.place, self.item: decision[birth.place]} if self.item else {COUNTER: birth.place}
+            child = changes.spawn(token, self.body, Locals(shared | own), seed=birth.seed)
+            if self.sequential and birth.place:
                 changes.delay(child, None, f"turn:{token.id}")
+
+        children.fan_out(changes, token, [orjson.dumps(item).decode() for item in decision], None, start)
         if not decision:
             self._close(changes, token, {})
 
     def child_ended(self, changes: Changes, token: Token, child: Token) -> None:
-        own, state = child.data["locals"], token.data
+        own, state = child.locals, token.data[Instances]
         if child.node != self.until:
-            state["completed"] += 1
+            state.completed += 1
             if self.output:
-                kept = {"locals": {}, "output": [own[COUNTER], own[self.output[0]]]}
-                changes.wait(changes.spawn(token, self.id, kept), "instances")
+                kept = Collected(own[COUNTER], own[self.output[0]])
+                changes.wait(changes.spawn(token, self.id, Locals({}), kept), "instances")
             if self.until:
-                active = 0 if self.sequential else state["instances"] - state["completed"]
-                counts = dict(zip(_COUNTS, (state["instances"], state["completed"], active), strict=True))
-                changes.spawn(token, self.until, {"locals": own | counts})
+                active = 0 if self.sequential else state.total - state.completed
+                counts = dict(zip(_COUNTS, (state.total, state.completed, active), strict=True))
+                changes.spawn(token, self.until, Locals(own | counts))
                 return
-        state["settled"] += 1
-        if state["settled"] == state["instances"] or child.data.get("enough"):
+        state.settled += 1
+        if state.settled == state.total or Enough in child.data:
             self._close(changes, token, self._results(token, own))
         elif self.sequential:
             [following] = changes.waiting_for(f"turn:{token.id}", 1)
-            following.data["locals"] = following.data["locals"] | self._results(token, own)
+            following.data.put(Locals(following.locals | self._results(token, own)))
             changes.wake(following)
 
     def _results(self, token: Token, own: values.Variables) -> values.Variables:
         """What an instance's steps gave. The next in a sequence sees it, and the last one's stays in the record."""
-        declared, around = (COUNTER, *_COUNTS, self.item, self.output and self.output[0]), token.data.get("locals", {})
+        declared, around = (COUNTER, *_COUNTS, self.item, self.output and self.output[0]), token.locals
         return {k: v for k, v in own.items() if k not in declared and (k not in around or around[k] != v)}
 
     def _close(self, changes: Changes, token: Token, results: values.Variables) -> None:
         if self.output:
-            outputs = dict(child.data["output"] for child in changes.children(token) if "output" in child.data)
-            results = results | {self.output[1]: [outputs.get(index) for index in range(token.data["instances"])]}
-        changes.release(token, "cancelled")
-        keep_results(changes, token, results)
+            kept = (child.data[Collected] for child in changes.children(token) if Collected in child.data)
+            outputs = {one.index: one.value for one in kept}
+            results = results | {self.output[1]: [outputs.get(index) for index in range(token.data[Instances].total)]}
+        stopping.stop_below(changes, token, Then(self.id, results), "cancelled")
+
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
+        keep_results(changes, token, payload)
         self.proceed(changes, token)
 
 
@@ -155,5 +168,6 @@ class Until(Repeater):
         return Decided(self.scripts.holds(attempt, self.condition))
 
     def decided(self, changes: Changes, token: Token, decision: Any) -> None:
-        token.data["enough"] = decision
+        if decision:
+            token.data.put(Enough())
         changes.end(token)

@@ -2,10 +2,9 @@
 
 from odf.bpmn.catching import Catch
 from odf.bpmn.model import Element, Model
+from odf.bpmn.state import Inbox
 from odf.core import values
-from odf.engine import Changes, Engine, Token, Txn
-from odf.engine.catalog import unknown
-from odf.engine.rows import WAITING
+from odf.engine import WAITING, Changes, Ending, Engine, Token, Txn, unknown
 
 MAX_KEPT = 100
 _REFERENCED = "SELECT r.id FROM {txn} x JOIN {record} r ON r.txn_id = x.id WHERE x.reference = ? AND r.outcome IS NULL"
@@ -60,7 +59,7 @@ def _receivers(changes: Changes, key: str, reference: str | None, sender: Token 
 
 def _hand_over(changes: Changes, token: Token, key: str, payload: values.Variables) -> bool:
     node = changes.node(token)
-    if token.wait_key != key or not isinstance(node, Catch) or token.record.txn.root.data.get("ending"):
+    if token.wait_key != key or not isinstance(node, Catch) or Ending in token.record.txn.data:
         return False
     node.fire(changes, token, payload)
     return True
@@ -69,27 +68,31 @@ def _hand_over(changes: Changes, token: Token, key: str, payload: values.Variabl
 def _keep(changes: Changes, key: str, payload: values.Variables, reference: str | None) -> list[int]:
     for token in changes.tokens(f"t.id IN ({_REFERENCED})", reference) if reference is not None else ():
         model, txn = changes.graph(token), token.record.txn
-        inbox = txn.data.get("inbox", [])
+        inbox = _inbox(txn)
         if isinstance(model, Model) and key in model.hears and len(inbox) < MAX_KEPT:
-            txn.data["inbox"] = [*inbox, [key, payload]]
+            txn.data.put(Inbox([*inbox, (key, payload)]))
             changes.save(txn)
             changes.log("message.kept", None, process=token.process, record=token.id, message=key.partition(":")[2])
             return [token.id]
     return []
 
 
+def _inbox(txn: Txn) -> list[tuple[str, values.Variables]]:
+    return txn.data[Inbox].messages if Inbox in txn.data else []
+
+
 def read_inbox(changes: Changes, token: Token) -> None:
     """Give a token that has begun to wait the messages that came early."""
     txn = token.record.txn
-    for entry in list(txn.data.get("inbox", ())):
+    for entry in list(_inbox(txn)):
         if token.wait_key == entry[0]:
-            txn.data["inbox"].remove(entry)
+            _inbox(txn).remove(entry)
             changes.save(txn)
             _hand_over(changes, token, *entry)
 
 
 def report_unread(changes: Changes, txn: Txn) -> None:
-    for key, _ in txn.data.pop("inbox", ()):
+    for key, _ in (txn.data.pop(Inbox) or Inbox()).messages:
         name = key.partition(":")[2]
         changes.alert(
             "message_unread", f"'{txn.reference}' ended without waiting for its message '{name}'", once_per=key

@@ -1,20 +1,21 @@
 """A BPMN process as a graph, and what all of its nodes have in common."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from odf.bpmn.state import Joining, Run
 from odf.core import values
-from odf.engine import Attempt, Changes, Graph, Node, Token
+from odf.engine import Attempt, Changes, Graph, Locals, Node, Sequel, Token, effects, kin
 
 if TYPE_CHECKING:
     from odf.bpmn.catching import Watcher
     from odf.bpmn.compensation import Compensator
     from odf.bpmn.reader.document import Tag
-    from odf.engine.undo_log import Undo
+    from odf.engine import Undo
 
 
 @dataclass(eq=False)
@@ -53,7 +54,7 @@ class Element(Node):
 
     def variables(self, token: Token) -> str:
         text = _without(token.record.variables, self.hidden) if self.hidden else token.record.variables
-        return values.merge(text, token.data["locals"]) if "locals" in token.data else text
+        return values.merge(text, token.locals) if Locals in token.data else text
 
     def read(self, attempt: Attempt) -> values.Variables:
         variables = values.decode(attempt.variables)
@@ -69,8 +70,24 @@ class Element(Node):
             self.compensator.keep(changes, token, results or {})
         self.proceed(changes, token)
 
+    def completed_late(self, changes: Changes, token: Token, patch: values.Variables) -> None:
+        if self.compensator:
+            self.compensator.keep(changes, token, patch)
+
+    def undo_scope(self, changes: Changes, token: Token, effect: int) -> str:
+        """The scopes around it remember the oldest undo, to find them all quickly."""
+        for scope in scopes_of(changes, token):
+            if effect < ((run := scope.data[Run]).first_undo or effect + 1):
+                run.first_undo = effect
+                changes.save(scope)
+        return f"{path_of(changes, token)}/{self.id}/"
+
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
+        """The work that this element has stopped below `token` is over."""
+        raise NotImplementedError
+
     def start_undo(self, changes: Changes, token: Token, undo: "Undo") -> None:
-        if self.compensator and "locals" in orjson.loads(undo.result):
+        if self.compensator and undo.kind == effects.Kind.HANDLER:
             self.compensator.start(changes, token, undo)
         else:
             super().start_undo(changes, token, undo)
@@ -85,7 +102,7 @@ class Element(Node):
             stir(changes, scope)
             for other in exits[1:]:
                 if target := targets[other]:
-                    changes.spawn(scope, target, locals_of(token))
+                    changes.spawn(scope, target, *locals_of(token), seed=token.seed)
         changes.move(token, targets[exits[0]] if exits else None)
 
     def passed(self, changes: Changes, token: Token) -> None:
@@ -106,14 +123,24 @@ class Passage(Element):
         self.finish(changes, token)
 
 
-class Again(Element):
-    """Before each merge. Every modelled loop has one, so its next round has new idempotency keys."""
+class Merge(Element):
+    """Where several flows meet."""
 
     kind = "passage"
 
-    def enter(self, changes: Changes, token: Token) -> None:
-        changes.renew(token)
-        self.proceed(changes, token)
+
+@dataclass(slots=True)
+class Then(Sequel):
+    """Calls an element's `stopped`."""
+
+    stored_as = "bpmn.then"
+    element: str
+    payload: values.Variables = field(default_factory=dict)
+
+    def follow(self, changes: Changes, token: Token) -> None:
+        element = changes.graph(token).nodes[self.element]
+        assert isinstance(element, Element)
+        element.stopped(changes, token, self.payload)
 
 
 class Stirred:
@@ -121,13 +148,13 @@ class Stirred:
 
 
 def stir(changes: Changes, scope: Token) -> None:
-    if scope.data.get("joining"):
+    if Joining in scope.data:
         changes.notes.setdefault(Stirred, {})[scope.id] = scope
 
 
-def locals_of(token: Token) -> values.Variables:
-    """Token data that hands this token's own variables to another."""
-    return {"locals": token.data["locals"]} if "locals" in token.data else {}
+def locals_of(token: Token) -> list[Locals]:
+    """What hands this token's own variables to another."""
+    return [token.data[Locals]] if Locals in token.data else []
 
 
 class _OnDemand(dict[str, Any]):
@@ -152,12 +179,15 @@ class _OnDemand(dict[str, Any]):
             return default
 
 
-def ancestors(changes: Changes, token: Token) -> Iterator[Token]:
-    """The tokens above this one, through call activities too."""
-    above = changes.parent(token)
-    while above:
-        yield above
-        above = changes.parent(above)
+def scopes_of(changes: Changes, token: Token) -> list[Token]:
+    """The scopes around a token in its own record, the nearest first."""
+    above = takewhile(lambda one: one.record_id == token.record_id, kin.ancestors(changes, token))
+    return [one for one in above if Run in one.data]
+
+
+def path_of(changes: Changes, token: Token) -> int:
+    scopes = scopes_of(changes, token)
+    return scopes[0].data[Run].path if scopes else token.record_id
 
 
 @lru_cache(maxsize=4)

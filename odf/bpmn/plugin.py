@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from odf.core import UseCase, hookimpl
-from odf.engine import Engine, Graph
-from odf.engine.container import once
+from odf.engine import Engine, Graph, once
 
 if TYPE_CHECKING:
     from odf.bpmn.library import Library

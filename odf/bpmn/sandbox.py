@@ -60,6 +60,7 @@ class Script:
         bare = _COMMENT_OR_STRING.sub(lambda found: "\n" * found[0].count("\n"), code)
         self.commands = {found[2]: self._line(code, found.start()) for found in _COMMAND.finditer(code)}
         self.names = frozenset(_NAME.findall(text))
+        self.runs_commands = not self.names.isdisjoint({"BankLingo", "doCmd"})
         self.reads_any = bool(re.search(r"\bcontext\b(?!\s*\??\.)", text))
         self.optional = re.findall(r"\btypeof[\s(]+([\w$]+)", text)
         self.needs_own_world = bool(_CHANGES_BUILT_INS.search(bare))

@@ -1,15 +1,17 @@
 """Nodes whose token waits while its children do the work and watch for events."""
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import takewhile
+from operator import is_not
 from typing import Any
 
 from odf.bpmn.catching import Boundary, Watcher, digest
-from odf.bpmn.model import Element, ancestors, locals_of, stir
+from odf.bpmn.model import Element, Then, path_of, stir
+from odf.bpmn.state import Detoured, Hosting, Run, StartedBy, Watching
 from odf.bpmn.variables import reconsider
 from odf.core import TaskOutput, values
-from odf.engine import Attempt, Changes, Move, Outcome, Token
-from odf.engine.rows import GONE
+from odf.engine import GONE, Attempt, Changes, Move, Outcome, Sequel, Token, kin, stopping
 
 
 class Host(Element):
@@ -31,9 +33,10 @@ class Host(Element):
 
     def open(self, changes: Changes, token: Token, evaluated: list[Any]) -> None:
         changes.wait(token)
-        token.data["watchers"], come = len(self.watchers), []
+        token.data.put(Hosting(len(self.watchers)))
+        come = []
         for watcher, value in zip(self.watchers, evaluated, strict=True):
-            child = changes.spawn(token, watcher.id, {"watching": True})
+            child = changes.spawn(token, watcher.id, Watching())
             if watcher.trigger.arm(changes, child, value):
                 come.append((watcher, child))
         for entry in self.entries:
@@ -43,20 +46,18 @@ class Host(Element):
                 watcher.fire(changes, child, {})
 
     def child_ended(self, changes: Changes, token: Token, child: Token) -> None:
-        token.data["watchers"] -= "watching" in child.data
-        if token.pending == token.data["watchers"]:
+        hosting = token.data[Hosting]
+        hosting.watchers -= Watching in child.data
+        if token.pending == hosting.watchers:
             self.close(changes, token)
         else:
             stir(changes, token)
 
-    def clear(self, changes: Changes, token: Token) -> None:
-        """Cancel all of its children."""
-        if token.pending:
-            changes.release(token, "cancelled")
-        token.data["watchers"] = 0
-
     def close(self, changes: Changes, token: Token) -> None:
-        self.clear(changes, token)
+        token.data.put(Hosting())
+        stopping.stop_below(changes, token, Then(self.id), "cancelled")
+
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
         self.proceed(changes, token)
 
 
@@ -98,36 +99,48 @@ class Guard(Host):
         below = token
         for guard in detours(changes, token):
             if guard.node == self.id:
-                changes.cancel(below)
-                del guard.data["detour"]
-                changes.spawn(guard, self.entries[0])
+                guard.data.pop(Detoured)
+                stopping.stop_below(changes, guard, _Reopen(), "cancelled", spare=partial(is_not, below))
                 return
             below = guard
         super().open(changes, token, evaluated)
 
     def handlers(self, token: Token, below: Token | None) -> list[tuple[Watcher, ...]]:
-        return [tuple(one for one in self.catchers if one.id != token.data.get("detour"))]
+        return [tuple(one for one in self.catchers if Detoured(one.id) != token.data.get(Detoured))]
 
-    def close(self, changes: Changes, token: Token) -> None:
-        self.clear(changes, token)
-        self.take(changes, token, [] if "detour" in token.data else [0])
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
+        self.take(changes, token, [] if Detoured in token.data else [0])
+
+
+@dataclass(slots=True)
+class _Reopen(Sequel):
+    """An error's path has come back to the guard's activity."""
+
+    stored_as = "bpmn.reopen"
+
+    def follow(self, changes: Changes, token: Token) -> None:
+        guard = changes.node(token)
+        assert isinstance(guard, Guard)
+        changes.wait(token)
+        changes.spawn(token, guard.entries[0])
 
 
 class Detour(Boundary):
     """BankLingo's non-interrupting error boundary. Its path runs inside the guard, which stays open meanwhile."""
 
     def react(self, changes: Changes, owner: Token, payload: values.Variables) -> None:
-        for child in changes.children(owner):
-            if "watching" not in child.data:
-                changes.cancel(child)
-        owner.data = {"watchers": 0, **owner.data, "detour": self.id}
-        changes.wait(owner)
-        self.branch(changes, owner, owner, payload)
+        owner.data.need(Hosting)
+        owner.data.put(Detoured(self.id))
+        stopping.stop_below(changes, owner, Then(self.id, payload), "caught", spare=lambda one: Watching in one.data)
+
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
+        changes.wait(token)
+        self.set_out(changes, changes.spawn(token, self.id), payload)
 
 
 def detours(changes: Changes, token: Token) -> list[Token]:
     """The guards whose error paths this token is on, the nearest first."""
-    return list(takewhile(lambda above: "detour" in above.data, ancestors(changes, token)))
+    return list(takewhile(lambda above: Detoured in above.data, kin.ancestors(changes, token)))
 
 
 class Scope(Host):
@@ -138,16 +151,16 @@ class Scope(Host):
     """The start events of its event sub-processes."""
 
     def open(self, changes: Changes, token: Token, evaluated: list[Any]) -> None:
-        token.data["path"] = self.path(changes, token)
+        token.data.put(Run(self.path(changes, token)))
         super().open(changes, token, evaluated)
 
     def path(self, changes: Changes, token: Token) -> int:
         return token.record_id
 
     def handlers(self, token: Token, below: Token | None) -> list[tuple[Watcher, ...]]:
-        if below is None or "interrupted" in token.data:
+        if below is None or token.data[Run].interrupted:
             return [self.catchers]
-        return [tuple(one for one in self.starters if one.id != below.data.get("starter")), self.catchers]
+        return [tuple(one for one in self.starters if StartedBy(one.id) != below.data.get(StartedBy)), self.catchers]
 
 
 class EventScope(Scope):
@@ -170,20 +183,13 @@ class Starter(Watcher):
 
     def react(self, changes: Changes, owner: Token, payload: values.Variables) -> None:
         if self.interrupts:
-            host = changes.node(owner)
-            assert isinstance(host, Host)
-            host.clear(changes, owner)
-            owner.data["interrupted"] = True
-        token = changes.spawn(owner, self.scope, {"starter": self.id, **locals_of(owner)})
-        self.receive(changes, token, payload)
+            owner.data.put(Hosting())
+            owner.data[Run].interrupted = True
+            stopping.stop_below(changes, owner, Then(self.id, payload), "cancelled")
+        else:
+            self.stopped(changes, owner, payload)
 
-
-def scopes_of(changes: Changes, token: Token) -> list[Token]:
-    """The scopes around a token in its own record, the nearest first."""
-    above = takewhile(lambda one: one.record_id == token.record_id, ancestors(changes, token))
-    return [one for one in above if "path" in one.data]
-
-
-def path_of(changes: Changes, token: Token) -> int:
-    scopes = scopes_of(changes, token)
-    return scopes[0].data["path"] if scopes else token.record_id
+    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
+        changes.wait(token)
+        seed = self.next_seed(changes, token, changes.seed_below(token))
+        self.receive(changes, changes.spawn(token, self.scope, StartedBy(self.id), seed=seed), payload)

@@ -5,6 +5,7 @@ script runs again from its start with the results so far.
 """
 
 from dataclasses import dataclass, field
+from struct import unpack
 from typing import Any
 
 import orjson
@@ -13,9 +14,10 @@ from odf.bpmn.commands import Commands
 from odf.bpmn.jsvalues import Originals, plain, plain_text
 from odf.bpmn.model import Element
 from odf.bpmn.sandbox import Sandbox, Script
+from odf.bpmn.state import Journal, Phase
 from odf.bpmn.variables import Edit, catch_up
 from odf.core import Failure, RetryRequiredException, values
-from odf.engine import Attempt, Changes, Move, Outcome, Participant, Token, Write
+from odf.engine import Attempt, Changes, Move, Outcome, Participant, Token, Write, effects
 from odf.store import Contention, Outage
 
 MAX_COMMANDS = 1000
@@ -23,15 +25,15 @@ _Call = dict[str, Any]
 
 
 @dataclass(slots=True)
-class Journal(Move):
+class Called(Move):
     """A command has run. Its script goes on in the next attempt."""
 
-    journal: dict[str, Any]
+    journal: Journal
     command: str
     event = None
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        token.data["journal"] = self.journal
+        token.data.put(self.journal)
         changes.log("command.completed", token, message=self.command)
         changes.ready(token)
 
@@ -79,12 +81,12 @@ class Scripts:
             raise condition.error("TypeError", problem, "", attempt.engine.mask)
         return value not in (None, False, "")
 
-    def run(self, attempt: Attempt, script: Script, **given: Any) -> Finished | Journal:
+    def run(self, attempt: Attempt, script: Script, **given: Any) -> Finished | Called:
         """Run to the end, or to the first command that has no result yet."""
         run = _Run(self, attempt, script, given)
         while "call" in (answer := run.once()):
             if run.call(answer["call"]):
-                return Journal({"began": run.began, "seed": run.seed, "calls": run.calls}, answer["call"]["name"])
+                return Called(Journal(run.began, run.seed, run.calls), answer["call"]["name"])
         originals = run.originals()
         if (failed := answer.get("error", {}).get("command")) in run.errors:
             raise run.errors[failed]
@@ -118,10 +120,10 @@ class _Run:
     def __post_init__(self) -> None:
         attempt = self.attempt
         catch_up(attempt, None if self.script.reads_any else self.script.names)
-        journal = attempt.data.get("journal") or {}
-        self.calls: list[_Call] = _still_valid(journal.get("calls", []), attempt.token.attempt)
-        self.began = journal.get("began") or self._now()
-        self.seed = journal.get("seed") or [attempt.engine.machine.random.getrandbits(32) for _ in range(4)]
+        chance = attempt.engine.machine.random
+        journal = attempt.token.data.get(Journal) or Journal(self._now(), [*unpack("4I", chance.randbytes(16))], [])
+        self.calls: list[_Call] = _still_valid(journal.calls, attempt.token.attempt)
+        self.began, self.seed = journal.began, journal.seed
         self.variables, self.text = values.decode(attempt.variables), plain_text(attempt.variables)
 
     def _now(self) -> int:
@@ -142,7 +144,7 @@ class _Run:
         """After an operator corrects the data, a result stands only for a call with the very same arguments."""
         return call | {
             "result": plain(values.unpack(call.get("result"))),
-            "exact": call["key"] != self.attempt.token.seed,
+            "exact": call["key"] != effects.key_name(self.attempt.token),
         }
 
     def originals(self) -> Originals:
@@ -154,11 +156,12 @@ class _Run:
         if place >= MAX_COMMANDS:
             problem = f"a script runs {MAX_COMMANDS:,} commands at most; use a multi-instance activity"
             raise self.script.error("COMMAND_LIMIT", problem, wanted["stack"], attempt.engine.mask)
-        call = {"name": name, "args": wanted["args"], "key": attempt.token.seed, "attempt": attempt.token.attempt}
+        token, phase = attempt.token, attempt.token.data.get(Phase)
+        call = {"name": name, "args": wanted["args"], "key": effects.key_name(token), "attempt": token.attempt}
         # A call that takes the place of another that worked must not pass for a repeat of it.
         before = self.calls[place] if place < len(self.calls) else {}
         call["round"] = before.get("round", 0) + ("result" in before)
-        attempt.within = f" command {place} {name} {call['round']}"
+        attempt.within = f" command {place} {name} {call['round']}" + (f" {phase.number}" if phase else "")
         try:
             result = self.scripts.commands.call(attempt, name, self.originals().restore(orjson.loads(wanted["args"])))
             call |= values.pack({"result": result})

@@ -1,6 +1,7 @@
 """Timer start events."""
 
 from odf.bpmn.model import Element
+from odf.bpmn.state import Timing
 from odf.bpmn.triggers import Time
 from odf.engine import Changes, Token
 
@@ -16,7 +17,7 @@ class TimerStart(Element):
         self.trigger.arm(changes, token, None)
 
     def rouse(self, changes: Changes, token: Token) -> None:
-        if token.data["timer"][0] != self.trigger.text:
+        if token.data[Timing].text != self.trigger.text:
             self.enter(changes, token)
 
     def resume(self, changes: Changes, token: Token) -> None:

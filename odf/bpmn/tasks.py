@@ -6,14 +6,13 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from odf.bpmn.commands import Commands
-from odf.bpmn.compensation import place_newest
 from odf.bpmn.model import Element
 from odf.bpmn.sandbox import BpmnError, Script
-from odf.bpmn.scripts import Finished, Journal, Lasting, Scripts
+from odf.bpmn.scripts import Called, Finished, Lasting, Scripts
+from odf.bpmn.state import Answer, Journal, Phase
 from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
 from odf.core import TaskOutput, values
-from odf.engine import Attempt, Changes, Move, Outcome, TaskNode, Token, Write
-from odf.engine.moves import ENTER
+from odf.engine import ENTER, Attempt, Changes, Move, Outcome, TaskNode, Token, Write, effects
 from odf.manual import Question, Request, ask
 
 PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}")
@@ -40,8 +39,8 @@ class Task(Element):
         keep_results(changes, token, patch)
         self.finish(changes, token, patch)
 
-    def output_of(self, run: Finished | Journal) -> TaskOutput:
-        return run if isinstance(run, Journal) else self.outputs.of(run.result[0]) if run.result else None
+    def output_of(self, run: Finished | Called) -> TaskOutput:
+        return run if isinstance(run, Called) else self.outputs.of(run.result[0]) if run.result else None
 
 
 class CommandTask(Task):
@@ -64,8 +63,6 @@ class BotTaskNode(Task, TaskNode):
     """Without a `ResultVariable` or an `OutputMapping`, its output is merged into the record as in any process."""
 
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
-        if token.record.txn.root.data.get("undos"):
-            place_newest(changes, token)
         result = {name: value for name, value in patch.items() if not name.startswith("_sys_")}
         merged = {name: value for name, value in patch.items() if not self.outputs.declared or name not in result}
         if replace and not self.outputs.declared and not self.instanced:
@@ -87,9 +84,9 @@ class UserTask(Task):
         self.ask(changes, token, None)
 
     def execute(self, attempt: Attempt) -> TaskOutput:
-        if self.after and "answer" in attempt.data:
+        if self.after and Answer in attempt.token.data:
             try:
-                form = values.unpack(attempt.data["answer"])
+                form = values.unpack(attempt.token.data[Answer].form)
                 return self.output_of(self.scripts.run(attempt, self.after, formData=form))
             except BpmnError:
                 attempt.part(Lasting).made.append(DropAnswer())
@@ -97,11 +94,11 @@ class UserTask(Task):
         if not self.before:
             return ENTER
         run = self.scripts.run(attempt, self.before, formContext={})
-        return run if isinstance(run, Journal) else Ask(values.pack(run.form or {}))
+        return run if isinstance(run, Called) else Ask(values.pack(run.form or {}))
 
     def ask(self, changes: Changes, token: Token, shown: values.Variables | None) -> None:
-        if token.data.pop("journal", None):  # the ServerScript's commands are not repeats of the PreScript's
-            changes.renew(token)
+        if token.data.pop(Journal):
+            token.data.need(Phase).number += 1
         text = self.variables(token)
         description = PLACEHOLDER.sub(lambda found: _filled_in(found[1], text), self.request.description)
         data = values.dump(shown) if shown else text
@@ -132,9 +129,9 @@ class DropAnswer(Write):
     """The ServerScript has refused the answer, so a retry asks again."""
 
     def apply(self, changes: Changes, token: Token) -> None:
-        del token.data["answer"]
-        token.data.pop("journal", None)
-        changes.renew(token)
+        token.data.pop(Answer)
+        token.data.pop(Journal)
+        token.data.need(Phase).number += 1
 
 
 class UserAnswer(Question):
@@ -144,9 +141,10 @@ class UserAnswer(Question):
         node = changes.node(token)
         assert isinstance(node, UserTask)
         if node.after:
-            token.data["answer"] = answer | {"userId": changes.by}
+            token.data.put(Answer(answer | {"userId": changes.by}))
             changes.ready(token)
         else:
             share(changes, token, answer | (node.outputs.of(answer) if node.outputs.declared else {}))
             node.passed(changes, token)
+            effects.pass_over(changes, token)
             node.finish(changes, token, answer)

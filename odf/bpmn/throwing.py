@@ -4,12 +4,10 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from odf.bpmn.catching import Watcher
-from odf.bpmn.model import Element, ancestors
-from odf.bpmn.scopes import Scope, scopes_of
+from odf.bpmn.model import Element, scopes_of
+from odf.bpmn.scopes import Scope
 from odf.core import Failure, InDoubt
-from odf.engine import Attempt, Changes, Move, Outcome, Token
-from odf.engine.families import UNDO
-from odf.engine.rows import GONE
+from odf.engine import GONE, UNDO, Attempt, Changes, Course, Doubt, Move, Outcome, Token, doubts, kin
 
 
 def find_catcher(
@@ -17,7 +15,7 @@ def find_catcher(
 ) -> tuple[Watcher, Token] | None:
     """The event, and the token that it acts on. Nothing gets out of a compensation handler."""
     below = None
-    for one in chain([token], ancestors(changes, token)):
+    for one in chain([token], kin.ancestors(changes, token)):
         node = changes.node(one)
         if one.node == UNDO:
             break
@@ -30,19 +28,25 @@ def find_catcher(
 
 
 def throw_error(changes: Changes, token: Token, failure: Failure, counts: bool) -> None:
-    """A step whose outcome is in doubt is for a person, unless an event names that code."""
-    if found := find_catcher(changes, token, "error", failure.code, catch_all=not failure.is_a(InDoubt)):
+    """An event that catches waives any doubt. That of a step that can't be repeated is caught only by its code."""
+    doubt, asks = token.data.get(Doubt), failure.is_a(InDoubt)
+    may_catch = asks or not doubt or doubt.repeatable
+    if may_catch and (found := find_catcher(changes, token, "error", failure.code, catch_all=not asks)):
+        doubts.waive(changes, token)
+        doubts.leave(changes, token)
         error = {"errorCode": failure.code, "errorMessage": failure.message}
         changes.log("error.caught", token, code=failure.code, message=f"caught by '{found[0].id}'")
         found[0].react(changes, found[1], {"_lastError": error})
         return
-    calls = [f"{one.process}/{one.node}" for one in ancestors(changes, token) if changes.node(one).kind == "call"]
+    calls = [f"{one.process}/{one.node}" for one in kin.ancestors(changes, token) if changes.node(one).kind == "call"]
     if calls:
         failure = replace(failure, message=f"{failure.message} (called from {' > '.join(reversed(calls))})")
     changes.fail(token, failure, "module", counts)
 
 
 class Throw(Move):
+    course = Course.ASKS
+
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         assert outcome.failure
         throw_error(changes, token, outcome.failure, counts=False)

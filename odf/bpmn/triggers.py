@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from odf.bpmn.sandbox import Script
 from odf.bpmn.scripts import Scripts
+from odf.bpmn.state import Inbox, LastValue, Timing
 from odf.bpmn.timers import Timer
 from odf.bpmn.variables import condition_key
 from odf.core.failure import RecordedError
@@ -48,7 +49,7 @@ class Named(Trigger):
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:
         changes.wait(token, self.key)
-        if "inbox" in token.record.txn.data:
+        if Inbox in token.record.txn.data:
             changes.notes.setdefault(Named, []).append(token)
         return False
 
@@ -71,7 +72,7 @@ class Time(Trigger):
         return text
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:
-        token.data["timer"] = [value or self.text, changes.now]
+        token.data.put(Timing(value or self.text, changes.now))
         due = self._timer(token).due(0)
         changes.wait(token, "timer" if due is None else None, due)
         return False
@@ -85,7 +86,7 @@ class Time(Trigger):
         return due is not None
 
     def _timer(self, token: Token) -> Timer:
-        return Timer.parse(self.kind, *token.data["timer"])
+        return Timer.parse(self.kind, token.data[Timing].text, token.data[Timing].since)
 
 
 @dataclass
@@ -104,6 +105,7 @@ class Condition(Trigger):
             raise
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:
-        before, token.data["held"] = token.data.get("held"), value
+        last = token.data.need(LastValue)
+        before, last.holds = last.holds, bool(value)
         changes.wait(token, condition_key(token))
         return bool(value and not before)

@@ -11,9 +11,9 @@ from typing import Any
 import orjson
 
 from odf.bpmn.model import Element, locals_of, model_of
+from odf.bpmn.state import Instances, Watching
 from odf.core import values
-from odf.engine import Attempt, Changes, StaleWrite, Token, Write
-from odf.engine.rows import WAITING
+from odf.engine import WAITING, Attempt, Changes, Locals, StaleWrite, Token, Write
 
 LATEST = frozenset({"lastServiceResult", "lastScriptResult", "_lastError"})
 """Each parallel branch has its own of these."""
@@ -30,7 +30,7 @@ def keep_results(changes: Changes, token: Token, results: values.Variables) -> N
 def assign(changes: Changes, token: Token, patch: values.Variables, removed: Iterable[str] = ()) -> None:
     """Set variables wherever the token sees them."""
     model, record = model_of(changes, token), token.record
-    mine = token.data.get("locals", ())
+    mine = token.locals
     if mine or model.concurrent:
         own = {name: value for name, value in patch.items() if name in mine or (model.concurrent and name in LATEST)}
         own |= dict.fromkeys(name for name in removed if name in mine)
@@ -58,8 +58,9 @@ def reconsider(changes: Changes, token: Token) -> None:
     key = condition_key(token)
     for waiting in changes.tokens("t.wait_key = ?", key):
         if waiting.state == WAITING and waiting.wait_key == key:
-            if "watching" in waiting.data and (owner := changes.parent(waiting)):
-                waiting.data |= locals_of(owner)
+            if Watching in waiting.data and (owner := changes.parent(waiting)):
+                for own in locals_of(owner):
+                    waiting.data.put(own)
             changes.ready(waiting)
 
 
@@ -75,7 +76,7 @@ def _in_instance(changes: Changes, token: Token) -> bool:
 def _pin(changes: Changes, token: Token, own: values.Variables) -> None:
     """Set a token's own variables, and those of the scopes around it, which carry on when it ends."""
     for one in _lineage(changes, token) if own else ():
-        one.data["locals"] = one.data.get("locals", {}) | own
+        one.data.put(Locals(one.locals | own))
         changes.save(one)
     if own and model_of(changes, token).conditional:
         reconsider(changes, token)
@@ -85,7 +86,7 @@ def _lineage(changes: Changes, token: Token) -> Iterator[Token]:
     """Up to the start of its instance, its compensation handler or its record."""
     one: Token | None = token
     while one and one.record_id == token.record_id and isinstance(changes.node(one), Element):
-        if one is not token and "instances" in one.data:
+        if one is not token and Instances in one.data:
             return
         yield one
         one = changes.parent(one)
@@ -108,7 +109,7 @@ class Edit(Write):
         token = attempt.token
         if token.id == token.record_id:
             return cls(patch, removed, {}, [])
-        before, mine = orjson.loads(attempt.variables), token.data.get("locals", ())
+        before, mine = orjson.loads(attempt.variables), token.locals
         shared = [name for name in patch if name not in mine]
         edit = cls(patch, removed, {name: before.get(name) for name in shared if name not in fresh}, fresh)
         edit.touches = frozenset([(token.record_id, name) for name in (*shared, "*")] if shared else ())

@@ -131,7 +131,7 @@ class Program(click.Group):
         from odf.app.packages import find
         from odf.app.plugins import Plugins
         from odf.cli.logs import Log
-        from odf.engine.catalog import unknown
+        from odf.engine import unknown
 
         lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
         early = click.Command(args[0], lenient, params=_shared_options(hidden=True), add_help_option=False)

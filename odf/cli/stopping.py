@@ -16,11 +16,14 @@ class Stop(threading.Event):
     def __enter__(self) -> Self:
         numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else []
         self._before = {number: signal.signal(number, self._signalled) for number in numbers}
+        if numbers and hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self.__exit__)  # a task's child process must be able to be terminated
         return self
 
     def __exit__(self, *exception: object) -> None:
         for number, handler in self._before.items():
             signal.signal(number, handler)
+        self._before = {}
 
     def _signalled(self, number: int, frame: Any) -> None:
         if self.exit_code and number == signal.SIGINT:  # a supervisor may repeat SIGTERM, and has SIGKILL for this

@@ -90,8 +90,14 @@ class InDoubt(OutcomeUnknown):
     """A step with `repeatable = False` was cut off, and only a person may run it again."""
 
     def __init__(self, message: str) -> None:
-        advice = "its outcome is unknown and it is not repeatable: check the outside system, then retry or skip"
-        super().__init__("IN_DOUBT", f"{message}; {advice}", retryable=False)
+        super().__init__("IN_DOUBT", f"{message}{_UNKNOWN} and it is not repeatable", retryable=False)
+
+
+class AlreadyDone(InDoubt):
+    """A record has started over, and comes with other input to a step with `repeatable = False` that is done."""
+
+    def __init__(self, message: str) -> None:
+        OutcomeUnknown.__init__(self, "ALREADY_DONE", message, retryable=False)
 
 
 class UnstorableValue(OdfFrameworkException):

@@ -5,10 +5,10 @@ import hashlib
 import re
 import traceback
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import TracebackType
-from typing import Any, Self
+from typing import Any
 
 from odf.core.errors import BusinessError, ErrorType, OutcomeUnknown, TaskError
 
@@ -59,13 +59,6 @@ class Failure:
             retryable=fields.get("retryable", getattr(type(error), "retryable", True)) is not False,
             retry_after=float(wait) if isinstance(wait, int | float) and 0 <= wait < 1e9 else None,
         )
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> Self:
-        return replace(cls(**data), type=ErrorType(data["type"]), classes=tuple(data["classes"]))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     def is_a(self, kind: builtins.type[BaseException]) -> bool:
         return qualified(kind) in self.classes

@@ -32,6 +32,7 @@ class Step:
     recovery: Sequence[Rung] | None = None
     timeout: Duration | None = None
     repeatable: bool | None = None
+    read_only: bool | None = None
     concurrency: int | None = None
     rate: Rate | None = None
     queue: str | None = None

@@ -8,7 +8,7 @@ from odf.core.view import View
 
 
 class ErrorEntity(View):
-    """`resolution` is `None` while the error is open."""
+    """`resolution` is `None` while the error is open. With `in_doubt`, it asks whether the step happened."""
 
     id: str
     record: str
@@ -27,6 +27,7 @@ class ErrorEntity(View):
     attempts: int
     time: datetime
     group: str
+    in_doubt: bool = False
     resolution: str | None = None
     resolved_by: str | None = None
     resolved_at: datetime | None = None

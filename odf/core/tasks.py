@@ -84,6 +84,10 @@ class BotTask:
     recovery: ClassVar["Sequence[Rung] | None"] = None
     timeout: ClassVar[Duration | None] = None
     repeatable: ClassVar[bool] = True
+    read_only: ClassVar[bool] = False
+    """Set it if the task changes nothing outside. A timeout or a crash then leaves no doubt."""
+    reconcile_after: ClassVar[Duration] = 300
+    """How long after an attempt a request may still arrive, and so before `None` from `reconcile` counts."""
     concurrency: ClassVar[int | None] = None
     rate: ClassVar["Rate | None"] = None
     queue: ClassVar[str] = "default"
@@ -93,6 +97,10 @@ class BotTask:
 
     def should_run(self) -> bool:
         return True
+
+    def reconcile(self) -> TaskOutput | Awaitable[TaskOutput]:
+        """Override to find out whether a step that is in doubt happened: return its result, or `None` if it did not."""
+        return None
 
     def compensate(self, result: Any) -> Awaitable[None] | None:
         """Override to undo this step's outside effect. `result` is what `run` returned."""

@@ -1,39 +1,78 @@
-"""The kernel that runs Python processes and BPMN alike. These names are for extensions; use cases need none."""
+"""The kernel that runs Python processes and BPMN alike. These names are for extensions; use cases need none.
 
-from odf.engine.attempt import Attempt, Outcome, current_attempt
-from odf.engine.changes import Changes
-from odf.engine.compiler import Builder
-from odf.engine.container import Plan
-from odf.engine.engine import Engine
-from odf.engine.graph import Graph, Node
+Features and plugins import from here, never from the modules inside.
+"""
+
+from odf.engine.attempt.attempt import Attempt, Outcome, Slot, current_attempt, running_attempt
+from odf.engine.attempt.calls import Calls
+from odf.engine.attempt.chain import run_attempt
+from odf.engine.attempt.container import Container, Plan, once
+from odf.engine.attempt.replay import replay
+from odf.engine.commit import intake, seeds
+from odf.engine.commit.changes import BURST, RECHECK, Changes
+from odf.engine.commit.intake import MAX_KEY, Submission, Terms, describe_invalid, seen_keys, take_keys
+from odf.engine.commit.moves import ENTER, SKIP, Finish, Proceed, Skip, encode_rows
+from odf.engine.commit.ordering import Ordering
+from odf.engine.commit.rows import (
+    EXEMPT,
+    FAILED,
+    GONE,
+    HELD,
+    HISTORY,
+    READY,
+    RUNNING,
+    STANDING,
+    WAITING,
+    Cell,
+    Covered,
+    Data,
+    Locals,
+    Routed,
+    Token,
+    Txn,
+    data_of,
+)
+from odf.engine.commit.settling import Mishaps
+from odf.engine.commit.state import Lifetime, Piece, State
+from odf.engine.definition.catalog import unknown
+from odf.engine.definition.compiler import Builder, Exit, add_task, as_step, compile_process, naming
+from odf.engine.definition.graph import Graph, Node, Nodes
+from odf.engine.definition.steps import TaskNode
+from odf.engine.engine import Engine, Runner
+from odf.engine.family import (
+    actions,
+    children,
+    doubts,
+    effects,
+    errors,
+    holds,
+    kin,
+    lifecycle,
+    restart,
+    stopping,
+    undo_log,
+)
+from odf.engine.family.effects import UNDO, Doubt, Effect
+from odf.engine.family.errors import STILL_OPEN, OpenError, open_error, read_halts
+from odf.engine.family.kin import Ending
+from odf.engine.family.undo import start_undoing
+from odf.engine.family.undo_log import Rewind, Undo
 from odf.engine.machine import Machine
-from odf.engine.rows import Cell, Token, Txn
-from odf.engine.seams import Gate, Listener, Move, Participant, StaleWrite, Write
-from odf.engine.steps import TaskNode
-from odf.engine.worker import Shift, Worker, next_due
+from odf.engine.reading import read_errors, read_transactions, transaction_of
+from odf.engine.seams import Course, Gate, Listener, Move, Participant, Result, Sequel, StaleWrite, Write
+from odf.engine.worker.upkeep import LANE_BITS, standing_tokens
+from odf.engine.worker.worker import POLL_KEY, Shift, Worker, next_due
 
 __all__ = [
-    "Attempt",
-    "Builder",
-    "Cell",
-    "Changes",
-    "Engine",
-    "Gate",
-    "Graph",
-    "Listener",
-    "Machine",
-    "Move",
-    "Node",
-    "Outcome",
-    "Participant",
-    "Plan",
-    "Shift",
-    "StaleWrite",
-    "TaskNode",
-    "Token",
-    "Txn",
-    "Worker",
-    "Write",
-    "current_attempt",
-    "next_due",
-]
+    "BURST", "ENTER", "EXEMPT", "FAILED", "GONE", "HELD", "HISTORY", "LANE_BITS", "MAX_KEY", "POLL_KEY", "READY",
+    "RECHECK", "RUNNING", "SKIP", "STANDING", "STILL_OPEN", "UNDO", "WAITING", "Attempt", "Builder", "Calls",
+    "Cell", "Changes", "Container", "Course", "Covered", "Data", "Doubt", "Effect", "Ending", "Engine", "Exit",
+    "Finish", "Gate", "Graph", "Lifetime", "Listener", "Locals", "Machine", "Mishaps", "Move", "Node", "Nodes",
+    "OpenError", "Ordering", "Outcome", "Participant", "Piece", "Plan", "Proceed", "Result", "Rewind", "Routed",
+    "Runner", "Sequel", "Shift", "Skip", "Slot", "StaleWrite", "State", "Submission", "TaskNode", "Terms", "Token",
+    "Txn", "Undo", "Worker", "Write", "actions", "add_task", "as_step", "children", "compile_process",
+    "current_attempt", "data_of", "describe_invalid", "doubts", "effects", "encode_rows", "errors", "holds",
+    "intake", "kin", "lifecycle", "naming", "next_due", "once", "open_error", "read_errors", "read_halts",
+    "read_transactions", "replay", "restart", "run_attempt", "running_attempt", "seeds", "seen_keys",
+    "standing_tokens", "start_undoing", "stopping", "take_keys", "transaction_of", "undo_log", "unknown",
+]  # fmt: skip

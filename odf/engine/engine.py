@@ -11,18 +11,18 @@ import loguru
 from odf.core import BotTask, Clock, Event, Process, TaskInput, When, values
 from odf.core.clock import moment
 from odf.core.failure import Mask, masked
-from odf.engine.attempt import CURRENT, Attempt, Outcome, current_attempt
-from odf.engine.catalog import Catalog
-from odf.engine.chain import run_attempt
-from odf.engine.changes import Changes
-from odf.engine.compiler import Builder, StepKind, add_task, add_when, compile_process, restore_process
-from odf.engine.container import Container, Plan
-from odf.engine.graph import Graph
+from odf.engine.attempt.attempt import CURRENT, Attempt, Outcome, current_attempt
+from odf.engine.attempt.chain import run_attempt
+from odf.engine.attempt.container import Container, Plan
+from odf.engine.commit.changes import Changes
+from odf.engine.commit.rows import Cell
+from odf.engine.definition.catalog import Catalog
+from odf.engine.definition.compiler import Builder, StepKind, add_task, add_when, compile_process, restore_process
+from odf.engine.definition.graph import Graph
+from odf.engine.definition.steps import TaskNode
+from odf.engine.family.undo import UndoNode
 from odf.engine.machine import Machine
-from odf.engine.rows import Cell
 from odf.engine.seams import Listener
-from odf.engine.steps import TaskNode
-from odf.engine.undo import UndoNode
 from odf.store import Contention, Database, Outage
 from odf.store.database import Row
 from odf.store.ids import Ids
@@ -73,6 +73,8 @@ class Engine:
         """See what a step or its handler is about to store, and may raise to refuse it."""
         self.alarms: dict[str, Callable[[Changes, Cell], None]] = {}
         """By the part of a cell's name before `:`."""
+        self.reviews: list[Callable[[Changes], None]] = []
+        """Put right what a redeploy or a wrong clock has left. Workers call them at their start, and now and then."""
         self.subscribers: list[Callable[[Event], None]] = []
         """Get each history line after its commit."""
         self.on_news: list[Callable[[], None]] = []
@@ -118,8 +120,7 @@ class Engine:
             return changes, result
 
         changes, result = self.persist(once, keep_trying)
-        for tell in changes.afterwards:
-            tell()
+        self.tell(changes.afterwards)
         self.publish(changes.history, changes.has_news())
         return result
 
@@ -138,6 +139,14 @@ class Engine:
                     told = True
                 self.machine.sleep(pause * self.machine.random.uniform(0.5, 1))
                 pause = min(pause * 2, 0.5 if isinstance(error, Outage) else 0.05)
+
+    def tell(self, afterwards: list[Callable[[], None]]) -> None:
+        """The commit has gone through, so nothing that follows it can fail it."""
+        for call in afterwards:
+            try:
+                call()
+            except Exception as error:
+                self.log.opt(exception=error).warning("A call after a commit failed")
 
     def publish(self, history: list[Row], news: bool) -> None:
         for wake in self.on_news if news else ():

@@ -9,7 +9,7 @@ from odf.engine.engine import Engine
 
 _ERRORS = """
     SELECT e.id, record_id, txn_id, standing, reference, input, details, time, resolved_at, process, step, task, type,
-           code, message, trace, place, attempts, cause, resolution, resolved_by
+           code, message, trace, place, attempts, cause, resolution, resolved_by, in_doubt
     FROM {error} e JOIN {txn} x ON x.id = e.txn_id WHERE """
 _PLAIN = (
     "process",
@@ -24,6 +24,7 @@ _PLAIN = (
     "group",
     "resolution",
     "resolved_by",
+    "in_doubt",
 )
 _TRANSACTIONS = """
     SELECT x.id, x.parent_id, x.reference, x.status, x.error_status, root.error_status, x.started, x.ended

@@ -1,14 +1,29 @@
 """Where features plug into a commit. All of it runs with the write lock held, so none of it may call a user's code."""
 
 from abc import ABC, abstractmethod
+from enum import Enum, auto
 from typing import TYPE_CHECKING, ClassVar
 
 from odf.core import Decision, OdfFrameworkException
+from odf.engine.commit.state import Piece
 
 if TYPE_CHECKING:
-    from odf.engine.attempt import Outcome
-    from odf.engine.changes import Changes
-    from odf.engine.rows import Data, Token, Txn
+    from odf.engine.attempt.attempt import Outcome
+    from odf.engine.commit.changes import Changes
+    from odf.engine.commit.rows import Data, Token, Txn
+
+
+class Course(Enum):
+    """What a move means for a step whose effect is in doubt."""
+
+    AGAIN = auto()
+    """It runs the step again under its key, which only a repeatable one may."""
+    ASKS = auto()
+    """It leaves the question to a person, or to a BPMN catch event."""
+    GIVES_UP = auto()
+    """It undoes or aborts, which only a crash doesn't hold up."""
+    ONWARD = auto()
+    """It goes on as if the step had not happened, which takes the author's waiver."""
 
 
 class Move(Decision):
@@ -20,10 +35,29 @@ class Move(Decision):
     uses_attempt: ClassVar[bool] = True
     """Whether a failure that ends in this move counts as an attempt."""
     opens_error: ClassVar[bool] = False
+    course: ClassVar[Course] = Course.ONWARD
+    passes: ClassVar[bool] = False
+    """Whether it finishes the step, be it with a handler's output."""
     urgent: ClassVar[bool] = False
     """Commit before any other step starts on this lane."""
 
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
+        raise NotImplementedError
+
+
+class Result(Move, Piece):
+    """A move that finishes its step. It can be stored, to stand for a step that must not run again."""
+
+    __slots__ = ()
+    passes = True
+
+
+class Sequel(Piece):
+    """What follows once work has been stopped. That may take a while, so it is stored."""
+
+    __slots__ = ()
+
+    def follow(self, changes: "Changes", token: "Token") -> None:
         raise NotImplementedError
 
 
@@ -56,6 +90,9 @@ class Participant(ABC):
 class Gate:
     """Stands before a node's work."""
 
+    limits: ClassVar[bool] = False
+    """If so, it guards the outside system, and stands before the step's undo too."""
+
     def admit(self, changes: "Changes", token: "Token") -> bool:
         """Whether the token may start now. If not, `changes.delay` it."""
         return True
@@ -69,6 +106,10 @@ class Listener:
 
     def status_changed(self, changes: "Changes", txn: "Txn", token: "Token | None") -> None:
         """A step or an operator moved the transaction into a status."""
+
+    def takes_status(self, changes: "Changes", txn: "Txn", status: str, token: "Token") -> bool:
+        """A step asks for a status. True if this listener will see to it."""
+        return False
 
     def emptied(self, changes: "Changes", token: "Token") -> None:
         """The last record of its transaction has ended. A status set here still counts as that record's."""

@@ -6,13 +6,29 @@ from typing import Any
 
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
-from odf.engine import Cell, Changes, Engine, Listener, Token
-from odf.engine.catalog import unknown
+from odf.engine import Cell, Changes, Engine, Listener, Piece, Token, Txn, unknown
 from odf.manual.question import Question
 from odf.store import Link
 
 PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")
+WAIT_KEY = "person"
 _STATE = "SELECT state, closed_by FROM {manual} WHERE id = ?"
+
+
+@dataclass(slots=True)
+class _Asking(Piece):
+    """On a token: its open manual task."""
+
+    stored_as = "manual"
+    id: int
+    has_due: bool
+
+
+@dataclass(slots=True)
+class _HasAsked(Piece):
+    """On a root whose family has opened a manual task."""
+
+    stored_as = "asked"
 
 
 @dataclass(frozen=True)
@@ -34,7 +50,7 @@ class Request:
 
 def ask(changes: Changes, token: Token, request: Request, error: int | None = None, data: str | None = None) -> None:
     """Open a manual task, and have the token wait for it. It shows `data`, by default the record's variables."""
-    number = token.data["manual"] = changes.number()
+    number = token.data.put(_Asking(changes.number(), request.due is not None)).id
     due = None if request.due is None else changes.now + request.due
     changes.add(
         "manual", id=number, token_id=token.id, record_id=token.record_id, root_id=token.root_id, error_id=error,
@@ -42,14 +58,13 @@ def ask(changes: Changes, token: Token, request: Request, error: int | None = No
         priority=PRIORITIES.index(request.priority.upper()), created=changes.now, due=due, state="open",
         description=changes.engine.mask(request.description), data=data or token.record.variables,
     )  # fmt: skip
-    changes.wait(token, "person")
-    token.record.txn.root.data["asked"] = True
+    changes.wait(token, WAIT_KEY)
+    token.record.txn.root.data.put(_HasAsked())
     changes.save(token.record.txn.root)
     changes.log("task.opened", token, task=changes.engine.ids.public(number), message=request.name)
     if due is not None:
         cell = changes.cell(f"manual:{number}")
         cell.value, cell.due, changes.timed = {"token": token.id, "name": request.name}, due, True
-        token.data["manual_due"] = True
 
 
 def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) -> None:
@@ -90,17 +105,24 @@ def _require_open(link: Link, number: int) -> None:
         raise UsageError(f"this manual task was already {state}" + (f" by {by}" if by else ""))
 
 
+def waiting_in(changes: Changes, root: Txn) -> list[Token]:
+    """The family's tokens that wait for a person."""
+    where = "t.root_id = ? AND coalesce(t.wait_key, '') = ?"
+    return changes.tokens(where, root.id, WAIT_KEY) if _HasAsked in root.data else []
+
+
 def withdraw(changes: Changes, token: Token) -> None:
-    if "manual" in token.data:
+    if _Asking in token.data:
         _close(changes, token, "withdrawn", None)
         changes.log("task.withdrawn", token)
 
 
 def _close(changes: Changes, token: Token, state: str, answer: str | None) -> None:
-    number = token.data.pop("manual")
+    number, has_due = token.data[_Asking].id, token.data[_Asking].has_due
+    token.data.pop(_Asking)
     sql = "UPDATE {manual} SET state = ?, closed_by = ?, closed_at = ?, answer = ? WHERE id = ?"
     changes.query(sql, state, changes.by, changes.now, answer, number)
-    if token.data.pop("manual_due", None):
+    if has_due:
         cell = changes.cell(f"manual:{number}")
         cell.value, cell.due = {}, None
 

@@ -7,9 +7,7 @@ from pydantic import BaseModel
 
 from odf.core import ManualTask, TaskVariable, UsageError, hookimpl, values
 from odf.core.clock import seconds
-from odf.engine import Builder, Changes, Engine, Node, Token
-from odf.engine.compiler import Exit, naming
-from odf.engine.rows import EXEMPT
+from odf.engine import EXEMPT, Builder, Changes, Engine, Exit, Node, Token, naming
 from odf.manual.inbox import Request, Withdrawal, alert_overdue, ask
 from odf.manual.question import Question
 

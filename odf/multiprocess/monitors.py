@@ -1,15 +1,32 @@
 """Status monitors and the Error Monitor. Both start their records in the commit that calls for them."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
 from odf.core import Failure, Step, TaskError, TaskVariable, UsageError, values
-from odf.engine import Builder, Changes, Listener, Token, Txn, errors, families
-from odf.engine.compiler import Exit
-from odf.engine.rows import EXEMPT, HELD
-from odf.manual.inbox import withdraw
+from odf.core.transaction import FINAL
+from odf.engine import (
+    EXEMPT,
+    HELD,
+    Builder,
+    Changes,
+    Ending,
+    Exit,
+    Lifetime,
+    Listener,
+    OpenError,
+    Piece,
+    Token,
+    Txn,
+    errors,
+    lifecycle,
+    restart,
+    stopping,
+)
+from odf.manual.inbox import waiting_in, withdraw
 from odf.multiprocess.error_handling import SKIPPING
 from odf.transaction import TransactionStatus
 from odf.transaction.marks import cover_status, uncover_status
@@ -17,7 +34,25 @@ from odf.transaction.restart import Watches
 from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
+_LATEST = "SELECT variables FROM {record} WHERE txn_id = ? ORDER BY id DESC LIMIT 1"
 _FIRST_ERROR = f"SELECT id, input FROM {{error}} WHERE root_id = ? AND {errors.STILL_OPEN} ORDER BY id LIMIT 1"
+
+
+@dataclass(slots=True)
+class _Handling(Piece):
+    """On a root: the main token of its Error Handling record."""
+
+    stored_as = "handler"
+    lifetime = Lifetime.FAILURE
+    token: int
+
+
+@dataclass(slots=True)
+class _Entries(Piece):
+    """On a transaction: how often monitors have started it."""
+
+    stored_as = "entries"
+    count: int = 0
 
 
 class Monitors(Listener):
@@ -36,9 +71,14 @@ class Monitors(Listener):
         node.parts[Watches] = Watches(status and str(status))
         return node.id, [(node.id, 0)]
 
+    def takes_status(self, changes: Changes, txn: Txn, status: str, token: Token) -> bool:
+        """A status from error handling ends all that the errors held. What it leads to is a start over."""
+        if is_verdict := token.role == EXEMPT and _Handling in txn.data and txn.status not in FINAL:
+            restart.repeat_passes(changes, txn, but=token.process)
+            lifecycle.end(changes, txn, status, changes.token(token.record_id))
+        return is_verdict
+
     def status_changed(self, changes: Changes, txn: Txn, token: Token | None) -> None:
-        if token and token.role == EXEMPT and "handler" in txn.data:
-            _close_family(changes, txn, token)
         if process := self._watchers.get(txn.status):
             txn.live += 1  # keeps it open until the step's output is in, which the next record starts with
             changes.notes.setdefault(Monitors, []).append((txn, process, token))
@@ -47,52 +87,43 @@ class Monitors(Listener):
         for txn, process, source in changes.notes.pop(Monitors, ()):
             txn.live -= 1
             changes.save(txn)
-            if txn.status != "ABORTED" and not txn.data.get("ending"):
+            if txn.status != "ABORTED" and Ending not in txn.data:
                 self._start(changes, txn, process, source)
 
     def _start(self, changes: Changes, txn: Txn, process: str, source: Token | None) -> None:
-        variables = orjson.loads(source.record.variables) if source else {}
+        variables = orjson.loads(source.record.variables if source else changes.query(_LATEST, txn.id)[0][0])
         variables = {name: value for name, value in variables.items() if not name.startswith("_sys_")}
         graph, priority = changes.engine.catalog.graphs[process], source.priority if source else 0
-        token = changes.start_record(txn, graph, values.dump(variables), priority=priority)
-        txn.data["entries"] = txn.data.get("entries", 0) + 1
-        if txn.data["entries"] > MAX_ENTRIES:
-            del txn.data["entries"]
+        seed, entries = restart.next_seed(changes, txn, process, source), txn.data.need(_Entries)
+        token = changes.start_record(txn, graph, values.dump(variables), priority=priority, seed=seed)
+        entries.count += 1
+        if entries.count > MAX_ENTRIES:
+            entries.count = 0
             message = f"the transaction has gone from process to process {MAX_ENTRIES} times"
             changes.fail(token, Failure.of(TaskError(REQUEUE_LIMIT, message, retryable=False)), "module")
 
     def quiet(self, changes: Changes, root: Txn) -> None:
-        if root.hold != SKIPPING or "handler" in root.data:
+        if root.hold != SKIPPING or _Handling in root.data:
             return
-        if root.data.get("asked"):
-            _skip_manual_tasks(changes, root)
+        _skip_manual_tasks(changes, root)
         if None in self._watchers and (found := changes.query(_FIRST_ERROR, root.id)):
             [(error, failed_input)], graph = found, changes.engine.catalog.graphs[self._watchers[None]]
             variables = values.merge(failed_input, {TaskVariable.ERROR.value: errors.summary(changes, error)})
             cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
-            root.data["handler"] = changes.start_record(root, graph, variables, role=EXEMPT).id
+            seed = restart.next_seed(changes, root, graph.name)
+            root.data.put(_Handling(changes.start_record(root, graph, variables, role=EXEMPT, seed=seed).id))
 
     def error_closed(self, changes: Changes, token: Token) -> None:
         root = token.record.txn.root
-        if token.role != EXEMPT and "handler" in root.data and not root.data.get("ending"):
-            if handler := changes.token(root.data.pop("handler")):
-                changes.cancel(handler)
+        if token.role != EXEMPT and Ending not in root.data and (handling := root.data.pop(_Handling)):
+            if handler := changes.token(handling.token):
+                stopping.stop(changes, handler)
             uncover_status(changes, root)
 
 
 def _skip_manual_tasks(changes: Changes, root: Txn) -> None:
     """The family shares one manual task. These open again if its errors are cleared."""
-    for token in changes.tokens("t.root_id = ? AND coalesce(t.wait_key, '') = 'person'", root.id):
-        if "error" not in token.data:
+    for token in waiting_in(changes, root):
+        if OpenError not in token.data:
             withdraw(changes, token)
             changes.place(token, HELD)
-
-
-def _close_family(changes: Changes, root: Txn, handler: Token) -> None:
-    """Error handling has given the root a status: end all that the errors held."""
-    completed = root.status == TransactionStatus.COMPLETED
-    status = "COMPLETED" if completed else "ABORTED"
-    del root.data["handler"]
-    families.dismiss(changes, root, status, spare=handler)
-    families.conclude(changes, root, status, below_only=True)
-    root.error_status = root.error_status if completed else None

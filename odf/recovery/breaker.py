@@ -1,6 +1,6 @@
 """Pattern 3: stop calling a service that is down. All workers share one state, in the cell `breaker:<name>`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from odf.core import (
@@ -8,21 +8,39 @@ from odf.core import (
     ErrorType,
     Failure,
     InDoubt,
-    OutcomeUnknown,
     TaskError,
     TaskOutput,
     UsageError,
-    WorkerLost,
 )
 from odf.core.clock import seconds
 from odf.core.rung import On
-from odf.engine import Attempt, Builder, Cell, Changes, Gate, Move, Outcome, Token
-from odf.engine.changes import BURST, RECHECK
+from odf.engine import (
+    BURST,
+    RECHECK,
+    UNDO,
+    Attempt,
+    Builder,
+    Cell,
+    Changes,
+    Course,
+    Doubt,
+    Move,
+    Outcome,
+    Piece,
+    Token,
+)
 from odf.recovery.checks import whole_number
-from odf.recovery.fallback import BREAKER_OPEN, Fallback
-from odf.recovery.ladder import BuiltInRung, Place, own_state, state_of
+from odf.recovery.fallback import BREAKER_OPEN, Fallback, may_stand_in
+from odf.recovery.ladder import BuiltInRung, Climb, Place, own_state
+from odf.recovery.limits import RETRY, Limit
 
-_SINCE = "waiting since"
+
+@dataclass(slots=True)
+class Probing(Piece):
+    """On a token whose attempt is the probe of these breakers."""
+
+    stored_as = "probing"
+    breakers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -84,53 +102,65 @@ def wait_keys(cell: str) -> list[str]:
     return [f"{cell}:0", f"{cell}:1"]
 
 
-class _BreakerGate(Gate):
+class _BreakerGate(Limit):
     """A closed breaker's cell holds at most `failures`. An open one has `until`: `None` if an operator opened it."""
 
     def __init__(self, rung: CircuitBreaker, terms: Terms, place: Place) -> None:
         self._rung, self._terms, self._place, self._max_wait = rung, terms, place, seconds(rung.max_wait)
-        self._name, self._cut_off = cell_name(rung.name), f"{place.key}:cut off"
+        self._name = cell_name(rung.name)
         self._fallback = next((one for one in place.ladder.places if isinstance(one.rung, Fallback)), None)
 
     def admit(self, changes: Changes, token: Token) -> bool:
-        if token.data:
-            token.data.pop(self._name, None)
+        self._end_probe(token)
         if "until" not in changes.peek(self._name) or "until" not in (cell := changes.cell(self._name)).value:
-            if token.data:
-                token.data.get("recovery", {}).pop(_SINCE, None)
+            if Climb in token.data:
+                token.data[Climb].waiting_since = None
             return True
         state = cell.value
         if _may_probe(changes, cell) and not changes.running([state["probe"]] if "probe" in state else []):
-            state["probe"], token.data[self._name] = token.id, "probe"
+            state["probe"] = token.id
+            token.data.need(Probing).breakers.append(self._name)
             return True
         return self._turn_away(changes, token, cell)
 
     def _turn_away(self, changes: Changes, token: Token, cell: Cell, probed: bool = False) -> bool:
         """True if the token goes to the chain instead of waiting."""
-        deadline = own_state(changes, token).setdefault(_SINCE, changes.now) + self._max_wait
-        unknown = self._may_have_had_effect(token)
-        diverted = self._fallback is not None and not unknown
+        climb, doubt = own_state(changes, token), token.data.get(Doubt)
+        climb.waiting_since = min(climb.waiting_since or changes.now, changes.now)
+        deadline, fallback = climb.waiting_since + self._max_wait, self._fallback
+        diverted = fallback and token.node != UNDO and may_stand_in(token) and (not doubt or fallback.names(doubt))
         if diverted or changes.now >= deadline:
             message = f"the circuit breaker '{self._rung.name}' is open"
-            message += ", and the outcome of the last attempt is unknown" * unknown
-            error = (OutcomeUnknown if unknown else TaskError)(BREAKER_OPEN, message, retryable=False)
+            error = TaskError(BREAKER_OPEN, message, retryable=False)
             changes.fail(token, Failure.of(error), "logic" if diverted else "task", counts=False)
             return True
         changes.delay(token, deadline, wait_keys(self._name)[cell.value.get("turn", 0) ^ probed])
         _set_alarm(changes, cell)
         return False
 
-    def _may_have_had_effect(self, token: Token) -> bool:
-        """Whether its last attempt was cut off, in a way that the `Fallback` doesn't name."""
-        if self._fallback and "lost" in token.data:
-            return not self._fallback.takes(Failure.of(WorkerLost("")))
-        return bool(state_of(token).get(self._cut_off))
+    def wait_keys(self) -> list[str]:
+        return wait_keys(self._name)
+
+    def _is_probe(self, token: Token) -> bool:
+        return Probing in token.data and self._name in token.data[Probing].breakers
+
+    def _end_probe(self, token: Token) -> bool:
+        if was_probe := self._is_probe(token):
+            token.data[Probing].breakers.remove(self._name)
+        return was_probe
+
+    def review(self, changes: Changes) -> None:
+        """A wrong clock may have put the next probe far ahead."""
+        if (changes.peek(self._name).get("until") or 0) > changes.now + self._terms.reset:
+            cell = changes.cell(self._name)
+            cell.value["until"] = changes.now
+            ring(changes, cell)
 
     def after_probe(self, attempt: Attempt, failure: Failure) -> TaskOutput:
         """A failed probe is the service's fault, so it costs the record nothing."""
-        if self._name not in attempt.data or not self._rung.takes(failure) or failure.is_a(InDoubt):
+        if not self._is_probe(attempt.token) or not self._rung.takes(failure) or failure.is_a(InDoubt):
             return None
-        if self._fallback and not self._fallback.takes(failure):
+        if self._fallback and (attempt.doubt or not self._fallback.takes(failure)):
             return None
         return self._place.ladder.decided(
             attempt, failure, self._place, _Probed(self._place.ladder.node.gates.index(self))
@@ -144,15 +174,16 @@ class _BreakerGate(Gate):
             changes.ready(token)
 
     def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        failure, probe = outcome.failure, token.data and token.data.pop(self._name, None)
+        failure, probe = outcome.failure, self._end_probe(token)
         if not outcome.ran or not (failure or probe or "failures" in changes.peek(self._name)):
             return
-        if failure and self._fallback:
-            own_state(changes, token)[self._cut_off] = failure.outcome_unknown and not self._fallback.takes(failure)
         cell = changes.cell(self._name)
         failed, succeeded = (
             failure and self._rung.takes(failure),
-            not failure and outcome.move.event == "step.completed",
+            not failure
+            and (
+                outcome.move.event == "step.completed" or (token.node == UNDO and outcome.move.course is Course.ONWARD)
+            ),
         )
         if "until" not in cell.value:
             self._count(changes, token, cell, failure if failed else None, succeeded)
@@ -192,6 +223,7 @@ class _BreakerGate(Gate):
 class _Probed(Move):
     gate: int
     uses_attempt = False
+    course = Course.AGAIN
 
     def __str__(self) -> str:
         return "the probe failed, so it stays open"
@@ -216,11 +248,12 @@ def ring(changes: Changes, cell: Cell) -> None:
     """Wake everyone if the breaker is closed, and one record if it is time for a probe."""
     keys, cell.due, changes.timed = wait_keys(cell.name), None, True
     if "until" not in cell.value:
-        cell.due = changes.now if sum(changes.signal(key, BURST) for key in keys) >= BURST else None
+        woken = sum(changes.signal(key, BURST, unlocked=True) for key in keys)
+        cell.due = changes.now + RETRY * (not woken) if any(map(changes.is_awaited, keys)) else None
         return
-    if _may_probe(changes, cell) and not changes.signal(keys[cell.value.get("turn", 0)], 1):
+    if _may_probe(changes, cell) and not changes.offer(keys[cell.value.get("turn", 0)]):
         cell.value["turn"] = cell.value.get("turn", 0) ^ 1
-        if not changes.signal(keys[cell.value["turn"]], 1):
+        if not changes.offer(keys[cell.value["turn"]]) and not any(map(changes.is_awaited, keys)):
             return
     _set_alarm(changes, cell)
 

@@ -8,9 +8,7 @@ import orjson
 
 from odf.core import BotTask, Duration, SingleResult, TaskError, TaskOutput, TaskVariable, UsageError, values
 from odf.core.clock import seconds
-from odf.engine import Changes, Gate, Outcome, Token, current_attempt
-from odf.engine.moves import Proceed
-from odf.engine.rows import Data, data_of
+from odf.engine import Changes, Data, Gate, Outcome, Proceed, Token, current_attempt, data_of
 
 
 class CachedResult(BotTask):
@@ -18,6 +16,7 @@ class CachedResult(BotTask):
 
     key: ClassVar[str | Sequence[str] | None] = None
     """The variables that the result depends on. By default, all of them."""
+    read_only = True
     recent: ClassVar[Duration] = 24 * 3600
     max_age: ClassVar[Duration | None] = None
 

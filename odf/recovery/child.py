@@ -14,9 +14,7 @@ from typing import Any, BinaryIO
 
 from loguru import logger
 
-from odf.engine import Attempt, Engine
-from odf.engine.attempt import Slot
-from odf.engine.chain import run_attempt
+from odf.engine import Attempt, Engine, Slot, run_attempt
 from odf.recovery.timed import LOADING
 
 

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from odf.core import Failure, InDoubt, TaskOutput
-from odf.engine import Attempt, Changes, Move, Outcome, Token
-from odf.engine.undo import start_undoing
-from odf.recovery.ladder import RESUME, BuiltInRung, Place, own_state
+from odf.engine import Attempt, Changes, Course, Move, Outcome, Token, start_undoing
+from odf.recovery.ladder import BuiltInRung, Place, own_state
 
 
 class Compensate(BuiltInRung):
@@ -23,12 +22,13 @@ class Compensate(BuiltInRung):
 @dataclass(slots=True)
 class _Undo(Move):
     next_rung: int
+    course = Course.GIVES_UP
 
     def __str__(self) -> str:
         return "undoing finished steps"
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         assert outcome.failure
-        own_state(changes, token)[RESUME] = self.next_rung
+        own_state(changes, token).resume_at = self.next_rung
         changes.fail(token, outcome.failure, "logic", counts=False)
         start_undoing(changes, token)

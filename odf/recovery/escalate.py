@@ -10,7 +10,7 @@ from odf.core import Duration, Failure, TaskOutput, values
 from odf.core.clock import seconds
 from odf.core.errors import UnstorableValue
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Move, Outcome, TaskNode, Token, actions, errors, families
+from odf.engine import Builder, Changes, Course, Move, Outcome, TaskNode, Token, actions, errors, lifecycle
 from odf.manual import InvalidAnswer, Question, Request, ask
 from odf.manual.corrections import corrected, json_or_text
 from odf.recovery.ladder import BuiltInRung, Place
@@ -64,6 +64,7 @@ class Escalate(BuiltInRung):
 class _Ask(Move):
     request: Request
     opens_error = True
+    course = Course.ASKS
 
     def __str__(self) -> str:
         return f"asking {', '.join(self.request.teams) or 'a person'}"
@@ -72,7 +73,7 @@ class _Ask(Move):
         assert outcome.failure
         error = errors.open_error(changes, token, outcome.failure)
         ask(changes, token, replace(self.request, name=f"Review {token.node}"), error, token.variables)
-        families.arrive(changes, token.record.txn.root)  # an independent child that failed has arrived
+        lifecycle.arrive(changes, token.record.txn.root)  # an independent child that failed has arrived
 
 
 class _Reviewed(Question):

@@ -4,13 +4,24 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import partial
 
-from odf.core import BotTask, ErrorType, Failure, Step, TaskError, TaskOutput, TaskVariable, UsageError, values
+from odf.core import BotTask, ErrorType, Failure, InDoubt, Step, TaskError, TaskOutput, TaskVariable, UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.core.rung import On
-from odf.engine import Attempt, Builder, Changes, Move, Outcome, TaskNode, Token
-from odf.engine.compiler import add_task, as_step
-from odf.engine.container import Container
-from odf.engine.moves import Skip
+from odf.engine import (
+    Attempt,
+    Builder,
+    Changes,
+    Container,
+    Effect,
+    Move,
+    Outcome,
+    Rewind,
+    Skip,
+    TaskNode,
+    Token,
+    add_task,
+    as_step,
+)
 from odf.recovery.cache import CachedResult, Keeper
 from odf.recovery.ladder import BuiltInRung, Ladder, Place, switch
 
@@ -20,7 +31,7 @@ BREAKER_OPEN = "CIRCUIT_BREAKER_OPEN"
 class Fallback(BuiltInRung):
     """Each task runs with its own `recovery` and `compensate`. `_sys_served_by` names the one that served the record.
 
-    After a timeout or a lost worker the first task may have had its effect, so that needs naming in `on`.
+    While the first task is in doubt it may have had its effect, so the doubt needs naming in `on`.
     """
 
     not_for = ("poll", "acknowledge", "split")
@@ -45,15 +56,20 @@ class Fallback(BuiltInRung):
                     source.gates.append(keeper)
 
     def takes(self, failure: Failure) -> bool:
-        return (failure.code == BREAKER_OPEN and not failure.outcome_unknown) or super().takes(failure)
+        return failure.code == BREAKER_OPEN or super().takes(failure)
 
     def takes_unnamed(self, failure: Failure) -> bool:
-        return failure.type is ErrorType.SYSTEM and not failure.outcome_unknown and not failure.is_a(UnstorableValue)
+        return failure.type is ErrorType.SYSTEM and not failure.is_a(InDoubt) and not failure.is_a(UnstorableValue)
 
     def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
-        if "undone" in attempt.data:  # the record would go on as if those steps still stood
+        if not may_stand_in(attempt.token):
             return None
         return _Divert(place.nodes[used]) if used < len(place.nodes) else None
+
+
+def may_stand_in(token: Token) -> bool:
+    """Not once steps were undone, as if they still stood, nor for a step that was done before a start over."""
+    return Rewind not in token.data and not (Effect in token.data and token.data[Effect].done_by)
 
 
 @dataclass(slots=True)
@@ -75,7 +91,7 @@ class _FallbackNode(TaskNode):
 
     def __init__(self, id: str, step: Step, container: Container, origin: TaskNode) -> None:
         super().__init__(id, step, container)
-        self._origin = origin
+        self._origin = self.stands_in_for = origin
 
     def execute(self, attempt: Attempt) -> TaskOutput | Awaitable[TaskOutput]:
         output = super().execute(attempt)
@@ -87,6 +103,13 @@ class _FallbackNode(TaskNode):
         token.node = self._origin.id
         served = {TaskVariable.SERVED_BY.value: self.id.rpartition(">")[2]}
         self._origin.completed(changes, token, served | patch, replace)
+
+    def completed_late(self, changes: Changes, token: Token, patch: values.Variables) -> None:
+        token.node = self._origin.id
+        self._origin.completed_late(changes, token, patch)
+
+    def undo_scope(self, changes: Changes, token: Token, effect: int) -> str:
+        return self._origin.undo_scope(changes, token, effect)
 
     def proceed(self, changes: Changes, token: Token) -> None:
         token.node = self._origin.id

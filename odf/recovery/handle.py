@@ -5,9 +5,21 @@ from dataclasses import dataclass
 from odf.core import ErrorEntity, Failure, InDoubt, OdfFrameworkException, TaskInput, TaskOutput, TaskVariable
 from odf.core.process import StepLike
 from odf.core.rung import On
-from odf.engine import Attempt, Builder, Changes, Engine, Gate, Move, Node, Outcome, Token, errors, families
-from odf.engine.moves import Finish
-from odf.engine.reading import read_errors
+from odf.engine import (
+    Attempt,
+    Builder,
+    Changes,
+    Course,
+    Engine,
+    Finish,
+    Gate,
+    Move,
+    Node,
+    Outcome,
+    Token,
+    errors,
+    read_errors,
+)
 from odf.recovery.ladder import BuiltInRung, Place
 
 
@@ -41,6 +53,7 @@ class Handle(BuiltInRung):
 class _Hand(Move):
     entry: str
     opens_error = True
+    course = Course.GIVES_UP
 
     def __str__(self) -> str:
         return "running its handlers, then aborting"
@@ -58,7 +71,7 @@ class _GiveUp(Node):
 
     def enter(self, changes: Changes, token: Token) -> None:
         changes.wait(token)
-        families.abort(changes, token.record.txn)
+        changes.abort(token.record.txn)
 
 
 class _EarlyEnd(Gate):
@@ -66,7 +79,7 @@ class _EarlyEnd(Gate):
 
     def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         if isinstance(outcome.move, Finish):
-            families.abort(changes, token.record.txn)
+            changes.abort(token.record.txn)
 
 
 def error_at_hand(variables: TaskInput, engine: Engine) -> ErrorEntity:

@@ -1,18 +1,48 @@
-"""A step's rungs, tried in the order written.
-
-What they have done for a record is in its token, under `recovery`: how often each rung has decided, by its key.
-"""
+"""A step's rungs, tried in the order written."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from odf.core import Failure, InDoubt, TaskOutput
+from odf.core import Failure, InDoubt, OutcomeUnknown, TaskOutput
 from odf.core.rung import Rung
-from odf.engine import Attempt, Builder, Changes, Move, Outcome, Participant, TaskNode, Token, Write
-from odf.engine.rows import Data
+from odf.engine import (
+    Attempt,
+    Builder,
+    Changes,
+    Data,
+    Doubt,
+    Lifetime,
+    Move,
+    Outcome,
+    Participant,
+    Piece,
+    TaskNode,
+    Token,
+    Write,
+    doubts,
+)
 
-RESUME = "resume at"
+
+@dataclass(slots=True)
+class Climb(Piece):
+    """What the rungs have done for a token: how often each has decided, and the attempts at each stand-in."""
+
+    stored_as = "recovery"
+    lifetime = Lifetime.FAILURE
+    used: dict[str, int] = field(default_factory=dict)
+    attempts: dict[str, int] = field(default_factory=dict)
+    resume_at: int = 0
+    waiting_since: float | None = None
+    """For an open breaker."""
+
+
+@dataclass(slots=True)
+class Climbs(Piece):
+    """On a transaction: the climbs of rows that have gone back to an earlier step, for when they return."""
+
+    stored_as = "recoveries"
+    left: dict[str, Climb] = field(default_factory=dict)
 
 
 class BuiltInRung(Rung):
@@ -46,11 +76,21 @@ class Place:
 
     def takes(self, failure: Failure) -> bool:
         if failure.is_a(InDoubt):  # a wide `on`, such as Exception, must not get past "ask a person"
-            return self.rung.takes(failure) and (not self.rung.on or not {InDoubt, "IN_DOUBT"}.isdisjoint(self.rung.on))
+            return self.rung.takes(failure) and (
+                not self.rung.on or not {InDoubt, failure.code}.isdisjoint(self.rung.on)
+            )
         return self.rung.takes(failure)
 
+    def names(self, doubt: Doubt) -> bool:
+        """Whether the author has waived this doubt, by its code or by a class that means no more than doubt."""
+        cause = doubt.cause
+        return not doubt.done_before and any(
+            one == cause.code if isinstance(one, str) else issubclass(one, OutcomeUnknown) and cause.is_a(one)
+            for one in self.rung.on
+        )
+
     def ask(self, attempt: Attempt, failure: Failure) -> TaskOutput:
-        used = state_of(attempt.token).get(self.key, 0)
+        used = state_of(attempt.token).used.get(self.key, 0)
         if isinstance(self.rung, BuiltInRung):
             return self.rung.climb(attempt, failure, self, used)
         return self.rung.decide(failure, used)
@@ -72,7 +112,7 @@ class Ladder:
         for say in self.first_say:
             if (decision := say(attempt, failure)) is not None:
                 return decision
-        return self.climb(attempt, failure, state_of(attempt.token).get(RESUME, 0))
+        return self.climb(attempt, failure, state_of(attempt.token).resume_at)
 
     def climb(self, attempt: Attempt, failure: Failure, start: int, first_takes: bool = False) -> TaskOutput:
         trail = attempt.part(_Trail)
@@ -81,8 +121,13 @@ class Ladder:
                 continue
             limited = getattr(place.rung, "limited", False)
             if (decision := place.ask(attempt, failure)) is not None:
+                move, doubt = attempt.move_for(decision), attempt.doubt
+                if doubt and not doubts.allows(doubt, move):
+                    if not place.names(doubt):
+                        continue
+                    attempt.waives = True
                 trail.exhausted = None if limited else trail.exhausted
-                return self.decided(attempt, failure, place, decision)
+                return self.decided(attempt, failure, place, move)
             if limited:
                 trail.exhausted = failure
         return self._fall_off(attempt, failure) if self.serves else None
@@ -105,38 +150,50 @@ class Ladder:
         return decision if decision is not None else next((one for one in others if one is not None), None)
 
 
-def state_of(token: Token) -> Data:
-    """A retry that starts at an earlier step leaves the counts with the transaction, for when it is back."""
-    state: Data = token.data.get("recovery") or token.record.txn.data.get("recovery", {}).get(token.node, {})
-    return state
+def _place_of(token: Token) -> str:
+    return f"{token.seed} {token.node}"
 
 
-def own_state(changes: Changes, token: Token) -> Data:
+def state_of(token: Token) -> Climb:
+    kept = token.record.txn.data.get(Climbs)
+    return token.data.get(Climb) or (kept and kept.left.get(_place_of(token))) or Climb()
+
+
+def own_state(changes: Changes, token: Token) -> Climb:
     """The same, to be changed in a commit."""
-    if "recovery" not in token.data:
-        token.data["recovery"] = token.record.txn.data.get("recovery", {}).pop(token.node, {})
+    if Climb not in token.data and (kept := token.record.txn.data.get(Climbs)):
+        token.data.put(kept.left.pop(_place_of(token), Climb()))
         changes.save(token.record.txn)
-    state: Data = token.data["recovery"]
-    return state
+    return token.data.need(Climb)
+
+
+def put_aside(changes: Changes, token: Token) -> None:
+    """Before a retry that starts at an earlier step."""
+    token.record.txn.data.need(Climbs).left[_place_of(token)] = own_state(changes, token)
+    changes.save(token.record.txn)
 
 
 def switch(changes: Changes, token: Token, node_id: str) -> None:
     """Put the token at another node for the same step. Each keeps its own count of attempts."""
-    state = own_state(changes, token)
-    state[f"{token.node}:attempts"] = token.attempt
-    token.node, token.attempt = node_id, state.get(f"{node_id}:attempts", 0)
+    attempts = own_state(changes, token).attempts
+    attempts[token.node] = token.attempt
+    token.node, token.attempt = node_id, attempts.get(node_id, 0)
     token.queue = changes.node(token).queue
 
 
+@dataclass
 class _Decided(Move):
-    def __init__(self, move: Move, key: str, detail: Data) -> None:
-        self.move, self.key, self.detail = move, key, detail
-        vars(self).update(uses_attempt=move.uses_attempt, opens_error=move.opens_error, urgent=move.urgent)
+    move: Move
+    key: str
+    detail: Data
+
+    def __post_init__(self) -> None:
+        traits = ("uses_attempt", "opens_error", "urgent", "course", "passes")
+        vars(self).update({name: getattr(self.move, name) for name in traits})
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         state = own_state(changes, token)
-        state[self.key] = state.get(self.key, 0) + 1
-        state.pop(RESUME, None)
+        state.used[self.key], state.resume_at = state.used.get(self.key, 0) + 1, 0
         changes.log("recovery.tried", token, **self.detail)
         self.move.apply(changes, token, outcome)
 

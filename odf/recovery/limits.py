@@ -2,12 +2,48 @@
 
 from odf.core import ErrorType, Rate, UsageError
 from odf.core.clock import seconds
-from odf.engine import Cell, Changes, Gate, Outcome, Token, errors
-from odf.engine.changes import RECHECK
+from odf.engine import RECHECK, Cell, Changes, Gate, Node, Outcome, Token, errors
 from odf.recovery.checks import whole_number
 
+RETRY = 0.005
+"""Seconds after which a turn is offered again, if those who wait for it were locked by other commits."""
+_WAITING = """
+    SELECT DISTINCT r.definition, t.node, t.wait_key FROM {token} t JOIN {record} r ON r.id = t.record_id
+    WHERE t.wait_key >= ? AND t.wait_key < ?"""
 
-class Concurrency(Gate):
+
+class Limit(Gate):
+    """A gate whose state is in the cell `_name`, and that stands before its step's undo too."""
+
+    limits = True
+    _name: str
+
+    def wait_keys(self) -> list[str]:
+        return [self._name]
+
+    def review(self, changes: Changes) -> None:
+        """Put right what a wrong clock or a changed limit has left in the cell."""
+
+
+def review_limits(changes: Changes) -> None:
+    """Also frees those who wait for a limit that their step no longer has."""
+    catalog = changes.engine.catalog
+    for node in (node for graph in catalog.graphs.values() for node in graph.nodes.values()):
+        for limit in _limits(node):
+            limit.review(changes)
+    for kind in ("slot", "rate", "breaker"):
+        for definition, step, key in changes.query(_WAITING, f"{kind}:", f"{kind};"):
+            if not any(key in limit.wait_keys() for limit in _limits(catalog.by_hash[definition].nodes[step])):
+                for token in changes.tokens("t.wait_key = ? AND t.node = ?", key, step):
+                    if not any(key in limit.wait_keys() for limit in _limits(changes.acting(token))):
+                        changes.wake(token)
+
+
+def _limits(node: Node) -> list[Limit]:
+    return [gate for gate in node.gates if isinstance(gate, Limit)]
+
+
+class Concurrency(Limit):
     """The cell lists those let in. Whoever of them is not running has no slot, so none is lost with a worker."""
 
     def __init__(self, name: str, limit: object) -> None:
@@ -31,14 +67,24 @@ class Concurrency(Gate):
         if cell.due is not None:
             next_for_slot(changes, cell)
 
+    def review(self, changes: Changes) -> None:
+        if changes.is_awaited(self._name):
+            cell = changes.cell(self._name)
+            cell.due = min(cell.due or changes.now, changes.now + RECHECK)
+
 
 def next_for_slot(changes: Changes, cell: Cell) -> None:
     """Also the cell's alarm, which keeps trying while any wait, in case a holder was cancelled."""
-    more = changes.signal(cell.name, 1) and changes.waiting_for(cell.name, 1)
-    cell.due = changes.now + RECHECK if more else None
+    _offer(changes, cell, RECHECK)
 
 
-class Pace(Gate):
+def _offer(changes: Changes, cell: Cell, next_in: float) -> None:
+    pause = next_in if changes.offer(cell.name) else min(next_in, RETRY)
+    cell.due = changes.now + pause if changes.is_awaited(cell.name) else None
+    changes.timed |= cell.due is not None and pause < RECHECK
+
+
+class Pace(Limit):
     """Spaces starts evenly, which keeps any window within the rate."""
 
     def __init__(self, name: str, rate: object) -> None:
@@ -48,6 +94,7 @@ class Pace(Gate):
 
     def admit(self, changes: Changes, token: Token) -> bool:
         cell = changes.cell(self._name)
+        self._clamp(changes, cell)
         if changes.now < cell.value.get("next", 0):
             changes.delay(token, None, cell.name)
             cell.due, changes.timed = cell.value["next"], True
@@ -55,12 +102,22 @@ class Pace(Gate):
         cell.value = {"next": changes.now + self._gap, "gap": self._gap}
         return True
 
+    def review(self, changes: Changes) -> None:
+        if changes.is_awaited(self._name):
+            self._clamp(changes, cell := changes.cell(self._name))
+            cell.due = min(cell.due or changes.now, changes.now + self._gap)
+
+    def _clamp(self, changes: Changes, cell: Cell) -> None:
+        """The next start is never more than one gap away, whatever the clock or the rate was before."""
+        if cell.value:
+            cell.value = {"next": min(cell.value["next"], changes.now + self._gap), "gap": self._gap}
+
 
 def next_in_pace(changes: Changes, cell: Cell) -> None:
     if changes.now < cell.value["next"]:
         cell.due = cell.value["next"]
-    elif changes.signal(cell.name, 1) and changes.waiting_for(cell.name, 1):
-        cell.due = changes.now + cell.value["gap"]
+    else:
+        _offer(changes, cell, cell.value["gap"])
 
 
 class Streak(Gate):

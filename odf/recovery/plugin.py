@@ -19,8 +19,6 @@ def _add_limits(builder: Builder, node: TaskNode) -> None:
     step, here = node.step, f"{builder.process.name}/{node.id}"
     if node.timeout == 0:
         raise UsageError("timeout must be above 0; leave it out for none")
-    if not isinstance(node.repeatable, bool):
-        raise UsageError(f"repeatable is True or False, not {node.repeatable!r}")
     if not isinstance(node.queue, str) or not node.queue or "," in node.queue:
         raise UsageError(f"queue is a name without commas, not {node.queue!r}")
     for option, gate in (("concurrency", limits.Concurrency), ("rate", limits.Pace)):
@@ -63,4 +61,5 @@ def odf_setup(engine: Engine) -> None:
     engine.container.binder.bind(ErrorEntity, error_at_hand)
     engine.decorators += [_add_limits, _add_ladder, take_reviews]
     engine.alarms |= {"breaker": breaker.ring, "slot": limits.next_for_slot, "rate": limits.next_in_pace}
+    engine.reviews.append(limits.review_limits)
     engine.on_compiled.append(partial(_isolate, engine))

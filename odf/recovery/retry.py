@@ -3,9 +3,9 @@
 from odf.core import Duration, Failure, InDoubt, TaskOutput
 from odf.core.clock import seconds
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Move, Outcome, Token, actions, current_attempt
+from odf.engine import Builder, Changes, Course, Move, Outcome, Rewind, Token, current_attempt, restart
 from odf.recovery.checks import whole_number
-from odf.recovery.ladder import BuiltInRung, Place, own_state
+from odf.recovery.ladder import BuiltInRung, Place, put_aside
 
 JITTER = 0.5
 DAY = 86_400.0
@@ -14,6 +14,8 @@ DAY = 86_400.0
 class TryAgain(Move):
     """A rung's decision: run the step again after `delay`. No thread waits."""
 
+    course = Course.AGAIN
+
     def __init__(self, delay: Duration = 0, note: str = "again") -> None:
         self.delay, self.note = seconds(delay), note
 
@@ -21,11 +23,9 @@ class TryAgain(Move):
         return f"{self.note} in {self.delay:.1f} s"
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        if "undone" in token.data:
-            txn = token.record.txn
-            txn.data.setdefault("recovery", {})[token.node] = own_state(changes, token)
-            changes.save(txn)
-            actions.start_again(changes, token)
+        if Rewind in token.data:
+            put_aside(changes, token)
+            restart.rewind(changes, token)
         changes.delay(token, changes.now + self.delay, "retry")
 
 

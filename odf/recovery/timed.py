@@ -13,8 +13,7 @@ from types import FunctionType
 from typing import Any
 
 from odf.core import ErrorHandlingLogic, OdfFrameworkException, StepTimeout, UsageError, WorkerLost
-from odf.engine import Attempt, Engine, Node, Outcome, TaskNode
-from odf.engine.engine import Runner
+from odf.engine import Attempt, Engine, Node, Outcome, Routed, Runner, TaskNode
 
 STARTUP = 120.0
 LOADING = "_ODF_LOADING_SCRIPT"
@@ -49,9 +48,9 @@ class _Isolation:
         self._setup = (sys.path, main, rebuild, bindings)
 
     def __call__(self, inner: Runner, attempt: Attempt) -> Outcome:
-        node = attempt.node.acting(attempt)
+        node = attempt.acting
         timed = isinstance(node, TaskNode) and node.timeout is not None  # of an earlier definition too
-        if not (timed or node in self._nodes) or attempt.refusal or "failure" in attempt.data:
+        if not (timed or node in self._nodes) or attempt.refusal or Routed in attempt.token.data:
             return inner(attempt)
         attempt.see(None)
         child: _Child = attempt.slot.kept(self, lambda: closing(_Child(self._engine, self._setup, self._folder)))

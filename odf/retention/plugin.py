@@ -36,6 +36,7 @@ def odf_setup(engine: Engine) -> None:
     engine.alarms[CELL] = partial(_sweep, settings)
     if settings.retention is not None:
         engine.on_open.append(partial(_arm, engine))
+        engine.reviews.append(_review)
 
 
 def _arm(engine: Engine) -> None:
@@ -46,6 +47,12 @@ def _arm(engine: Engine) -> None:
         armed = link.value("SELECT due FROM {cell} WHERE name = ?", CELL)
     if armed is None:
         engine.commit(arm)
+
+
+def _review(changes: Changes) -> None:
+    """A wrong clock may have put the next sweep far ahead."""
+    if (changes.link.value("SELECT due FROM {cell} WHERE name = ?", CELL) or 0) > changes.now + INTERVAL:
+        changes.cell(CELL).due = changes.now
 
 
 def _sweep(settings: RetentionSettings, changes: Changes, cell: Cell) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from odf.engine import Changes
+from odf.engine import Changes, standing_tokens
 from odf.store import Link
 from odf.transaction.entities.ownership import delete_entities
 
@@ -13,6 +13,7 @@ _PAGE = """
     SELECT id, started, standing, parent_id IS NULL AND live = 0 AND ended <= ?,
            EXISTS (SELECT 1 FROM {txn} c WHERE c.parent_id = x.id)
     FROM {txn} x WHERE id > ? ORDER BY id LIMIT ?"""
+_LATER = "SELECT 1 FROM {record} WHERE started <= ? AND id + 0 > ? LIMIT 1"
 _BELOW = """
     WITH RECURSIVE below (id, done) AS (
         SELECT id, live = 0 AND ended <= ? FROM {txn} WHERE parent_id = ?
@@ -51,8 +52,8 @@ def next_batch(link: Link, cutoff: float, after: int) -> Batch:
         size += 1 + len(below)
         if done and not standing and all(row[1] for row in below):
             families.append([number, *(row[0] for row in below)])
-    # Ids rise with time, so there is nothing more to find once a whole page began after the cutoff.
-    more = len(page) == BATCH and any(row[1] <= cutoff for row in page)
+    # Ids rise with time unless the clock was wrong, so look further only if something later began by the cutoff.
+    more = len(page) == BATCH and (any(row[1] <= cutoff for row in page) or link.value(_LATER, cutoff, page[-1][0]))
     return Batch(families, page[-1][0] if more else None, alerts)
 
 
@@ -86,15 +87,16 @@ def _delete(link: Link, doomed: list[int]) -> None:
     records = link.column("SELECT id FROM {record} WHERE txn_id {in}", doomed)
     for table in ("history", "file"):
         link.run(f"DELETE FROM {{{table}}} WHERE record_id {{in}}", records)
-    for table in ("error", "undo", "manual"):
+    for table in ("error", "manual"):
         link.run(f"DELETE FROM {{{table}}} WHERE root_id {{in}}", doomed)
+    link.run("DELETE FROM {effect} WHERE top_id {in}", doomed)
     link.run("DELETE FROM {record} WHERE id {in}", records)
     link.run("DELETE FROM {txn} WHERE id {in}", doomed)
 
 
 def _delete_leftovers(changes: Changes, cutoff: float) -> bool:
     """What belongs to no family: the past of monitors and schedules, and counts by the minute. True if more is left."""
-    link, standing, most = changes.link, list(changes.peek("standing").values()), 0
+    link, standing, most = changes.link, standing_tokens(changes), 0
     for table, condition in _LEFTOVERS:
         sql = f"DELETE FROM {{{table}}} WHERE id IN (SELECT id FROM {{{table}}} WHERE {condition} LIMIT {BATCH})"
         most = max(most, link.run(sql, *[standing] * ("{in}" in condition), cutoff))

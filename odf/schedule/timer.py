@@ -1,9 +1,10 @@
 """The node that starts a scheduled process's runs. Its one token makes it one run per slot, over all workers."""
 
+from dataclasses import dataclass
+
 from odf.core import UsageError, values
 from odf.core.clock import moment
-from odf.engine import Builder, Changes, Engine, Listener, Node, Token, Txn
-from odf.engine.errors import STILL_OPEN, state_cell
+from odf.engine import STILL_OPEN, Builder, Changes, Engine, Listener, Node, Piece, Token, Txn, errors
 from odf.schedule.timetable import SCHEDULED_FOR, Schedule, as_schedule
 from odf.store import Link
 
@@ -27,9 +28,24 @@ def going(link: Link, runs: list[int]) -> int | None:
     return found
 
 
-class TimerNode(Node):
-    """Its token keeps `slot`, the oldest that has had no run, and `schedule`, to notice a change."""
+@dataclass(slots=True)
+class _Next(Piece):
+    """On a timer's token: the oldest slot that has had no run, and the schedule, to notice a change."""
 
+    stored_as = "slot"
+    slot: float
+    schedule: str
+
+
+@dataclass(slots=True)
+class _Scheduled(Piece):
+    """On a run's transaction."""
+
+    stored_as = "schedule"
+    process: str
+
+
+class TimerNode(Node):
     kind = "schedule"
 
     def __init__(self, process: str, schedule: Schedule) -> None:
@@ -37,19 +53,18 @@ class TimerNode(Node):
         self.process, self.schedule = process, schedule
 
     def enter(self, changes: Changes, token: Token) -> None:
-        data, now = token.data, changes.now
-        self._notice_change(token, now)
-        if data["slot"] <= now and changes.peek(state_cell(self.process)):
+        data, now = self._next(token, changes.now), changes.now
+        if data.slot <= now and errors.halt_of(changes, self.process):
             changes.ready(token)  # no worker claims it, and so enters it again, before the process is resumed
             return
         for _ in range(_BURST):
-            if data["slot"] > now:
+            if data.slot > now:
                 break
             if blocker := self.blocker(changes):
                 self._wait_for_run(changes, token, blocker)
                 return
-            data["slot"] = self._start_due(changes, data["slot"])
-        changes.wait(token, runs_cell(self.process), data["slot"])
+            data.slot = self._start_due(changes, data.slot)
+        changes.wait(token, runs_cell(self.process), data.slot)
 
     resume = rouse = enter
 
@@ -62,20 +77,19 @@ class TimerNode(Node):
     def start_run(self, changes: Changes, slot: float) -> Token:
         cell, when = changes.cell(runs_cell(self.process)), moment(slot)
         txn = changes.start_transaction("IN_PROGRESS", when.isoformat(timespec="seconds"))
-        txn.data["schedule"] = self.process
+        txn.data.put(_Scheduled(self.process))
         cell.value = {"last": slot, "runs": [*cell.value.get("runs", []), txn.id][-_REMEMBERED:]}
         graph = changes.engine.catalog.graphs[self.process]
         return changes.start_record(txn, graph, values.encode({SCHEDULED_FOR: when}))
 
-    def _notice_change(self, token: Token, now: float) -> None:
-        """A new schedule counts from now. A run that the old one owes is still made."""
-        data = token.data
-        if "slot" not in data and self.schedule.start_now:
-            data["slot"] = now
-        if data.get("schedule") != str(self.schedule):
-            data["schedule"] = str(self.schedule)
-            if data.get("slot", now + 1) > now:
-                data["slot"] = self.schedule.after(now)
+    def _next(self, token: Token, now: float) -> _Next:
+        """A new schedule counts from now, as does one that a wrong clock put ahead. A run that is owed is made."""
+        text, coming = str(self.schedule), self.schedule.after(now)
+        data = token.data.get(_Next) or token.data.put(_Next(now if self.schedule.start_now else coming, text))
+        if data.slot > (coming if data.schedule == text else now):
+            data.slot = coming
+        data.schedule = text
+        return data
 
     def _start_due(self, changes: Changes, waiting: float) -> float:
         """Returns the next slot to wait for."""
@@ -99,8 +113,8 @@ class TimerNode(Node):
 
 class RunEnded(Listener):
     def finished(self, changes: Changes, txn: Txn) -> None:
-        if "schedule" in txn.data:
-            name = runs_cell(txn.data["schedule"])
+        if _Scheduled in txn.data:
+            name = runs_cell(txn.data[_Scheduled].process)
             timers = changes.waiting_for(name, 1)  # locked before the cell, as when a timer fires
             runs = changes.cell(name).value.get("runs", [])
             if txn.id in runs:

@@ -10,8 +10,7 @@ import pluggy
 from pydantic import BaseModel, SecretStr
 
 from odf.core import hookimpl
-from odf.engine import Engine, Plan
-from odf.engine.container import Container
+from odf.engine import Container, Engine, Plan
 from odf.secrets.log_records import MaskedRecords
 from odf.secrets.sources import Secret, Secrets, variable_of
 

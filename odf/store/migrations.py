@@ -6,7 +6,7 @@ from pathlib import Path
 from odf.core import UsageError
 from odf.store.database import Database, Link
 
-SCRIPTS = [Path(__file__).with_name("baseline.sql")]
+SCRIPTS = [Path(__file__).with_name(name) for name in ("baseline.sql", "effects.sql")]
 
 
 def migrate(database: Database, salt: str) -> str:
@@ -29,7 +29,8 @@ def migrate(database: Database, salt: str) -> str:
 
 def tables() -> list[str]:
     """The names of the framework's tables, as they stand in braces."""
-    return [name for script in SCRIPTS for name in re.findall(r"CREATE TABLE {(\w+)}", script.read_text("utf-8"))]
+    text = "".join(script.read_text("utf-8") for script in SCRIPTS)
+    return [name for name in re.findall(r"CREATE TABLE {(\w+)}", text) if f"DROP TABLE {{{name}}}" not in text]
 
 
 def _version(link: Link) -> int:

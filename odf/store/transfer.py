@@ -8,7 +8,7 @@ from odf.core import UsageError
 from odf.store import migrations
 from odf.store.database import Link, Row, storable
 
-_OF_THE_PLACE = ("meta", "worker", "lease")
+_OF_THE_PLACE = ("meta", "worker", "lease", "abandoned")
 _IN_USE = "SELECT 1 FROM {txn} UNION ALL SELECT 1 FROM {history} UNION ALL SELECT 1 FROM {worker} LIMIT 1"
 _CHUNK_ROWS, _CHUNK_BYTES = 2000, 4_000_000
 

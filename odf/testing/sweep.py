@@ -1,39 +1,23 @@
-"""Fails each step of a use case in turn, and reports what became of the records."""
+"""Fails each step of a use case in turn, in the simulator, and reports what became of the records and their effects."""
 
 import tempfile
-import threading
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 from odf.app import ManualTaskInfo, Odf
-from odf.core import BusinessError, Duration
-from odf.core.tasks import ProcessStopped
-from odf.engine import Attempt, Changes, Engine, Move, Outcome, Token
-from odf.engine.engine import Runner
-from odf.engine.families import UNDO
-from odf.engine.rows import EXEMPT, FAILED
-from odf.engine.settling import reclaim
-from odf.testing.clock import VirtualClock
+from odf.app.wiring import Recipe
+from odf.core import Duration
+from odf.core.clock import seconds
+from odf.engine import Engine, Shift
+from odf.testing.simulator import Simulation
+from odf.testing.strikes import Fault, Striker, kinds_for
+from odf.testing.tally import Tally
 
-Kind = Literal["exception", "business error", "crash"]
-MAX_RUNS = 200
-"""A step that runs this often for one transaction is looping."""
 Bindings = Mapping[Any, Any]
-
-
-@dataclass(frozen=True)
-class Fault:
-    """An exception or a business error strikes every attempt. A crash strikes once a record, after the step has run."""
-
-    step: str
-    kind: Kind
-
-    def __str__(self) -> str:
-        return f"{self.kind} in {self.step}"
+Answer = Callable[[ManualTaskInfo], Mapping[str, Any] | None]
 
 
 @dataclass(frozen=True)
@@ -71,7 +55,7 @@ def fault_sweep(
     records: Mapping[str, Iterable[Mapping[str, Any]]] | None = None,
     *,
     bindings: Bindings | Callable[[], Bindings] | None = None,
-    answer: Callable[[ManualTaskInfo], Mapping[str, Any] | None] | None = None,
+    answer: Answer | None = None,
     check: Callable[[Odf], None] | None = None,
     wait: Duration = 7 * 86_400,
     **settings: Any,
@@ -86,65 +70,30 @@ def fault_sweep(
     while pending:
         faults = pending.popleft()
         fakes = bindings() if callable(bindings) else bindings
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, Simulation() as simulation:
             own = {"dataDir": folder, "databaseUrl": "sqlite:///sweep.db"}
-            with Odf.load(usecase, clock=VirtualClock(), bindings=fakes, **settings | own) as odf:
-                striker = _Striker(faults)
-                odf.get(Engine).interceptors.insert(0, striker)
-                _drive(odf, rows, answer, wait, striker.looped)
-                cases.append(Case(faults, _endings(odf), [*striker.problems, *_problems(odf, check)]))
-        new = [step for step in striker.reached if step not in known]
+            odf = simulation.open(Recipe(usecase, settings | own, fakes or {}))
+            striker = Striker(faults, simulation, odf, tally := Tally(odf))
+            odf.get(Engine).interceptors.insert(0, striker)
+            for process, given in rows.items():
+                odf.submit(process, given)
+            _drive(simulation, odf, striker, answer, seconds(wait))
+            problems = [*striker.problems, *tally.problems(), *_problems(odf, tally, check)]
+            cases.append(Case(faults, _endings(odf), problems))
+        new = {step: node for step, node in striker.reached.items() if step not in known}
         known.update(new)
-        pending += [(*faults, Fault(step, kind)) for step in new for kind in get_args(Kind)]
+        pending += [(*faults, Fault(step, kind)) for step, node in new.items() for kind in kinds_for(step, node)]
     return SweepReport(cases)
 
 
-class _Striker:
-    def __init__(self, faults: tuple[Fault, ...]) -> None:
-        self._kinds = {fault.step: fault.kind for fault in faults}
-        self._runs = Counter[tuple[str, int]]()
-        self.reached: dict[str, None] = {}
-        self.problems: list[str] = []
-        self.looped = threading.Event()
-
-    def __call__(self, inner: Runner, attempt: Attempt) -> Outcome:
-        node, token = attempt.node.acting(attempt), attempt.token
-        if not node.works or "failure" in attempt.data or token.record.txn.standing:
-            return inner(attempt)
-        step = f"{token.process}/{node.id}" + (".compensate" if token.node == UNDO else "")
-        self.reached[step] = None
-        self._runs[step, token.record.txn_id] += "probe" not in attempt.data.values()  # `max_wait` ends those
-        runs, kind = self._runs[step, token.record.txn_id], self._kinds.get(step)
-        if runs == MAX_RUNS:
-            self.problems.append(f"looping: {step} ran {MAX_RUNS} times for one transaction")
-            self.looped.set()
-        if kind == "exception":
-            attempt.refusal = RuntimeError("a fault from the sweep")
-        elif kind == "business error":
-            attempt.refusal = BusinessError("SWEEP", "a business error from the sweep")
-        outcome = inner(attempt)
-        return Outcome(_Crash(), [], ran=False) if kind == "crash" and runs == 1 else outcome
-
-
-class _Crash(Move):
-    event = None
-
-    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        reclaim(changes, token, alone=True)
-
-
-def _drive(
-    odf: Odf,
-    rows: Mapping[str, list[Mapping[str, Any]]],
-    answer: Callable[[ManualTaskInfo], Any] | None,
-    wait: Duration,
-    looped: threading.Event,
-) -> None:
-    for process, given in rows.items():
-        odf.submit(process, given)
-    while not looped.is_set():
-        with suppress(ProcessStopped):
-            odf.run_until_idle(wait, stop=looped)
+def _drive(simulation: Simulation, odf: Odf, striker: Striker, answer: Answer | None, wait: float) -> None:
+    graphs = odf.get(Engine).catalog.graphs.values()
+    shift = Shift(wait, queues=sorted({node.queue for graph in graphs for node in graph.nodes.values()}))
+    while not striker.problems:
+        host = simulation.start_worker(odf, shift)
+        simulation.run(until=lambda: bool(striker.problems or not simulation.working))
+        if not host.alive:
+            continue
         replies = ((task, answer(task)) for task in odf.tasks()) if answer else ()
         task, reply = next((pair for pair in replies if pair[1] is not None), (None, None))
         if task is None:
@@ -164,22 +113,12 @@ def _endings(odf: Odf) -> dict[str, int]:
     return dict(endings)
 
 
-def _problems(odf: Odf, check: Callable[[Odf], None] | None) -> Iterable[str]:
+def _problems(odf: Odf, tally: Tally, check: Callable[[Odf], None] | None) -> Iterator[str]:
     yield from {f"stranded in the status {one.status}": None for one in odf.transactions(stranded=True)}
-    with odf.get(Engine).database.read() as link:
-        if link.value(f"SELECT 1 FROM {{token}} WHERE role = {EXEMPT} AND state = {FAILED}"):
-            return  # an undo or an error handler that always fails ends as an open error, and can do no better
-        left = link.column(_LEFT_UNDONE)
-    if left:
-        yield f"not undone, and nobody is asked: {', '.join(left)}"
+    if tally.cannot_do_better():
+        return
     try:
         if check:
             check(odf)
     except AssertionError as failed:
         yield f"check failed: {failed}"
-
-
-_LEFT_UNDONE = """
-    SELECT DISTINCT node FROM {undo} WHERE scope <> 'mark'
-    AND root_id IN (SELECT root_id FROM {error} WHERE resolution IS NULL)
-    AND root_id NOT IN (SELECT root_id FROM {manual} WHERE state = 'open') ORDER BY node"""

@@ -3,9 +3,9 @@
 from injector import singleton
 
 from odf.core import Logger, OdfFrameworkException, TaskOutput
-from odf.engine import Changes, Move, Outcome, Token, current_attempt, families
+from odf.engine import Changes, Course, Move, Outcome, Token, current_attempt, lifecycle
 from odf.transaction.current import CurrentTransaction
-from odf.transaction.restart import SendBack
+from odf.transaction.restart import SendBack, times_sent_back
 
 
 @singleton
@@ -21,12 +21,14 @@ class LogAndForgetBehavior:
 
 class _Forget(Move):
     urgent = opens_error = True  # it counts towards `pause_after`, so that an outage doesn't forget every record
+    course = Course.GIVES_UP
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         txn = token.record.txn
-        txn.data["forget"], txn.error_status = True, "ABORTED"
+        txn.error_status = "ABORTED"
+        txn.data.put(lifecycle.Forgotten())
         changes.wait(token)
-        families.abort(changes, txn)
+        changes.abort(txn)
 
 
 @singleton
@@ -37,7 +39,7 @@ class RetryTransactionBehavior:
     def retry_transaction(self, limit: int = 5) -> TaskOutput:
         """Send the transaction back to the start of this process. After `limit` times, delegate the failure instead."""
         attempt, uuid = current_attempt(), self._current.get().uuid
-        if attempt.token.record.txn.data.get("sent_back", 0) < limit:
+        if times_sent_back(attempt.token) < limit:
             self._logger.warning("Transaction {} will be retried", uuid)
             return SendBack()
         if attempt.delegate is None:

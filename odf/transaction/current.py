@@ -7,10 +7,22 @@ from injector import singleton
 from odf.core import OdfFrameworkException, SingleResult, values
 from odf.core.failure import text_of
 from odf.core.transaction import Transaction
-from odf.engine import Attempt, Changes, Listener, Participant, Token, Write, current_attempt, families
-from odf.engine.intake import MAX_KEY
-from odf.engine.reading import transaction_of
-from odf.engine.rows import EXEMPT
+from odf.engine import (
+    EXEMPT,
+    MAX_KEY,
+    Attempt,
+    Changes,
+    Covered,
+    Listener,
+    Participant,
+    Piece,
+    Token,
+    Write,
+    current_attempt,
+    effects,
+    lifecycle,
+    transaction_of,
+)
 from odf.transaction.marks import cover_status
 
 _EDITABLE = ("status", "error_status", "reference")
@@ -71,6 +83,14 @@ class Finalizes:
 
 
 @dataclass(slots=True)
+class PutOff(Piece):
+    """On a transaction: the status to set when its last record ends."""
+
+    stored_as = "last status"
+    status: str
+
+
+@dataclass(slots=True)
 class _Edit(Write):
     edits: dict[str, str | None]
 
@@ -80,9 +100,10 @@ class _Edit(Write):
         txn.error_status = self.edits.get("error_status", txn.error_status)
         changes.save(txn)
         if status := self.edits.get("status"):
-            txn.data.pop("last_status", None)
-            if Finalizes in changes.node(token).parts and _has_other_rows(changes, token):
-                txn.data["last_status"] = status
+            txn.data.pop(PutOff)
+            waits_for_rows = Finalizes in changes.node(token).parts and _has_other_rows(changes, token)
+            if waits_for_rows or (status == "COMPLETED" and token.role != EXEMPT and effects.any_doubt(changes, token)):
+                txn.data.put(PutOff(status))
             else:
                 _change_status(changes, token, status)
 
@@ -95,15 +116,15 @@ def _has_other_rows(changes: Changes, token: Token) -> bool:
 def _change_status(changes: Changes, token: Token, status: str) -> None:
     """An error's status stays on show over the new one, unless it is the error's handler that makes the change."""
     txn = token.record.txn
-    shown = txn.status if token.role != EXEMPT and txn.data.pop("before", None) else None
-    families.enter_status(changes, txn, status, token)
+    shown = txn.status if token.role != EXEMPT and txn.data.pop(Covered) else None
+    lifecycle.enter_status(changes, txn, status, token)
     if shown:
         cover_status(changes, txn, shown)
 
 
 class LastStatus(Listener):
-    """Sets the status that a finalizer put off, if the last row ended without passing it."""
+    """Sets the status that was put off for other rows or for a doubt, if the last row ended without passing it."""
 
     def emptied(self, changes: Changes, token: Token) -> None:
-        if status := token.record.txn.data.pop("last_status", None):
-            _change_status(changes, token, status)
+        if put_off := token.record.txn.data.pop(PutOff):
+            _change_status(changes, token, put_off.status)

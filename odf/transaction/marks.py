@@ -3,8 +3,32 @@
 from dataclasses import dataclass
 
 from odf.core.transaction import FINAL, HAS_ERROR
-from odf.engine import Changes, Listener, Move, Outcome, Token, Txn, errors, families
-from odf.engine.rows import EXEMPT
+from odf.engine import (
+    EXEMPT,
+    Changes,
+    Course,
+    Covered,
+    Ending,
+    Lifetime,
+    Listener,
+    Move,
+    Outcome,
+    Piece,
+    Token,
+    Txn,
+    errors,
+    holds,
+    lifecycle,
+)
+
+
+@dataclass(slots=True)
+class Marks(Piece):
+    """How many open errors mark a transaction. On a token, it says that its error is one of them."""
+
+    stored_as = "marks"
+    lifetime = Lifetime.FAILURE
+    count: int = 0
 
 
 @dataclass(slots=True)
@@ -14,47 +38,49 @@ class Mark(Move):
     status: str | None
     hold: str
     opens_error = True
+    course = Course.ASKS
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         assert outcome.failure
         errors.open_error(changes, token, outcome.failure)
         txn = token.record.txn
-        if token.role == EXEMPT or txn.root.data.get("ending"):
+        if token.role == EXEMPT or Ending in txn.root.data:
             return
-        token.data["marks"] = True
-        for marked in {txn, txn.root}:
-            marked.data["marks"] = marked.data.get("marks", 0) + 1
+        token.data.put(Marks(1))
+        for marked in dict.fromkeys([txn, txn.root]):
+            marked.data.need(Marks).count += 1
             marked.error_status = HAS_ERROR
             changes.save(marked)
             if self.status:
                 cover_status(changes, marked, self.status)
-        families.hold(changes, txn.root, self.hold)
-        families.arrive(changes, txn.root)  # an independent child that failed has arrived
+        holds.hold(changes, txn.root, self.hold)
+        lifecycle.arrive(changes, txn.root)  # an independent child that failed has arrived
 
 
 def cover_status(changes: Changes, txn: Txn, status: str) -> None:
     """Show `status` while the error lasts. No monitor fires for it, nor for the way back."""
     if txn.status not in FINAL:
-        txn.data.setdefault("before", txn.status)
-        families.set_status(changes, txn, status)
+        txn.data.put(Covered(txn.own_status))
+        lifecycle.set_status(changes, txn, status)
 
 
 def uncover_status(changes: Changes, txn: Txn) -> None:
-    families.set_status(changes, txn, txn.data.pop("before", txn.status))
+    if covered := txn.data.pop(Covered):
+        lifecycle.set_status(changes, txn, covered.status)
     changes.save(txn)
 
 
 class Unmarking(Listener):
     def error_closed(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn
-        if not token.data.pop("marks", None) or txn.root.data.get("ending"):
+        if not token.data.pop(Marks) or Ending in txn.root.data:
             return
-        for marked in {txn, txn.root}:
-            marked.data["marks"] -= 1
+        for marked in dict.fromkeys([txn, txn.root]):
+            marked.data[Marks].count -= 1
             changes.save(marked)
-            if not marked.data["marks"]:
+            if not marked.data[Marks].count:
                 marked.error_status = None
                 uncover_status(changes, marked)
-        if not txn.root.data["marks"]:
-            families.lift(changes, txn.root)
-            families.await_again(changes, txn.root)
+        if not txn.root.data[Marks].count:
+            holds.lift(changes, txn.root)
+            lifecycle.await_again(changes, txn.root)

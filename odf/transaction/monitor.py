@@ -23,13 +23,30 @@ from odf.core.clock import seconds
 from odf.core.errors import UnstorableValue
 from odf.core.failure import text_of
 from odf.core.transaction import Transaction, TransactionStatus
-from odf.engine import Attempt, Builder, Changes, Graph, Move, Outcome, TaskNode, Token, current_attempt
-from odf.engine.compiler import Exit
-from odf.engine.intake import MAX_KEY, seen_keys, take_keys
-from odf.engine.moves import SKIP, Finish
-from odf.engine.worker import POLL_KEY
+from odf.engine import (
+    MAX_KEY,
+    POLL_KEY,
+    SKIP,
+    Attempt,
+    Builder,
+    Changes,
+    Exit,
+    Finish,
+    Graph,
+    Move,
+    Outcome,
+    Piece,
+    Result,
+    TaskNode,
+    Token,
+    children,
+    current_attempt,
+    restart,
+    seen_keys,
+    take_keys,
+)
 from odf.transaction.current import CurrentTransaction
-from odf.transaction.restart import TAKEN
+from odf.transaction.restart import InputKey
 
 MAX_PER_POLL = 10_000
 
@@ -49,9 +66,9 @@ class InputMonitorRunner(TaskRunner):
         if isinstance(attempt.node, _PollNode):
             return _Found(_new_inputs(attempt, attempt.resolve(task.poll())), str(task.status), seconds(task.interval))
         txn = attempt.token.record.txn
-        if "input_key" not in txn.data:
+        if InputKey not in txn.data:
             return SKIP  # submitted by hand
-        item = Input(txn.data["input_key"], values.decode(attempt.variables), txn.reference)
+        item = Input(txn.data[InputKey].key, values.decode(attempt.variables), txn.reference)
         if isinstance(attempt.node, _AcknowledgeNode):
             return task.acknowledge(item if TaskVariable.INPUT_KEY in item.variables else _as_polled(attempt, item))
         return task.take(item, CurrentTransaction().get())
@@ -152,7 +169,7 @@ class _Found(Move):
 
     def _start(self, changes: Changes, graph: Graph, new: _New) -> None:
         txn = changes.start_transaction(self.status, new.reference)
-        txn.data["input_key"] = values.decode(new.variables)[TaskVariable.INPUT_KEY]
+        txn.data.put(InputKey(values.decode(new.variables)[TaskVariable.INPUT_KEY]))
         token = changes.start_record(txn, graph, new.variables)
         if new.failure:
             changes.fail(token, new.failure)
@@ -180,25 +197,46 @@ class _TakeNode(TaskNode):
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
         """Remember where, and with what, to start over without taking the input twice."""
         record = token.record
-        record.txn.data["entry"] = changes.graph(token).next[self.id][0]
+        record.txn.data.put(children.Entry(changes.graph(token).next[self.id][0]))
         changes.save(record.txn)
         if patch or replace:
             changes.set_variables(record, patch, replace)
-            line = (changes.now, TAKEN, token.process, self.id, record.id, None, None, None, record.variables, 0)
+            line = (
+                changes.now,
+                restart.TAKEN,
+                token.process,
+                self.id,
+                record.id,
+                None,
+                None,
+                None,
+                record.variables,
+                0,
+            )
             changes.history.append(line)
         self.proceed(changes, token)
 
 
-class _AcknowledgeAndEnd(Move):
+@dataclass(slots=True)
+class _Last(Piece):
+    """The record ends once its input is acknowledged."""
+
+    stored_as = "last step"
+
+
+@dataclass(slots=True)
+class _AcknowledgeAndEnd(Result):
+    stored_as = "acknowledge and end"
+
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        changes.move(token, changes.graph(token).next[token.node][0], {"last": True})
+        changes.move(token, changes.graph(token).next[token.node][0], _Last())
 
 
 class _AcknowledgeNode(TaskNode):
     kind = "acknowledge"
 
     def proceed(self, changes: Changes, token: Token) -> None:
-        changes.move(token, None if "last" in token.data else changes.graph(token).next[self.id][0])
+        changes.move(token, None if _Last in token.data else changes.graph(token).next[self.id][0])
 
 
 def _acknowledges(step: Step) -> bool:
@@ -209,13 +247,12 @@ def add_monitor(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str
     if builder.nodes:
         raise UsageError(f"the monitor {step.task.__name__} must be its process's first step")
     take = last = builder.task(step, _TakeNode)
-    aside = replace(step, repeatable=True)
     if _acknowledges(step):
-        last = builder.task(aside, _AcknowledgeNode, id=f"{take.id}.acknowledge")
-        last.undoes = False  # `compensate` undoes `take`
+        last = builder.task(step, _AcknowledgeNode, id=f"{take.id}.acknowledge")
+        last.set_aside(read_only=False)
         builder.connect([(take.id, 0)], last.id)
-    poll = builder.task(aside, _PollNode, id=f"{take.id}.poll")
-    poll.undoes = False
+    poll = builder.task(step, _PollNode, id=f"{take.id}.poll")
+    poll.set_aside(read_only=True)
     builder.connect([(poll.id, 0)], take.id)
     builder.standing.append(poll.id)
     return take.id, [(last.id, 0)]

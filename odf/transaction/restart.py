@@ -1,13 +1,46 @@
 """Starting a transaction's process over: in place, or as a new transaction after an abort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from odf.core import UsageError
-from odf.engine import Changes, Graph, Move, Outcome, Token, Txn, families
+from odf.engine import (
+    Changes,
+    Covered,
+    Graph,
+    Move,
+    Outcome,
+    Piece,
+    Sequel,
+    Token,
+    Txn,
+    children,
+    kin,
+    lifecycle,
+    restart,
+    stopping,
+)
 
-TAKEN = "input.taken"
-_FIRST_INPUT = f"""
-    SELECT detail FROM {{history}} WHERE record_id = ? AND kind IN ('record.started', '{TAKEN}') ORDER BY id DESC"""
+
+@dataclass(slots=True)
+class InputKey(Piece):
+    """On a transaction that an input monitor started."""
+
+    stored_as = "input key"
+    key: str
+
+
+@dataclass(slots=True)
+class SentBack(Piece):
+    """On a transaction: how often it has started over, or each row of it has, by seed."""
+
+    stored_as = "sent back"
+    times: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Recovered(Piece):
+    stored_as = "recovered"
+    successor: int
 
 
 @dataclass(frozen=True)
@@ -22,33 +55,37 @@ def _watches(graph: Graph) -> Watches | None:
     return watches
 
 
-def _beginning(changes: Changes, txn: Txn, record: int, graph: Graph) -> tuple[str | None, str]:
-    """The step and the variables that the record began with. An input that was taken is not taken again."""
-    entry = txn.data.get("entry") if record == txn.id else None
-    return entry if entry in graph.nodes else graph.start, changes.link.value(_FIRST_INPUT, record)
+def _sender(token: Token) -> str:
+    return token.seed if kin.Row in token.data and token.data[kin.Row].has_siblings else ""
+
+
+def times_sent_back(token: Token) -> int:
+    return (token.record.txn.data.get(SentBack) or SentBack()).times.get(_sender(token), 0)
 
 
 class SendBack(Move):
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        txn = token.record.txn
-        txn.data["sent_back"] = txn.data.get("sent_back", 0) + 1
+        txn, main = token.record.txn, changes.token(token.record_id)
+        times = txn.data.need(SentBack).times[_sender(token)] = times_sent_back(token) + 1
         changes.save(txn)
-        changes.log("record.sent_back", token, times=txn.data["sent_back"])
-        if token.process in txn.data.get("fanned_out", ()):
+        changes.log("record.sent_back", token, times=times)
+        assert main
+        if _sender(token):
             changes.ready(token)  # starting over would make every other row a second time
         else:
-            _start_over(changes, token)
+            stopping.stop_below(changes, main, _StartOver(), "retried")
 
 
-def _start_over(changes: Changes, token: Token) -> None:
-    record, graph, main = token.record, changes.graph(token), changes.token(token.record_id)
-    assert main
-    entry, record.variables = _beginning(changes, record.txn, record.id, graph)
-    status = _watched(graph, entry)
-    if status and "before" not in record.txn.data and families.set_status(changes, record.txn, status):
-        changes.log("status.changed", token, status=status)
-    changes.release(main, "retried")
-    changes.relocate(main, graph, entry)
+@dataclass(slots=True)
+class _StartOver(Sequel):
+    stored_as = "start over"
+
+    def follow(self, changes: Changes, token: Token) -> None:
+        txn = token.record.txn
+        restart.start_over(changes, token)
+        status = _watched(changes.graph(token), token.node)
+        if status and Covered not in txn.data and lifecycle.set_status(changes, txn, status):
+            changes.log("status.changed", token, status=status)
 
 
 def _watched(graph: Graph, entry: str | None) -> str | None:
@@ -58,19 +95,21 @@ def _watched(graph: Graph, entry: str | None) -> str | None:
 
 
 def recover(changes: Changes, number: int) -> int:
-    """Start a new transaction, with the aborted one's entities, in the process where that one ended."""
+    """Start a new transaction, with the aborted one's entities, where that one ended or was first undone."""
     old = changes.txn(number)
     _require_recoverable(changes, old)
-    record, graph = _last_business_record(changes, old)
-    entry, variables = _beginning(changes, old, record, graph)
+    record, graph = _record_to_repeat(changes, old)
+    entry, variables = restart.beginning(changes, old, record, graph)
     if entry == graph.start:
         graph = changes.engine.catalog.get(graph.name)
         entry = graph.start
-    new = changes.start_transaction(_watched(graph, entry) or "IN_PROGRESS", old.reference)
-    new.data = {key: old.data[key] for key in ("input_key", "entry") if key in old.data and record == old.id}
-    old.data["successor"] = new.id
+    new = restart.succeed(changes, old, graph.name, _watched(graph, entry) or "IN_PROGRESS")
+    for kind in (InputKey, children.Entry):
+        if record == old.id and (piece := old.data.get(kind)):
+            new.data.put(piece)
+    old.data.put(Recovered(new.id))
     changes.save(old)
-    token = changes.start_record(new, graph, variables, entry)
+    token = changes.start_record(new, graph, variables, entry, seed=restart.last_seed(new, graph.name))
     changes.log("operator.recover", token, aborted=changes.engine.ids.public(old.id))
     for listener in changes.engine.listeners:
         listener.recovered(changes, old, new)
@@ -80,16 +119,20 @@ def recover(changes: Changes, number: int) -> int:
 def _require_recoverable(changes: Changes, txn: Txn) -> None:
     if txn.status != "ABORTED":
         raise UsageError(f"only an aborted transaction can be recovered, and this one is {txn.status}")
-    if successor := txn.data.get("successor"):
-        raise UsageError(f"this transaction was already recovered, as {changes.engine.ids.public(successor)}")
-    if txn.data.get("forget"):
+    if recovered := txn.data.get(Recovered):
+        raise UsageError(f"this transaction was already recovered, as {changes.engine.ids.public(recovered.successor)}")
+    if lifecycle.Forgotten in txn.data:
         raise UsageError("this transaction was forgotten, and its entities are deleted; submit its input again")
 
 
-def _last_business_record(changes: Changes, txn: Txn) -> tuple[int, Graph]:
-    """The first record in the last process that the transaction reached, error handling aside."""
+def _record_to_repeat(changes: Changes, txn: Txn) -> tuple[int, Graph]:
+    """The first record in the first process of which a step was undone, else in the last that was reached.
+
+    Error handling and called processes don't count.
+    """
     rows = changes.link.all("SELECT id, definition FROM {record} WHERE txn_id = ? ORDER BY id", txn.id)
     records = [(number, changes.engine.catalog.by_hash[digest]) for number, digest in rows]
-    records = [(number, graph) for number, graph in records if _watches(graph) != Watches(None)] or records
-    last = records[-1][1].name
-    return next((number, graph) for number, graph in records if graph.name == last)
+    records = [one for one in records if one[0] == txn.id or (_watches(one[1]) or Watches(None)).status]
+    undone = min(restart.first_undone(changes, txn), default=records[-1][0])
+    name = [graph.name for number, graph in records if number <= undone][-1]
+    return next((number, graph) for number, graph in records if graph.name == name)

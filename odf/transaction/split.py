@@ -10,12 +10,26 @@ from odf.core import BotTask, ErrorEntity, Failure, SingleResult, Step, TaskOutp
 from odf.core.errors import UnstorableValue
 from odf.core.failure import Mask
 from odf.core.transaction import Transaction
-from odf.engine import Attempt, Builder, Changes, Gate, Move, Node, Outcome, TaskNode, Token, current_attempt
-from odf.engine.compiler import Exit
-from odf.engine.errors import STILL_OPEN
-from odf.engine.moves import encode_rows
-from odf.engine.reading import read_errors, read_transactions
-from odf.engine.undo_log import mark
+from odf.engine import (
+    STILL_OPEN,
+    Attempt,
+    Builder,
+    Changes,
+    Exit,
+    Gate,
+    Node,
+    Outcome,
+    Result,
+    TaskNode,
+    Token,
+    children,
+    current_attempt,
+    encode_rows,
+    kin,
+    lifecycle,
+    read_errors,
+    read_transactions,
+)
 
 _CHILDREN = "x.parent_id = ? AND x.id BETWEEN ? AND ?"
 _VARIABLES = f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id WHERE {_CHILDREN} ORDER BY x.id"
@@ -58,7 +72,7 @@ class SplitRunner(TaskRunner):
         if isinstance(rows, Iterable) and not isinstance(rows, Mapping | str):
             rows = _noting_errors(rows, failures, attempt.engine.mask)
         try:
-            return _Split(encode_rows(rows), failures, task.independent)
+            return _Split(encode_rows(rows), list(failures.items()), task.independent)
         except UnstorableValue as error:
             raise UnstorableValue(f"a row of step '{attempt.node.id}' can't be stored: {error}") from None
 
@@ -101,8 +115,8 @@ class JoinTask(BotTask, ABC):
 
 def _span(token: Token) -> tuple[int, int, int] | None:
     """The parameters of `_CHILDREN` for a token at a join, if it has any."""
-    data = token.data
-    return (token.record.txn_id, data["first_child"], data["last_child"]) if "last_child" in data else None
+    split = token.data.get(kin.Children)
+    return (token.record.txn_id, split.first, split.last) if split else None
 
 
 def _children(attempt: Attempt) -> list[Child]:
@@ -121,41 +135,20 @@ def _children(attempt: Attempt) -> list[Child]:
 
 
 @dataclass(slots=True)
-class _Split(Move):
+class _Split(Result):
+    stored_as = "children of rows"
     rows: list[str]
-    failures: dict[int, Failure]
+    failures: list[tuple[int, Failure]]
     independent: bool
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        graph = changes.graph(token)
-        join, first_step = graph.next[token.node]
-        assert join and first_step
-        recheck = _recheck_id(token.node) if _recheck_id(token.node) in graph.nodes else first_step
-        mark(changes, token)
-        changes.move(token, join)
-        if not self.rows:
-            return
-        children = [
-            self._start_child(changes, token, row, recheck if place in self.failures else first_step)
-            for place, row in enumerate(self.rows)
-        ]
-        token.record.txn.data["split"] = True
-        changes.save(token.record.txn)
-        token.data |= {"first_child": children[0].id, "last_child": children[-1].id, "joined": graph.nodes[join].works}
-        _wait_for(changes, token, len(children))
-        for place, failure in self.failures.items():
-            changes.fail(children[place], failure, "logic")
-
-    def _start_child(self, changes: Changes, parent: Token, row: str, first_step: str) -> Token:
-        txn = parent.record.txn
-        child = changes.start_transaction(txn.own_status, txn.reference, txn, self.independent)
-        child.data = {"parent_token": parent.id, "inherited": child.status, "entry": first_step}
-        return changes.start_record(child, changes.graph(parent), row, first_step, parent.role, parent.priority)
+        recheck = _recheck_id(token.node) if _recheck_id(token.node) in changes.graph(token).nodes else None
+        children.start_split(changes, token, self.rows, self.independent, dict(self.failures), recheck)
 
 
-def _wait_for(changes: Changes, parent: Token, children: int) -> None:
-    parent.pending = children
-    changes.delay(parent, None, "children")
+class _EarlierEnded(Gate):
+    def admit(self, changes: Changes, token: Token) -> bool:
+        return not children.waits_for_earlier(changes, token)
 
 
 class _AllArrived(Gate):
@@ -165,10 +158,10 @@ class _AllArrived(Gate):
         span = _span(token)
         at_work = changes.txns([row[0] for row in changes.query(_AT_WORK, *span)]) if span else []
         for child in at_work:
-            child.data.pop("arrived", None)
+            child.data[kin.SplitFrom].arrived = False
             changes.save(child)
         if at_work:
-            _wait_for(changes, token, len(at_work))
+            children.wait_for(changes, token, len(at_work))
         return not at_work
 
 
@@ -206,13 +199,16 @@ class _Gather(Node):
 
     def enter(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn
-        txn.data["inherited"] = txn.own_status
+        txn.data.put(lifecycle.Inherits(txn.own_status))
         changes.save(txn)
         self.proceed(changes, token)
 
 
 def add_split(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, list[Exit]]:
     split = builder.task(step, _SplitNode, exits=2)
+    if split.reconcile_after is not None:
+        raise UsageError(f"the split {step.task.__name__} can't have a reconcile; make its call in a step before it")
+    split.gates.insert(0, _EarlierEnded())
     body, join_step = _up_to_join(later)
     if body:
         builder.sequence(body, [(split.id, 1)])
@@ -220,6 +216,7 @@ def add_split(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, 
         builder.connect([(split.id, 1)], builder.add(Node(builder.unique(f"{split.id} (row)"))))
     if hasattr(step.task, "recheck"):
         recheck = builder.task(step, _Recheck, exits=2, id=_recheck_id(split.id))
+        recheck.set_aside(read_only=True)
         builder.connect([(recheck.id, 1)], builder.next[split.id][1])
     if join_step is None:
         join = builder.add(_Gather(builder.unique(f"{split.id} (end)")))

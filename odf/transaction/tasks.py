@@ -6,10 +6,7 @@ from typing import Any
 
 from odf.core import BotTask, ErrorEntity, ErrorType, TaskOutput, TaskRunner, TaskVariable
 from odf.core.transaction import Transaction, TransactionStatus
-from odf.engine import current_attempt
-from odf.engine.errors import STILL_OPEN
-from odf.engine.moves import SKIP
-from odf.engine.reading import read_errors
+from odf.engine import SKIP, STILL_OPEN, current_attempt, read_errors
 from odf.transaction.current import CurrentTransaction
 
 REQUEUE_LIMIT = "REQUEUE_LIMIT"

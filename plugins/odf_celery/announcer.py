@@ -6,9 +6,7 @@ from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from odf.engine import Engine
-from odf.engine.errors import state_cell
-from odf.engine.rows import READY
+from odf.engine import READY, Engine, read_halts
 from odf.store import Link
 
 if TYPE_CHECKING:
@@ -76,10 +74,10 @@ class Announcer:
     def _demand(self, link: Link) -> Counter[str]:
         """How many more workers each queue could keep busy."""
         graphs, busy, wanted = self._engine.catalog.graphs, dict[str, int](link.all(_BUSY)), Counter[str]()
-        halted = link.column("SELECT name FROM {cell} WHERE name {in}", [*map(state_cell, graphs)])
+        halted = read_halts(link, graphs)
         for name, graph in graphs.items():
             free = min((graph.concurrency or self._engine.concurrency) - busy.get(name, 0), _MOST)
-            if free > 0 and state_cell(name) not in halted:
+            if free > 0 and name not in halted:
                 for queue in {node.queue for node in graph.nodes.values()}:
                     wanted[queue] += link.value(_READY, name, queue, free)
         return +wanted

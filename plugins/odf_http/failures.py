@@ -9,7 +9,7 @@ from email.utils import mktime_tz, parsedate_tz
 import httpx
 
 from odf.core.failure import text_of
-from odf.engine.attempt import CURRENT
+from odf.engine import running_attempt
 from odf_http.errors import HttpError, HttpOutcomeUnknown
 
 READING = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
@@ -25,7 +25,7 @@ def is_failure(response: httpx.Response) -> bool:
 
 def refusal(response: httpx.Response) -> HttpError:
     """The error for a response that has been read."""
-    status, attempt = response.status_code, CURRENT.get()
+    status, attempt = response.status_code, running_attempt()
     reason = f"{status} {response.reason_phrase}".strip()
     if response.next_request:
         reason += f" to {_address(response.next_request)}; call that address, or pass follow_redirects=True"

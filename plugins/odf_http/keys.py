@@ -5,8 +5,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from odf.engine.attempt import CURRENT
-from odf.engine.calls import Calls
+from odf.engine import Calls, running_attempt
 from odf_http.failures import READING
 
 HEADER = "Idempotency-Key"
@@ -14,7 +13,7 @@ HEADER = "Idempotency-Key"
 
 @contextmanager
 def keyed(request: httpx.Request) -> Iterator[None]:
-    attempt = CURRENT.get()
+    attempt = running_attempt()
     if attempt is None or request.method in READING or HEADER in request.headers:
         yield
         return

@@ -10,9 +10,7 @@ from typing import Any
 import httpx
 from pydantic import BaseModel, FilePath, PositiveFloat
 
-from odf.engine import Engine, Plan, current_attempt
-from odf.engine.attempt import Slot
-from odf.engine.container import once
+from odf.engine import Engine, Plan, Slot, current_attempt, once
 from odf_http.client import AsyncHttp, Http
 
 

@@ -2,8 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 
-from odf.engine import Attempt, Changes, Token, Write
-from odf.engine.rows import data_of
+from odf.engine import Attempt, Changes, Token, Write, data_of
 
 ALERT_AFTER = 300
 

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, TypeVar
 from injector import singleton
 
 from odf.core import BusinessError, RetryRequiredException, TaskError, UsageError
-from odf.engine import Engine, current_attempt
-from odf.engine.container import once
+from odf.engine import Engine, current_attempt, once
 from odf.secrets import Secrets
 from odf.transaction import Input
 from odf_mail.bookmark import Bookmark, MissedPoll

@@ -7,9 +7,7 @@ from uuid import uuid4
 from injector import singleton
 
 from odf.core import BusinessError
-from odf.engine import Engine
-from odf.engine.attempt import CURRENT
-from odf.engine.calls import Calls
+from odf.engine import Calls, Engine, running_attempt
 from odf.secrets import Secrets
 from odf_mail.message import Addresses, compose, parse_addresses
 from odf_mail.settings import SmtpSettings
@@ -36,7 +34,7 @@ class Mailer:
             raise BusinessError("INVALID_MAIL_ADDRESS", "the mail has no recipient")
         headers = {"From": [self._sender], **shown, "Reply-To": parse_addresses(reply_to or ())}
         message = compose(headers, subject, text, html, attachments or {})
-        attempt = CURRENT.get()
+        attempt = running_attempt()
         key = Calls.of(attempt).next_key(f"mail {' '.join(recipients)}") if attempt else str(uuid4())
         message_id = f"<{key}@{self._sender.domain}>"
         message.set_raw("Message-ID", message_id)

@@ -17,10 +17,7 @@ from opentelemetry.sdk.trace.sampling import TraceIdRatioBased
 from opentelemetry.trace import NonRecordingSpan, SpanContext, StatusCode
 
 from odf.core import Failure, UseCase
-from odf.engine import Changes, Engine
-from odf.engine.attempt import Attempt, Outcome
-from odf.engine.rows import Txn
-from odf.engine.seams import Listener
+from odf.engine import Attempt, Changes, Engine, Listener, Outcome, Txn
 
 _PATH = "/v1/traces"
 _MAX_MESSAGE = 1000

@@ -17,7 +17,8 @@ from servers import wait_for
 from odf.app import Odf
 from odf.cli import main
 from odf.core import BotTask, Clock, Process, TaskInput, UsageError
-from odf.engine import Engine, worker
+from odf.engine import Engine
+from odf.engine.worker import worker
 from odf.store import Contention
 
 

@@ -1,16 +1,12 @@
 """python dev.py simulate FIRST [LAST]: play these seeds on every core, or tell the story of one."""
 
 import argparse
-import sys
 import time
 import traceback
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 from loguru import logger
-
-sys.path[0] = str(Path(__file__).parents[1])
 
 from simulator.game import Game, Plan, shrink
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from odf.bpmn.catching import Boundary, Catch, Watcher
 from odf.bpmn.compensation import Compensator, SubProcess
 from odf.bpmn.gateways import InclusiveJoin, Join
-from odf.bpmn.model import Again, Element, Passage
+from odf.bpmn.model import Element, Merge, Passage
 from odf.bpmn.reader import events, tasks
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft, Place
@@ -14,7 +14,9 @@ from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.reader.flows import Flows, trace_reach
 from odf.bpmn.reader.loops import add_loop
 from odf.bpmn.scopes import Choice, Detour, EventScope, Guard, Scope, Starter
+from odf.bpmn.tasks import Task
 from odf.bpmn.triggers import Thrown
+from odf.engine import effects
 
 _WORK = (*tasks.TASKS, "callActivity")
 _ACTIVITIES = (*_WORK, "subProcess", "transaction")
@@ -214,6 +216,8 @@ class Container:
             raise tag.refuse(f"'{activity.id}' has another compensation handler")
         activity.compensator = self.draft.add(Compensator(f"{activity.id} undo", activity.name), Place())
         activity.compensator.entries = (handler,)
+        for node in self.draft.model.nodes.values():
+            node.undoes |= node.works and effects.origin(node) is activity and isinstance(activity, Task)
 
     # Gateways and events
 
@@ -269,7 +273,7 @@ class Container:
     def _connect_links(self) -> None:
         targets: dict[str, str] = {}
         for tag in (one for one in self.elements.values() if self._is_link(one, "Catch")):
-            again = self.draft.add(Again(f"{tag.id} link"), self.place, tag.id)
+            again = self.draft.add(Merge(f"{tag.id} link"), self.place, tag.id)
             if targets.setdefault(_link_name(tag), again.id) != again.id:
                 raise tag.refuse(f"another event catches the link '{_link_name(tag)}'")
         for tag in (one for one in self.elements.values() if self._is_link(one, "Throw")):

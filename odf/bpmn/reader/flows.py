@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from odf.bpmn.gateways import Arrival, InclusiveJoin, Join, Split
-from odf.bpmn.model import Again, Element
+from odf.bpmn.model import Element, Merge
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft, Place
 from odf.bpmn.reader.extras import check_extras
@@ -59,7 +59,7 @@ class Flows:
             return self._draft.add(Arrival(f"{target.id} in{target.flows}", target), place, target.id).id
         if len(self.entering[flow.target.id]) == 1:
             return target.id
-        return self._draft.add(Again(f"{flow.target.id} merge"), place, target.id).id
+        return self._draft.add(Merge(f"{flow.target.id} merge"), place, target.id).id
 
     def splits(self, tag: Tag) -> bool:
         flows = self.leaving.get(tag.id, [])

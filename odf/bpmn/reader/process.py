@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
 from odf.bpmn.calls import Call
-from odf.bpmn.gateways import Split
+from odf.bpmn.gateways import Join, Split
 from odf.bpmn.loops import Repeater
-from odf.bpmn.model import Again, Model, Passage
+from odf.bpmn.model import Merge, Model, Passage
 from odf.bpmn.reader import events
 from odf.bpmn.reader.container import ELEMENTS, Container
 from odf.bpmn.reader.document import MODEL, Tag
@@ -16,19 +17,11 @@ from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.scopes import Host, Scope
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.starts import TimerStart
-from odf.engine import Engine, Node
-from odf.engine.graph import Missing
-
-
-class _Nodes(dict[str, Node]):
-    """A stored definition's records may be at a fallback that its bot task no longer has."""
-
-    def __missing__(self, id: str) -> Node:
-        return Missing(id)
+from odf.engine import Engine, Nodes
 
 
 def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = False) -> Model:
-    model = Model(tag.id, None, _Nodes(), {}, "bpmn", tag.document.source)
+    model = Model(tag.id, None, Nodes(), {}, "bpmn", tag.document.source)
     draft = Draft(engine, scripts, model, restoring)
     _check_ids(tag)
     check_extras(draft, tag)
@@ -43,6 +36,7 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
     for start in _triggers(inside):
         _add_trigger(draft, inside, start)
     _refuse_idle_loops(model, tag)
+    _mark_loops(model)
     if draft.plain_only and any(isinstance(node, Host | Repeater | Call) for node in model.nodes.values()):
         why = "a retry after it could not start again at the first undone step; use compensation events"
         raise draft.plain_only[0].refuse(f"its task's recovery has Compensate, but in this process {why}")
@@ -64,13 +58,24 @@ def _refuse_idle_loops(model: Model, process: Tag) -> None:
     """A loop with no work, wait or condition in it would fill the history for ever."""
     edges = {}
     for id, node in model.nodes.items():
-        if isinstance(node, Passage | Again) or (isinstance(node, Split) and not node.works):
+        if isinstance(node, Passage | Merge) or (isinstance(node, Split) and not node.works):
             edges[id] = [model.next[id][way] for way in (node.fixed_exits() if isinstance(node, Split) else [0])]
     try:
         TopologicalSorter[str | None](edges).prepare()
     except CycleError as cycle:
         tag = process.document.find(cycle.args[1][0].partition(" ")[0]) or process
         raise tag.refuse("it is in a loop that never waits, works or ends; give a flow in it a condition") from None
+
+
+def _mark_loops(model: Model) -> None:
+    """Find the nodes that one seed can reach twice: those in a circle, or after a merge of parallel flows."""
+    meetings = {id: node for id, node in model.nodes.items() if isinstance(node, Merge | Join)}
+    after = cache(model.after)
+    for id, meeting in meetings.items():
+        onward = {one for target in filter(None, model.next[id]) for one in after(target)}
+        is_shared = model.concurrent and isinstance(meeting, Merge)
+        for one in onward if is_shared or id in onward else ():
+            model.nodes[one].looped |= is_shared or id in after(one)
 
 
 def _add_root(draft: Draft, inside: Container, tag: Tag, entries: tuple[str, ...]) -> str:

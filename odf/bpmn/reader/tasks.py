@@ -15,8 +15,7 @@ from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.tasks import PLACEHOLDER, BotTaskNode, CommandTask, Outputs, ScriptTask, UserAnswer, UserTask
 from odf.bpmn.variables import path_in
 from odf.core import Process, Step, UsageError
-from odf.engine import Builder
-from odf.engine.compiler import add_task
+from odf.engine import Builder, add_task
 from odf.manual import Question, Request
 from odf.recovery import Compensate
 from odf.recovery.ladder import Ladder
@@ -61,7 +60,7 @@ def add_connector(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
         node = _bot_task(draft, tag, step)
     elif key in commands or draft.restoring:
         node = CommandTask(tag.id, tag.name)
-        node.commands, node.command = commands, key
+        node.commands, node.command, node.read_only = commands, key, False
     else:
         raise what.properties["ConnectorKey"].refuse(commands.missing(key, or_task=True))
     node.outputs = _outputs(what, "lastServiceResult")
@@ -95,6 +94,7 @@ def _add_script(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
     language = what.get("scriptFormat") or what.get("scriptLanguage")
     node.script = draft.script(source, language, gives_value=bool(what.vendor("resultVariable")))  # as in Camunda
     node.scripts, node.outputs = draft.scripts, _outputs(what, "lastScriptResult")
+    node.read_only = not node.script.runs_commands
     return draft.add(node, place, scripts=(node.script,))
 
 
@@ -107,6 +107,7 @@ def _add_user_task(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
     node.scripts, node.works, node.request = draft.scripts, node.before is not None, _request(draft, tag, what)
     node.outputs = _outputs(what, "lastScriptResult")
     node.form_key, node.parts[Question] = what.setting("FormKey") or what.vendor("formKey"), UserAnswer()
+    node.read_only = not any(script and script.runs_commands for script in (node.before, node.after))
     draft.add(node, place, scripts=(node.before, node.after))
     node.hidden -= set(re.findall(r"\w+", node.request.description))
     return node

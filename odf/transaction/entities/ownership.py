@@ -2,7 +2,7 @@
 
 import orjson
 
-from odf.engine.rows import data_of
+from odf.engine import data_of
 from odf.store import Link
 
 _CELL = "entities"

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from odf.core import OdfFrameworkException
-from odf.engine import Changes, Listener, StaleWrite, Token, Txn, Write, families
+from odf.engine import Changes, Listener, Mishaps, StaleWrite, Token, Txn, Write, kin, lifecycle
 from odf.store import Link
 from odf.store.database import Row
 from odf.transaction.entities import ownership
@@ -40,7 +40,7 @@ class EntityWrite(Write):
                 insert(changes.link, statement, rows)
         except changes.link.raw.IntegrityError as error:
             # The step looked, found nothing and made the row, and so did another. Run again, it finds that one.
-            if token and _is_duplicate(error) and token.data.get("conflicts", 0) < MAX_RACES:
+            if token and _is_duplicate(error) and (token.data.get(Mishaps) or Mishaps()).conflicts < MAX_RACES:
                 raise StaleWrite(f"someone else created this entity first: {error}") from error
             raise OdfFrameworkException(f"the database refused a new entity: {error}") from error
 
@@ -71,9 +71,9 @@ class EntityListener(Listener):
         _insert_batch(changes)
 
     def finished(self, changes: Changes, txn: Txn) -> None:
-        if txn.data.get("forget"):
+        if lifecycle.Forgotten in txn.data:
             _insert_batch(changes)
-            family = [member for member in families.members(changes, txn) if member.root is txn.root]
+            family = [member for member in kin.members(changes, txn) if member.root is txn.root]
             ownership.delete_entities(changes.link, [changes.engine.ids.public(member.id) for member in family])
 
     def recovered(self, changes: Changes, aborted: Txn, successor: Txn) -> None:

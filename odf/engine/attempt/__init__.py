@@ -1,0 +1,1 @@
+"""One run of one step, outside any commit."""

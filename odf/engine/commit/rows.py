@@ -1,0 +1,212 @@
+"""The engine's rows as objects. Each starts with the columns that change, so that an update writes a prefix."""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Final
+
+import orjson
+
+from odf.core import Failure, values
+from odf.engine.commit.state import Lifetime, Piece, State
+
+# A token's state. A record shows the lowest among its tokens. HELD waits for its family, GONE is never stored.
+FAILED: Final = 0
+RUNNING: Final = 1
+READY: Final = 2
+WAITING: Final = 3
+HELD: Final = 4
+GONE: Final = 5
+
+# A token's role. EXEMPT ones handle errors and undo, so they run in a held family. STANDING ones poll or keep time.
+# A PASSING one was retried by an operator, and runs its one step although other errors hold its family.
+NORMAL: Final = 0
+EXEMPT: Final = 1
+STANDING: Final = 2
+PASSING: Final = 3
+
+Data = dict[str, Any]
+
+
+def data_text(data: Data) -> str | None:
+    return orjson.dumps(data).decode() if data else None
+
+
+def data_of(text: str | None) -> Data:
+    return orjson.loads(text) if text else {}
+
+
+@dataclass(slots=True)
+class Locals(Piece):
+    """Packed variables that lie over the record's, and pass to children. Tokens share it, so never change it."""
+
+    stored_as = "locals"
+    lifetime = Lifetime.TOKEN
+    variables: values.Variables
+
+
+@dataclass(slots=True)
+class Routed(Piece):
+    """A failure that no attempt raised. The next one sends it down the chain from the `task`, `logic` or `module`."""
+
+    stored_as = "routed"
+    lifetime = Lifetime.FAILURE
+    failure: Failure
+    stage: str
+    counts: bool
+
+
+@dataclass(slots=True)
+class Delayed(Piece):
+    """The token waits before its node's work, and not for something that the node asked for."""
+
+    stored_as = "delayed"
+    lifetime = Lifetime.FAILURE
+    not_before: float
+
+
+@dataclass(slots=True)
+class Covered(Piece):
+    """On a transaction that shows an error's status: the one underneath."""
+
+    stored_as = "covered"
+    lifetime = Lifetime.FAILURE
+    status: str
+
+
+@dataclass(slots=True, eq=False)
+class Txn:
+    """A transaction. `live` counts its unfinished records; `hold` on a root keeps its family from starting steps."""
+
+    id: int
+    status: str
+    error_status: str | None
+    reference: str | None
+    hold: str | None
+    live: int
+    stranded: int
+    ended: float | None
+    data: State
+    root_id: int
+    parent_id: int | None
+    standing: int
+    started: float
+    version: int
+    seed: str
+    stored: bool = False
+    root: "Txn" = field(init=False, repr=False)
+
+    @property
+    def own_status(self) -> str:
+        """The status that it has when no error covers it."""
+        return self.data[Covered].status if Covered in self.data else self.status
+
+    def changing(self) -> tuple[Any, ...]:
+        data = self.data.text()
+        return (
+            self.id,
+            self.status,
+            self.error_status,
+            self.reference,
+            self.hold,
+            self.live,
+            self.stranded,
+            self.ended,
+            data,
+        )
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.root_id, self.parent_id, self.standing, self.started, self.version, self.seed
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """One pass of a transaction through a process. `variables` is the stored text."""
+
+    id: int
+    outcome: str | None
+    ended: float | None
+    variables: str
+    process: str
+    definition: str
+    txn_id: int
+    started: float
+    txn: Txn
+    stored: bool = False
+
+    def changing(self) -> tuple[Any, ...]:
+        return self.id, self.outcome, self.ended, self.variables
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.process, self.definition, self.txn_id, self.started
+
+
+@dataclass(slots=True, eq=False)
+class Token:
+    """A record's place in its process. The main token has the record's id; a scope is a token with children.
+
+    `attempt` counts failures at this node and `version` counts claims. `seed` makes the idempotency key. `pending`
+    counts children.
+    """
+
+    id: int
+    process: str
+    node: str
+    queue: str
+    state: int
+    due: float | None
+    wait_key: str | None
+    owner: int | None
+    version: int
+    attempt: int
+    seed: str
+    pending: int
+    role: int
+    priority: int
+    data: State
+    record_id: int
+    root_id: int
+    parent_id: int | None
+    record: Record
+    stored: bool = False
+
+    @property
+    def variables(self) -> str:
+        """What a step sees here."""
+        text = self.record.variables
+        return values.merge(text, self.locals) if Locals in self.data else text
+
+    @property
+    def locals(self) -> values.Variables:
+        return self.data[Locals].variables if Locals in self.data else {}
+
+    def changing(self) -> tuple[Any, ...]:
+        return (
+            self.id, self.process, self.node, self.queue, self.state, self.due, self.wait_key, self.owner, self.version,
+            self.attempt, self.seed, self.pending, self.role, self.priority, self.data.text(),
+        )  # fmt: skip
+
+    def fixed(self) -> tuple[Any, ...]:
+        return self.record_id, self.root_id, self.parent_id
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """Shared state by name. Change `value` or `due` in place; an empty cell is deleted."""
+
+    name: str
+    value: Data
+    due: float | None
+    saved: tuple[str | None, float | None] = (None, None)
+
+
+def _columns(kind: Any, last: str) -> tuple[str, ...]:
+    names = [one.name for one in fields(kind)]
+    return tuple(names[: names.index(last) + 1])
+
+
+COLUMNS = {
+    "txn": _columns(Txn, "seed"),
+    "record": _columns(Record, "started"),
+    "token": _columns(Token, "parent_id"),
+}
+CHANGING = {"txn": _columns(Txn, "data"), "record": _columns(Record, "variables"), "token": _columns(Token, "data")}
+HISTORY = ("time", "kind", "process", "step", "record_id", "attempt", "seconds", "actor", "detail", "notable")

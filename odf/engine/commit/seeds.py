@@ -1,0 +1,23 @@
+"""A seed names one piece of business: a root transaction's is random, and each row's is derived from its parent's.
+
+No id has a part in it, so a step keeps its idempotency key after a restore, and no other step can get that key.
+"""
+
+from hashlib import blake2b
+from random import Random
+
+LOOPED = "~"
+"""Starts the seed of all that is inside a loop, where each step counts its turns."""
+
+
+def fresh(random: Random) -> str:
+    return f"{random.getrandbits(96):024x}"
+
+
+def derive(seed: str, *path: object) -> str:
+    name = " ".join(map(str, (seed, *path)))
+    return LOOPED * seed.startswith(LOOPED) + blake2b(name.encode(), digest_size=12).hexdigest()
+
+
+def looped(seed: str) -> str:
+    return LOOPED + seed.removeprefix(LOOPED)

@@ -1,0 +1,104 @@
+"""Typed state for tokens and transactions. Each piece is a dataclass, and belongs to the module that defines it."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from typing import Any, ClassVar, Self, TypeVar
+
+import orjson
+from pydantic import TypeAdapter
+
+_KINDS: dict[str, type["Piece"]] = {}
+
+
+class Lifetime(Enum):
+    """When the kernel drops a piece."""
+
+    STEP = auto()
+    """When its token moves on. On a transaction, never."""
+    FAILURE = auto()
+    """Also when an operator acts on its token's error, or when its transaction is aborted or ended by its handler."""
+    TOKEN = auto()
+    """With its token."""
+
+
+class Piece:
+    """Derive a dataclass of JSON's types from it. `stored_as` is its name in the database, so it must never change."""
+
+    __slots__ = ()
+    stored_as: ClassVar[str]
+    lifetime: ClassVar[Lifetime] = Lifetime.STEP
+
+    def __init_subclass__(cls) -> None:
+        if "stored_as" in vars(cls):
+            _KINDS[cls.stored_as] = cls
+
+
+P = TypeVar("P", bound=Piece)
+
+
+@cache
+def _reader(kind: Any) -> Any:
+    return TypeAdapter(kind).validate_python
+
+
+@dataclass(slots=True)
+class Boxed:
+    """A piece whose class is not known to whoever stores it."""
+
+    kind: str
+    fields: dict[str, Any]
+
+    @classmethod
+    def of(cls, piece: Piece) -> Self:
+        return cls(piece.stored_as, orjson.loads(orjson.dumps(piece)))
+
+    def open(self) -> Any:
+        return _reader(_KINDS[self.kind])(self.fields)
+
+
+class State:
+    """Pieces by their class. One that nobody asks for, such as a removed plugin's, is stored again as it was."""
+
+    __slots__ = ("_pieces",)
+
+    def __init__(self, text: str | None = None) -> None:
+        self._pieces: dict[str, Any] = orjson.loads(text) if text else {}
+
+    def __bool__(self) -> bool:
+        return bool(self._pieces)
+
+    def __contains__(self, kind: type[Piece]) -> bool:
+        return kind.stored_as in self._pieces
+
+    def __getitem__(self, kind: type[P]) -> P:
+        piece = self._pieces[kind.stored_as]
+        if type(piece) is dict:
+            piece = self._pieces[kind.stored_as] = _reader(kind)(piece)
+        return piece  # type: ignore[no-any-return]
+
+    def get(self, kind: type[P]) -> P | None:
+        return self[kind] if kind.stored_as in self._pieces else None
+
+    def need(self, kind: type[P]) -> P:
+        """The piece, added with its defaults if it is missing."""
+        return self[kind] if kind.stored_as in self._pieces else self.put(kind())
+
+    def put(self, piece: P) -> P:
+        self._pieces[piece.stored_as] = piece
+        return piece
+
+    def pop(self, kind: type[P]) -> P | None:
+        if (piece := self.get(kind)) is not None:
+            del self._pieces[kind.stored_as]
+        return piece
+
+    def without(self, *lifetimes: Lifetime) -> "State":
+        kept = State()
+        kept._pieces = {
+            name: piece for name, piece in self._pieces.items() if _KINDS.get(name, Piece).lifetime not in lifetimes
+        }
+        return kept
+
+    def text(self) -> str | None:
+        return orjson.dumps(self._pieces).decode() if self._pieces else None

@@ -1,0 +1,54 @@
+"""Timers and alarms. Each is fired in a commit, and one that raises harms only its own record."""
+
+from odf.core import Failure
+from odf.engine.commit.changes import BURST, Changes
+from odf.engine.commit.rows import RUNNING, WAITING, Token
+from odf.engine.family import stopping
+from odf.store import Link
+
+_DUE_TOKENS = f"SELECT id FROM {{token}} WHERE due <= ? ORDER BY due LIMIT {BURST}"
+_DUE_CELLS = f"SELECT name FROM {{cell}} WHERE due <= ? ORDER BY due LIMIT {BURST}"
+
+
+def fire_all(changes: Changes) -> None:
+    for token in changes.tokens("t.due <= ?", changes.now, tail=f"ORDER BY t.due LIMIT {BURST} {{skip_locked}}"):
+        _fire(changes, token)
+    for name in changes.link.column(_DUE_CELLS, changes.now):
+        fire(changes, name)
+
+
+def due(link: Link, now: float) -> list[int | str]:
+    """Tokens by id, and cells by name."""
+    return link.column(_DUE_TOKENS, now) + link.column(_DUE_CELLS, now)
+
+
+def fire(changes: Changes, timer: int | str) -> None:
+    if isinstance(timer, int):
+        _fire(changes, changes.token(timer))
+    elif (cell := changes.cell(timer)).due is not None and cell.due <= changes.now:
+        cell.due = None
+        if not (alarm := changes.engine.alarms.get(timer.partition(":")[0])):
+            raise LookupError("no plugin takes it")
+        alarm(changes, cell)
+
+
+def _fire(changes: Changes, token: Token | None) -> None:
+    if token and token.due is not None and token.due <= changes.now:
+        if token.state == WAITING:
+            changes.wake(token)
+        elif token.state == RUNNING:
+            stopping.expire(changes, token)
+
+
+def blame(changes: Changes, timer: int | str, failure: Failure) -> None:
+    """Firing it has failed. A token takes the chain. An alarm is dropped, and those who wait for it try again."""
+    if isinstance(timer, str):
+        changes.cell(timer).due = None
+        changes.signal(timer, 1_000_000)
+        message = f"The alarm '{timer}' failed, and was dropped: {failure.message[:500]}"
+        changes.alert("alarm_failed", message, once_per=timer.partition(":")[0])
+    elif (token := changes.token(timer)) and token.state == WAITING:
+        changes.fail(token, failure, "module")
+    elif token:
+        token.due = None
+        changes.save(token)

@@ -1,0 +1,184 @@
+"""A process as the engine runs it: nodes, and the edges between them."""
+
+import hashlib
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from odf.core import BotTask, Failure, TaskError, TaskOutput, TaskRunner, values
+from odf.engine.commit.moves import ENTER
+from odf.engine.seams import Gate
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+    from odf.engine.attempt.attempt import Attempt
+    from odf.engine.commit.changes import Changes
+    from odf.engine.commit.rows import Token
+    from odf.engine.engine import Engine
+    from odf.engine.family.undo_log import Undo
+
+
+class Node:
+    """A place in a process.
+
+    A node that `works` is claimed by a worker and `execute`d with no lock held. Any other is `enter`ed inside the
+    commit that brings a token to it. Methods that take `changes` run inside a commit, and never call a user's code.
+    """
+
+    kind: ClassVar[str] = "node"
+    works: bool = False
+    queue: str = "default"
+    repeatable: bool = True
+    read_only: bool = True
+    """Whether it changes nothing outside, and so is never in doubt."""
+    compensates: bool = False
+    """Whether `undo` takes its effect back."""
+    undoes: bool = False
+    """Whether anything does: `undo`, or a BPMN handler."""
+    reconcile_after: float | None = None
+    """If it can `reconcile`: how long after an attempt "it did not happen" counts."""
+    stands_in_for: "Node | None" = None
+    """For a fallback, the step that it serves. The two share one effect."""
+    looped: bool = False
+    """Whether a token can come here, or below here, more than once."""
+    unskippable: str | None = None
+    """Why an operator can't skip it, if so."""
+    timeout: float | None = None
+    runner: Callable[[], TaskRunner] = TaskRunner
+
+    def __init__(self, id: str, name: str | None = None) -> None:
+        self.id, self.name = id, name or id
+        self.gates: list[Gate] = []
+        self.recoveries: list[Callable[[Attempt, Failure], TaskOutput]] = []
+        """Asked in turn about a failure, before the configured module. `None` passes."""
+        self.parts: dict[type, Any] = {}
+        """What features keep on this node, by their own types."""
+
+    def enter(self, changes: "Changes", token: "Token") -> None:
+        self.proceed(changes, token)
+
+    def execute(self, attempt: "Attempt") -> TaskOutput | Awaitable[TaskOutput]:
+        """Do the work. A node without any is only claimed when its entry was put off."""
+        return ENTER
+
+    def variables(self, token: "Token") -> str:
+        """What an attempt here is given."""
+        return token.variables
+
+    def read(self, attempt: "Attempt") -> Mapping[str, Any]:
+        """The attempt's variables, as its task sees them."""
+        return values.decode(attempt.variables)
+
+    def handler(self) -> BotTask | None:
+        """A task to take a failure that was found outside any attempt, if this node's task wants to see those."""
+        return None
+
+    def completed(self, changes: "Changes", token: "Token", patch: values.Variables, replace: bool) -> None:
+        """The work gave an output, here in packed form."""
+        changes.set_variables(token.record, patch, replace)
+        self.proceed(changes, token)
+
+    def proceed(self, changes: "Changes", token: "Token") -> None:
+        """Leave by the normal exit."""
+        exits = changes.graph(token).next.get(self.id)
+        changes.move(token, exits[0] if exits else None)
+
+    def resume(self, changes: "Changes", token: "Token") -> None:
+        """What the token waited for has come."""
+        if self.works:
+            changes.ready(token)
+        else:
+            self.proceed(changes, token)
+
+    def child_ended(self, changes: "Changes", token: "Token", child: "Token") -> None:
+        if not token.pending:
+            self.resume(changes, token)
+
+    def rouse(self, changes: "Changes", token: "Token") -> None:
+        """A worker starts, and finds this standing node's token waiting."""
+
+    def reconcile(self, attempt: "Attempt") -> TaskOutput | Awaitable[TaskOutput]:
+        """The result of a step that is in doubt, or `None` if it did not happen."""
+        raise NotImplementedError
+
+    def undo_scope(self, changes: "Changes", token: "Token", effect: int) -> str:
+        """Where a compensation event finds this effect of the step."""
+        return ""
+
+    def completed_late(self, changes: "Changes", token: "Token", patch: values.Variables) -> None:
+        """The work gave an output after it was stopped. Keep what it takes to undo it, and nothing else."""
+
+    def start_undo(self, changes: "Changes", token: "Token", undo: "Undo") -> None:
+        """Have `token` undo a finished step of this node: by `undo`, or by children that it then waits for."""
+        changes.ready(token)
+
+    def undo(self, attempt: "Attempt", undo: "Undo") -> Awaitable[None] | None:
+        return None
+
+    def acting(self, engine: "Engine", token: "Token") -> "Node":
+        """The node whose code runs for a token that is here."""
+        return self
+
+
+class Missing(Node):
+    """A step that stored records refer to and the code no longer has."""
+
+    kind = "missing"
+    works = True
+
+    def __init__(self, id: str, why: str | None = None) -> None:
+        super().__init__(id)
+        self.unskippable = why and f"its process's definition can't be loaded ({why}); mend that and retry, or abort"
+
+    def execute(self, attempt: "Attempt") -> TaskOutput:
+        if self.unskippable:
+            raise TaskError("MISSING_STEP", f"the step '{self.id}' can't run: {self.unskippable}", retryable=False)
+        advice = "move the record with `odf retry ID --at STEP`, or skip the step"
+        message = f"the step '{self.id}' of process '{attempt.token.process}' no longer exists; {advice}"
+        raise TaskError("MISSING_STEP", message, retryable=False)
+
+    def undo(self, attempt: "Attempt", undo: "Undo") -> None:
+        self.execute(attempt)
+
+
+class Nodes(dict[str, Node]):
+    """Those of a stored definition. A record may be at one that today's code lacks, such as a removed fallback."""
+
+    unloadable: str | None = None
+
+    def __missing__(self, id: str) -> Node:
+        return Missing(id, self.unloadable)
+
+
+@dataclass(eq=False)
+class Graph:
+    """`source` is stored, so that records finish on the definition they began with.
+
+    An exit of `None` ends the token. Each node in `standing` has one token for ever, to poll or keep time.
+    """
+
+    name: str
+    start: str | None
+    nodes: dict[str, Node]
+    next: dict[str, tuple[str | None, ...]]
+    format: str
+    source: str
+    concurrency: int | None = None
+    standing: tuple[str, ...] = ()
+    input: "type[BaseModel] | None" = None
+    warnings: list[str] = field(default_factory=list)
+
+    def after(self, start: str) -> set[str]:
+        """This node, and all that can be reached from it."""
+        reached, todo = set[str](), [start]
+        while todo:
+            if (node := todo.pop()) not in reached:
+                reached.add(node)
+                todo += filter(None, self.next.get(node, ()))
+        return reached
+
+    @cached_property
+    def hash(self) -> str:
+        return hashlib.blake2b(f"{self.format}\n{self.name}\n{self.source}".encode(), digest_size=8).hexdigest()

@@ -1,0 +1,75 @@
+"""The nodes of plain Python steps."""
+
+from collections.abc import Awaitable
+
+from odf.core import BotTask, Step, TaskOutput, UsageError, When
+from odf.core.clock import seconds
+from odf.core.failure import qualified
+from odf.engine.attempt.attempt import Attempt
+from odf.engine.attempt.container import Container
+from odf.engine.commit.moves import SKIP, Branch
+from odf.engine.definition.graph import Node
+from odf.engine.family.undo_log import Undo
+
+
+class TaskNode(Node):
+    """Builds a bot task, and has its runner run it."""
+
+    kind = "task"
+    works = True
+
+    def __init__(self, id: str, step: Step, container: Container) -> None:
+        super().__init__(id, qualified(step.task))
+        self.step, self.plan = step, container.plan(step.task)
+        self.runner = container.plan(step.task.runner).build
+        self.queue, self.repeatable = step.option("queue"), step.option("repeatable")
+        self.timeout = None if step.option("timeout") is None else seconds(step.option("timeout"))
+        self.read_only = step.option("read_only")
+        self.undoes = self.compensates = step.task.compensate is not BotTask.compensate
+        if step.task.reconcile is not BotTask.reconcile:
+            self.reconcile_after = seconds(step.task.reconcile_after)
+        for option in ("repeatable", "read_only"):
+            if not isinstance(step.option(option), bool):
+                raise UsageError(f"{option} is True or False, not {step.option(option)!r}")
+        if self.read_only and (not self.repeatable or self.reconcile_after is not None):
+            raise UsageError("a read_only task changes nothing outside, so it is repeatable and has no reconcile")
+
+    def set_aside(self, read_only: bool) -> None:
+        """Make it a side part of its task, such as a monitor's poll: the task's effect is another node's."""
+        self.repeatable, self.read_only, self.reconcile_after = True, read_only, None
+        self.undoes = self.compensates = False
+
+    def execute(self, attempt: Attempt) -> TaskOutput | Awaitable[TaskOutput]:
+        task = attempt.task = self.plan.build()
+        if (wanted := task.should_run()) is not True and not attempt.resolve(wanted):
+            return SKIP
+        return self.runner().run(task)
+
+    def reconcile(self, attempt: Attempt) -> TaskOutput | Awaitable[TaskOutput]:
+        task: BotTask = self.plan.build()
+        return task.reconcile()
+
+    def handler(self) -> BotTask | None:
+        if self.step.task.handle_exception is BotTask.handle_exception:
+            return None
+        try:
+            task: BotTask = self.plan.build()
+        except Exception:
+            return None
+        return task
+
+    def undo(self, attempt: Attempt, undo: Undo) -> Awaitable[None] | None:
+        task: BotTask = self.plan.build()
+        return task.compensate(undo.returned)
+
+
+class WhenNode(Node):
+    kind = "when"
+    works = True
+
+    def __init__(self, id: str, when: When) -> None:
+        super().__init__(id)
+        self._predicate = when.predicate
+
+    def execute(self, attempt: Attempt) -> TaskOutput:
+        return Branch(1 if attempt.resolve(self._predicate(attempt.input())) else 0)

@@ -1,0 +1,168 @@
+"""The one fan-out. A split, `MultipleResults` and a multi-instance activity differ only in what each row becomes.
+
+A row's seed comes from its number. When the step runs again, a row gets the number that its content had before, so the
+order of the rows doesn't matter. One whose content is new takes the number of its place, if no other row did.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import TYPE_CHECKING, NamedTuple
+
+import orjson
+
+from odf.core import Failure
+from odf.engine.commit import seeds
+from odf.engine.commit.rows import Token
+from odf.engine.commit.state import Piece
+from odf.engine.family import effects, kin, lifecycle
+from odf.engine.family.effects import Kind, Revisits, Stage
+
+if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
+
+WAIT_KEY = "children"
+_OF_STEP = "FROM {effect} WHERE top_id = ? AND step = ?"
+
+
+@dataclass(slots=True)
+class Entry(Piece):
+    """On a transaction that starts over at this step, and not at its first process's first."""
+
+    stored_as = "entry"
+    step: str | None
+
+
+class Birth(NamedTuple):
+    """One row: its `place` in the list, its seed, the transactions that it was before, and its fan-out's mark."""
+
+    place: int
+    seed: str
+    earlier: list[int]
+    mark: int
+
+
+class _Known(NamedTuple):
+    digest: str
+    txns: list[int]
+
+
+def fan_out(
+    changes: "Changes", token: Token, rows: list[str], kind: Kind | None, start: Callable[[Birth], int | None]
+) -> None:
+    """Call `start` for each row, which returns the transaction that it made, if any.
+
+    With a `kind`, the token's step is where its record starts again once the rows' steps are undone.
+    """
+    mark, known = _earlier(changes, token)
+    if Revisits in token.record.txn.data or effects.is_looped(changes, token):
+        changes.query(f"DELETE {_OF_STEP}", kin.top_of(token.record.txn), _name(changes, token))
+    mark, base = mark or changes.number(), changes.seed_below(token)
+    digests = [blake2b(row.encode(), digest_size=8).hexdigest() for row in rows]
+    step = (token.process, effects.origin(changes.node(token)).id)
+    columns = {"step": _name(changes, token), "undoable": int(bool(kind)), "input": kind and token.record.variables}
+    effects.add(changes, token, mark, kind or Kind.ROWS, Stage.DONE, **columns)
+    for place, number in enumerate(_numbers(digests, known)):
+        earlier = known[number].txns if number in known else []
+        made = start(Birth(place, seeds.derive(base, *step, number), earlier, mark))
+        known[number] = _Known(digests[place], [*earlier, made][-20:] if made else earlier)
+    changes.update("effect", mark, result=orjson.dumps([(n, *row) for n, row in known.items()]).decode())
+
+
+def _name(changes: "Changes", token: Token) -> str:
+    return f"{effects.step_name(changes, token)} (rows)"
+
+
+def _earlier(changes: "Changes", token: Token) -> tuple[int, dict[int, _Known]]:
+    """The mark of this step's earlier run, if it still has its place among the undos, and its rows by number."""
+    txn = token.record.txn
+    if Revisits in txn.data or effects.is_looped(changes, token):
+        for mark, undoable, rows in changes.query(
+            f"SELECT id, undoable, result {_OF_STEP}", kin.top_of(txn), _name(changes, token)
+        ):
+            known = {number: _Known(*row) for number, *row in orjson.loads(rows or "[]")}
+            return mark if undoable and not effects.is_looped(changes, token) else 0, known
+    return 0, {}
+
+
+def _numbers(digests: list[str], known: dict[int, _Known]) -> list[int]:
+    by_content = defaultdict[str, deque[int]](deque)
+    for number, row in sorted(known.items()):
+        by_content[row.digest].append(number)
+    matched = [by_content[digest].popleft() if by_content.get(digest) else None for digest in digests]
+    taken, unused = set(matched), max([len(digests) - 1, *known])
+    return [
+        number if number is not None else place if place not in taken else (unused := unused + 1)
+        for place, number in enumerate(matched)
+    ]
+
+
+def start_rows(changes: "Changes", token: Token, rows: list[str]) -> None:
+    """`MultipleResults`: the record goes on as the first row, and a new one as each other. A caller waits for all."""
+    record, earlier, caller = token.record, token.data.get(kin.Row), changes.parent(token)
+    first_seed, many = earlier.seed if earlier else token.seed, len(rows) > 1 or bool(earlier and earlier.has_siblings)
+    started: list[tuple[Token, Birth]] = []
+
+    def start(birth: Birth) -> None:
+        terms = (token.node, token.role, token.priority, caller, birth.seed)
+        twin = birth.place and changes.start_record(record.txn, changes.graph(token), rows[birth.place], *terms)
+        started.append((twin or token, birth))
+
+    fan_out(changes, token, rows, Kind.ROWS, start)
+    record.variables = rows[0]
+    changes.save(record)
+    for row, birth in started[1:] + started[:1]:
+        row.seed = birth.seed
+        row.data.put(kin.Row(effects.origin(changes.node(row)).id, birth.mark, first_seed, many))
+        changes.node(row).proceed(changes, row)
+
+
+def start_split(
+    changes: "Changes",
+    token: Token,
+    rows: list[str],
+    independent: bool,
+    failures: dict[int, Failure],
+    recheck: str | None,
+) -> None:
+    """Each row becomes a child transaction, and the token waits at the join. One in `failures` starts at `recheck`."""
+    txn, graph, children = token.record.txn, changes.graph(token), list[Token]()
+    join, first_step = graph.next[token.node]
+    assert join
+
+    def start(birth: Birth) -> int:
+        entry = recheck if recheck and birth.place in failures else first_step
+        child = changes.start_transaction(txn.own_status, txn.reference, txn, independent, seed=birth.seed)
+        child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, graph.nodes[join].works))
+        child.data.put(lifecycle.Inherits(child.status))
+        child.data.put(Entry(entry))
+        if birth.earlier:
+            child.data.put(Revisits(birth.earlier))
+        children.append(changes.start_record(child, graph, rows[birth.place], entry, token.role, token.priority))
+        return child.id
+
+    fan_out(changes, token, rows, Kind.SPLIT, start)
+    changes.move(token, join)
+    if children:
+        txn.data.put(kin.HasChildren())
+        changes.save(txn)
+        token.data.put(kin.Children(children[0].id, children[-1].id))
+        wait_for(changes, token, len(children))
+    for place, failure in failures.items():
+        changes.fail(children[place], failure, "logic")
+
+
+def wait_for(changes: "Changes", parent: Token, children: int) -> None:
+    parent.pending = children
+    changes.delay(parent, None, WAIT_KEY)
+
+
+def waits_for_earlier(changes: "Changes", token: Token) -> bool:
+    """Before a split runs again, its earlier children that are still open are aborted. Else two would do one row."""
+    if Revisits not in token.record.txn.data or effects.is_looped(changes, token):
+        return False
+    earlier = changes.txns([number for row in _earlier(changes, token)[1].values() for number in row.txns])
+    family = [member for child in earlier for member in kin.members(changes, child)]
+    independent = [one for one in family if one.root is one and kin.is_open(one)]
+    return lifecycle.abort_and_wait(changes, token, independent)

@@ -1,0 +1,347 @@
+"""The answer to "did this happen?". An effect is one step's work for one piece of business, under one key.
+
+It is known by its step (seed, process and node), its `turn` in a loop, and the `times` that it was undone or replaced.
+It has a row only if that can matter later: it can be undone, must not repeat, is in a loop or was in doubt. For any
+other step that comes again, the history says whether it was done.
+"""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import orjson
+
+from odf.core import Failure
+from odf.engine.commit.rows import Routed, Token
+from odf.engine.commit.seeds import LOOPED
+from odf.engine.commit.state import Boxed, Piece
+from odf.engine.family.kin import ancestors, is_apart, top_of
+from odf.engine.seams import Result
+from odf.store import Link
+
+if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
+    from odf.engine.definition.graph import Node
+
+UNDO = "(undo)"
+"""The node, in every graph, at which a token undoes effects."""
+
+
+class Stage(StrEnum):
+    OPEN = "open"
+    """It has not happened."""
+    DOUBT = "doubt"
+    LEFT = "left"
+    """In doubt, and passed by the author's waiver, or because it only lost its worker."""
+    DONE = "done"
+    FINAL = "final"
+    """Done, in a transaction that has completed."""
+    UNDONE = "undone"
+
+
+class Kind(StrEnum):
+    STEP = "step"
+    HANDLER = "handler"
+    """A BPMN activity that a handler undoes."""
+    SPLIT = "split"
+    ROWS = "rows"
+    """Like a split's, a row of this kind undoes nothing. It names a fan-out's rows, and is a place to start again."""
+
+
+@dataclass(slots=True)
+class Effect(Piece):
+    """Which effect the token's step is. Without this piece it is the first, and nothing is known of it."""
+
+    stored_as = "effect"
+    turn: int = 0
+    times: int = 0
+    row: int | None = None
+    done_by: str | None = None
+    """The node that did it before its record started over. No other may."""
+    stands: bool = False
+    """It is done and must not repeat, so the next attempt gives its stored result."""
+
+
+@dataclass(slots=True)
+class Doubt(Piece):
+    """The attempt with the version `claim`, at `node`, may or may not have had its effect."""
+
+    stored_as = "doubt"
+    cause: Failure
+    node: str
+    claim: int
+    since: float
+    repeatable: bool
+    undoes: bool
+    quiet: bool = False
+    """It is repeatable, and only lost its worker."""
+    waived: bool = False
+    done_before: bool = False
+    """It did happen, but for other input. The question is whether that covers this."""
+    reconciling: bool = False
+    """The next attempt asks the task's `reconcile`."""
+    failure: Failure | None = None
+    """What goes down the chain if `reconcile` can't tell."""
+
+    @property
+    def holds_up(self) -> bool:
+        """Whether an abort or an undo must wait for it."""
+        return not (self.waived or self.done_before or (self.quiet and not self.undoes))
+
+
+@dataclass(slots=True)
+class Claim(Piece):
+    """On a running step that can't simply be dropped or repeated: what the code that runs it says of it."""
+
+    stored_as = "claim"
+    repeatable: bool
+    undoes: bool
+    timeout: float | None
+
+
+@dataclass(slots=True)
+class Revisits(Piece):
+    """On a transaction whose steps may have run before: in itself, or in the `earlier` ones that it follows."""
+
+    stored_as = "revisits"
+    earlier: list[int] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class HasUndos(Piece):
+    """On a root whose family has kept something to undo."""
+
+    stored_as = "undos"
+
+
+class _Known(NamedTuple):
+    id: int
+    turn: int
+    times: int
+    stage: str
+    kind: str
+    node: str
+    holder: int | None
+    digest: str | None
+    note: str | None
+
+
+_KNOWN = f"SELECT {', '.join(_Known._fields)} FROM {{effect}} WHERE top_id = ? AND step = ?"
+_LAST_TURN = "SELECT turn FROM {effect} WHERE top_id = ? AND step = ? AND passed = 1 ORDER BY turn DESC LIMIT 1"
+_IN_HISTORY = """
+    SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
+    WHERE (r.txn_id {in} OR r.id = ?) AND h.kind = 'step.completed' AND h.process = ? AND h.step = ? LIMIT 1"""
+
+
+def key_name(token: Token) -> str:
+    """What the idempotency key is made from. An undo's seed comes from its effect's, whichever process runs it."""
+    name = f"{token.seed} {UNDO}" if token.node == UNDO else f"{token.seed} {token.process} {token.node}"
+    effect = token.data.get(Effect)
+    return f"{name} #{effect.turn}.{effect.times}" if effect and (effect.turn or effect.times) else name
+
+
+def is_to_act(token: Token) -> bool:
+    """Whether the token's next attempt runs its task. It may also route a failure, reconcile or give a result."""
+    doubt, effect = token.data.get(Doubt), token.data.get(Effect)
+    return not (Routed in token.data or (doubt and doubt.reconciling) or (effect and effect.stands))
+
+
+def step_name(changes: "Changes", token: Token) -> str:
+    return f"{token.seed} {token.process} {origin(changes.node(token)).id}"
+
+
+def origin(node: "Node") -> "Node":
+    return origin(node.stands_in_for) if node.stands_in_for else node
+
+
+def is_looped(changes: "Changes", token: Token) -> bool:
+    return token.seed.startswith(LOOPED) or origin(changes.node(token)).looped
+
+
+def digest(variables: str) -> str:
+    own = {name: value for name, value in orjson.loads(variables).items() if not name.startswith("_")}
+    return blake2b(orjson.dumps(own, option=orjson.OPT_SORT_KEYS), digest_size=12).hexdigest()
+
+
+def identify(changes: "Changes", token: Token) -> Effect:
+    """The token's effect, looked up the first time if its step can have come before."""
+    if effect := token.data.get(Effect):
+        return effect
+    effect = token.data.put(Effect())
+    changes.save(token)
+    if is_looped(changes, token):
+        _take_turn(changes, token, effect)
+    elif Revisits in token.record.txn.data:
+        if rows := _known(changes, token, ""):
+            _recall(changes, token, effect, rows)
+        elif _is_in_history(changes, token):
+            effect.done_by = token.node
+            effect.stands = not changes.node(token).repeatable and token.id == token.record_id and not is_apart(token)
+    return effect
+
+
+def _known(changes: "Changes", token: Token, condition: str) -> list[_Known]:
+    rows = changes.query(_KNOWN + condition, top_of(token.record.txn), step_name(changes, token))
+    return sorted(_Known(*row) for row in rows)
+
+
+def _take_turn(changes: "Changes", token: Token, effect: Effect) -> None:
+    """The first turn that no token has got past or is at, else a new one. So a turn that failed keeps its key."""
+    rows = _known(changes, token, " AND passed = 0")
+    taken = {row.turn for row in rows if _is_held(changes, row)}
+    if free := {row.turn for row in rows} - taken:
+        effect.turn = min(free)
+        _recall(changes, token, effect, [row for row in rows if row.turn == effect.turn])
+    else:
+        passed = changes.query(_LAST_TURN, top_of(token.record.txn), step_name(changes, token))
+        effect.turn = max([-1, *taken, *(row[0] for row in passed)]) + 1
+    if token.parent_id is None:
+        return
+    if effect.row:  # another token may come here meanwhile
+        changes.update("effect", effect.row, holder=token.id)
+    else:
+        write(changes, token, Stage.OPEN)
+
+
+def _is_held(changes: "Changes", row: _Known) -> bool:
+    holder = changes.token(row.holder) if row.holder else None
+    return bool(holder and Effect in holder.data and holder.data[Effect].row == row.id)
+
+
+def _recall(changes: "Changes", token: Token, effect: Effect, rows: list[_Known]) -> None:
+    effect.times = max(row.times for row in rows)
+    rows = [row for row in rows if row.times == effect.times]
+    if any(row.stage == Stage.UNDONE for row in rows):
+        effect.times += 1
+    elif row := next((row for row in rows if row.kind == Kind.STEP), None):
+        effect.row = row.id
+        if row.stage in (Stage.DONE, Stage.FINAL):
+            effect.done_by = row.node
+            effect.stands = row.digest is not None or not changes.graph(token).nodes[row.node].repeatable
+        elif row.stage == Stage.LEFT and row.note and (doubt := Boxed(**orjson.loads(row.note)).open()).repeatable:
+            doubt.waived, doubt.reconciling, doubt.failure = False, False, None
+            token.data.put(doubt)
+
+
+def _is_in_history(changes: "Changes", token: Token) -> bool:
+    txn = token.record.txn
+    txns = txn.data[Revisits].earlier + [txn.id] * (not is_apart(token))
+    return bool(changes.query(_IN_HISTORY, txns, token.record_id, token.process, token.node))
+
+
+def write(changes: "Changes", token: Token, stage: Stage, **columns: Any) -> int:
+    """Store the token's effect in place of its earlier row. If it was done before, it keeps its id."""
+    effect = identify(changes, token)
+    if effect.row:
+        changes.query("DELETE FROM {effect} WHERE id = ?", effect.row)
+    effect.row = effect.row if effect.row and effect.done_by else changes.number()
+    add(changes, token, effect.row, Kind.STEP, stage, **columns)
+    return effect.row
+
+
+def add(changes: "Changes", token: Token, number: int, kind: Kind, stage: Stage, **columns: Any) -> None:
+    record, effect = token.record, token.data.get(Effect) or Effect()
+    root = record.txn.root
+    row = {
+        "id": number, "kind": kind.value, "stage": stage.value, "step": step_name(changes, token), "turn": effect.turn,
+        "times": effect.times, "passed": 0, "undoable": 0, "top_id": top_of(record.txn), "root_id": root.id,
+        "txn_id": record.txn_id, "record_id": record.id, "definition": record.definition, "node": token.node,
+        "seed": token.seed, "holder": token.id, "status": record.txn.own_status, "anchor": None, "scope": "",
+        "input": None, "digest": None, "result": None, "note": None,
+    } | columns  # fmt: skip
+    if row["undoable"]:
+        row["holder"], row["anchor"] = None, next((one.id for one in list(ancestors(changes, token))[::-1]), None)
+        if HasUndos not in root.data and kind in (Kind.STEP, Kind.HANDLER):
+            root.data.put(HasUndos())
+            changes.save(root)
+    changes.add("effect", **row)
+
+
+def keep(changes: "Changes", token: Token, result: Result, given: str, found_status: str, passed: bool) -> None:
+    """The step is done. `given` was its input, and `found_status` the transaction's status before it."""
+    node, effect, claim = changes.node(token), identify(changes, token), token.data.get(Claim)
+    once = effect.stands or not (claim or node).repeatable
+    undoable = node.compensates or bool(claim and claim.undoes and node.kind == "missing")
+    if effect.row and effect.done_by and _stage_of(changes, effect.row) == Stage.FINAL:
+        changes.update("effect", effect.row, passed=int(passed))
+    elif once or node.undoes or undoable or effect.row or node.stands_in_for or is_looped(changes, token):
+        status, number = token.record.txn.own_status, effect.row if effect.done_by else None
+        write(
+            changes, token, Stage.DONE, passed=int(passed), undoable=int(undoable), status=found_status,
+            input=given if undoable else None, digest=digest(given) if once else None,
+            result=orjson.dumps(Boxed.of(result)).decode() if once or undoable else None,
+            note=status if status != found_status else None,
+            scope=node.undo_scope(changes, token, number or changes.number()) if undoable else "",
+        )  # fmt: skip
+    else:
+        return
+    _mark_passed(changes, token, effect, passed)
+
+
+def keep_skip(changes: "Changes", token: Token, skip: Result) -> None:
+    """A person has skipped a step that must not repeat."""
+    given, stored = changes.node(token).variables(token), orjson.dumps(Boxed.of(skip)).decode()
+    write(changes, token, Stage.DONE, passed=1, digest=digest(given), result=stored)
+    pass_over(changes, token)
+
+
+def pass_over(changes: "Changes", token: Token) -> None:
+    """The token goes on without the step's result, as after a skip. In a loop, that uses up the turn."""
+    if (Effect in token.data or not origin(changes.node(token)).read_only) and is_looped(changes, token):
+        effect = identify(changes, token)
+        if not effect.row:
+            write(changes, token, Stage.OPEN)
+        _mark_passed(changes, token, effect, True, force=True)
+
+
+def _mark_passed(changes: "Changes", token: Token, effect: Effect, passed: bool, force: bool = False) -> None:
+    if passed and (force or effect.times or effect.done_by) and is_looped(changes, token):
+        sql = "UPDATE {effect} SET passed = 1 WHERE top_id = ? AND step = ? AND passed = 0 AND turn = ?"
+        changes.query(sql, top_of(token.record.txn), step_name(changes, token), effect.turn)
+
+
+def _stage_of(changes: "Changes", row: int) -> str | None:
+    return next((found[0] for found in changes.query("SELECT stage FROM {effect} WHERE id = ?", row)), None)
+
+
+def renew(changes: "Changes", token: Token) -> None:
+    """From now on the step is another effect, with another key. The earlier one stays as it is."""
+    earlier = identify(changes, token)
+    token.data.put(Effect(earlier.turn, earlier.times + 1))
+    write(changes, token, Stage.OPEN)
+
+
+def any_doubt(changes: "Changes", token: Token) -> bool:
+    """Whether a step that runs beside the token's, in its transaction, is in doubt."""
+    if token.parent_id is None and token.record.txn.live == 1:
+        return False
+    sql = f"SELECT 1 FROM {{effect}} WHERE root_id = ? AND stage = '{Stage.DOUBT}' AND txn_id + 0 = ? LIMIT 1"
+    return bool(changes.query(sql, token.root_id, token.record.txn_id))
+
+
+def input_of(changes: "Changes", token: Token) -> str | None:
+    changes.flush()
+    return read_input(changes.link, token)
+
+
+def read_input(link: Link, token: Token) -> str | None:
+    """What the attempt that is in doubt was given. Parallel branches may have changed the record since."""
+    effect = token.data.get(Effect)
+    sql = f"SELECT input FROM {{effect}} WHERE id = ? AND stage IN ('{Stage.DOUBT}', '{Stage.LEFT}')"
+    given: str | None = link.value(sql, effect.row) if effect and effect.row else None
+    return given
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """A step that is done: its result, the digest of its input, and the status that it set, if any."""
+
+    result: Result
+    digest: str | None
+    status: str | None
+
+
+def read_stored(link: Link, token: Token) -> Stored | None:
+    rows = link.all("SELECT result, digest, note FROM {effect} WHERE id = ?", token.data[Effect].row or 0)
+    return next((Stored(Boxed(**orjson.loads(row[0])).open(), *row[1:]) for row in rows if row[0]), None)

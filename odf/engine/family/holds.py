@@ -1,0 +1,49 @@
+"""A family that errors hold lets its running steps finish, and starts no others."""
+
+from typing import TYPE_CHECKING
+
+from odf.engine.commit.rows import EXEMPT, HELD, PASSING, READY, RUNNING, Routed, Token, Txn
+from odf.engine.family.effects import Doubt
+from odf.engine.family.kin import Ending, lone_token
+from odf.engine.family.stopping import Stopped
+
+if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
+
+_BUSY = f"""
+    SELECT DISTINCT root_id FROM {{token}}
+    WHERE root_id {{in}} AND (state = {RUNNING} OR state = {READY} AND role IN ({EXEMPT}, {PASSING}))"""
+
+
+def hold(changes: "Changes", root: Txn, reason: str) -> None:
+    root.hold = reason
+    changes.save(root)
+    changes.watched[root.id] = root
+
+
+def lift(changes: "Changes", root: Txn) -> None:
+    root.hold = None
+    changes.save(root)
+    for token in lone_token(changes, root) or changes.tokens("t.root_id = ? AND t.state = ?", root.id, HELD):
+        if token.state == HELD:
+            changes.ready(token)
+
+
+def applies(changes: "Changes", token: Token) -> bool:
+    """If its family is held, hold this ready token too. One that is on its way to ask about a doubt goes on."""
+    if not token.record.txn.root.hold or token.role in (EXEMPT, PASSING) or Stopped in token.data:
+        return False
+    if (doubt := token.data.get(Doubt)) and (doubt.reconciling or Routed in token.data):
+        return False
+    changes.place(token, HELD)
+    return True
+
+
+def look_at_watched(changes: "Changes") -> None:
+    """Tell listeners of each held family in which nothing runs any more."""
+    watched, changes.watched = changes.watched, {}
+    roots = [root for root in watched.values() if root.hold and Ending not in root.data]
+    busy = {row[0] for row in changes.query(_BUSY, [root.id for root in roots])} if roots else set()
+    for root in roots:
+        for listener in changes.engine.listeners if root.id not in busy else ():
+            listener.quiet(changes, root)

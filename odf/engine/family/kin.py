@@ -1,0 +1,130 @@
+"""Who belongs to a family, and the state that says so."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from odf.core.transaction import FINAL
+from odf.engine.commit.rows import Token, Txn
+from odf.engine.commit.state import Lifetime, Piece
+
+if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
+
+_SUBTREE = """
+    WITH RECURSIVE below (id) AS (
+        SELECT id FROM {txn} WHERE parent_id = ? UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
+    ) SELECT id FROM below"""
+
+
+@dataclass(slots=True)
+class HasChildren(Piece):
+    """On a transaction that has been split."""
+
+    stored_as = "split"
+
+
+@dataclass(slots=True)
+class SplitFrom(Piece):
+    """On a child. `top` is its oldest ancestor, and `mark` its split's row among the effects."""
+
+    stored_as = "child"
+    parent_token: int
+    top: int
+    mark: int
+    joined: bool
+    """Whether a join follows, so that it ends there whatever its status."""
+    arrived: bool = False
+
+
+@dataclass(slots=True)
+class Children(Piece):
+    """On a token at a join: the ids of the first and last child of its split."""
+
+    stored_as = "children"
+    first: int
+    last: int
+
+
+@dataclass(slots=True)
+class Row(Piece):
+    """On a record that came of the `MultipleResults` of `step`. Its own effects are those after the row `mark`."""
+
+    stored_as = "row"
+    lifetime = Lifetime.TOKEN
+    step: str
+    mark: int
+    seed: str
+    """The one that its record began with."""
+    has_siblings: bool
+
+
+@dataclass(slots=True)
+class Ending(Piece):
+    """On each transaction that is being ended, by the transaction `by`. That one has the rest filled in."""
+
+    stored_as = "ending"
+    lifetime = Lifetime.FAILURE
+    status: str
+    by: int
+    operator: str | None = None
+    waiting: int = 0
+    """Records that have yet to come to rest."""
+    spared: int | None = None
+    """The token that outlives the others: it walks the undos, or is the handler that gave the status."""
+
+
+def top_of(txn: Txn) -> int:
+    return txn.data[SplitFrom].top if SplitFrom in txn.data else txn.id
+
+
+def members(changes: "Changes", txn: Txn) -> list[Txn]:
+    """The transaction and all that were split from it."""
+    below = changes.query(_SUBTREE, txn.id) if HasChildren in txn.data else []
+    return [txn, *changes.txns([row[0] for row in below])]
+
+
+def below(changes: "Changes", token: Token) -> list[Txn]:
+    """All that were split from the token's record."""
+    family = members(changes, token.record.txn)
+    own = {txn.id: txn for txn in family[1:] if txn.data[SplitFrom].parent_token == token.record_id}
+    for txn in sorted(family[1:], key=lambda txn: txn.id):
+        if txn.parent_id in own:
+            own[txn.id] = txn
+    return list(own.values())
+
+
+def children_of(changes: "Changes", token: Token) -> list[Txn]:
+    """Those that a token at a join waits for, or has waited for."""
+    if not (split := token.data.get(Children)):
+        return []
+    sql = "SELECT id FROM {txn} WHERE parent_id = ? AND id BETWEEN ? AND ?"
+    return changes.txns([row[0] for row in changes.query(sql, token.record.txn_id, split.first, split.last)])
+
+
+def is_open(txn: Txn) -> bool:
+    return bool(txn.live) or txn.status not in FINAL
+
+
+def records_of(changes: "Changes", txns: list[Txn]) -> list[int]:
+    return [row[0] for row in changes.query("SELECT id FROM {record} WHERE txn_id {in}", [txn.id for txn in txns])]
+
+
+def lone_token(changes: "Changes", txn: Txn) -> list[Token]:
+    """Its token, if it has just one and the commit holds that. This spares a bulk action a query for each record."""
+    token = changes.loaded(txn.id)
+    return [token] if token and not token.pending and txn.live == 1 and HasChildren not in txn.data else []
+
+
+def ancestors(changes: "Changes", token: Token) -> Iterator[Token]:
+    """The tokens above this one, through calls too."""
+    above = changes.parent(token)
+    while above:
+        yield above
+        above = changes.parent(above)
+
+
+def is_apart(token: Token) -> bool:
+    """Whether other records of its transaction go on beside its own: it is one of several rows, or was called."""
+    row = token.data.get(Row)
+    return token.parent_id is not None or bool(row and row.has_siblings)

@@ -1,0 +1,144 @@
+"""Starting over. Seeds stay as they were, so each step finds its effect again: done, undone or in doubt."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from odf.engine.commit import seeds
+from odf.engine.commit.rows import Token, Txn
+from odf.engine.commit.state import Piece
+from odf.engine.family import effects, kin, lifecycle
+from odf.engine.family.children import Entry
+from odf.engine.family.effects import Revisits, Stage
+from odf.engine.family.undo_log import Rewind
+
+if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
+    from odf.engine.definition.graph import Graph
+
+TAKEN = "input.taken"
+"""The history line that has a record's variables after a monitor has taken its input."""
+_FIRST_INPUT = f"""
+    SELECT detail FROM {{history}} WHERE record_id = ? AND kind IN ('record.started', '{TAKEN}') ORDER BY id DESC"""
+
+
+@dataclass(slots=True)
+class Passes(Piece):
+    """How often a transaction has come back to each process, the latest last. Those in `again` repeat their last."""
+
+    stored_as = "passes"
+    turns: dict[str, int] = field(default_factory=dict)
+    again: list[str] = field(default_factory=list)
+
+
+def next_seed(changes: "Changes", txn: Txn, process: str, source: Token | None = None) -> str:
+    """The seed for the transaction's next record in a process. `source` is a token of it, which may save a query."""
+    passes = _passes(changes, txn, source)
+    passes.turns[process] = passes.turns.pop(process, -1) + (process not in passes.again)
+    passes.again = [name for name in passes.again if name != process]
+    changes.save(txn)
+    return last_seed(txn, process)
+
+
+def last_seed(txn: Txn, process: str) -> str:
+    turn = txn.data[Passes].turns.get(process) if Passes in txn.data else 0
+    return seeds.derive(txn.seed, process, turn) if turn else txn.seed
+
+
+def _passes(changes: "Changes", txn: Txn, source: Token | None = None) -> Passes:
+    if Passes not in txn.data:
+        is_first = source is not None and source.record_id == txn.id
+        sql = "SELECT process FROM {record} WHERE id = ?"
+        txn.data.put(Passes({source.process if source and is_first else changes.query(sql, txn.id)[0][0]: 0}))
+    return txn.data[Passes]
+
+
+def repeat_passes(changes: "Changes", txn: Txn, after: str | None = None, but: str | None = None) -> None:
+    """The processes that the transaction has been through, or those since `after`, are to be gone through again."""
+    passes = _passes(changes, txn)
+    names = list(passes.turns)
+    passes.again = [name for name in names[names.index(after) + 1 if after in names else 0 :] if name != but]
+    txn.data.need(Revisits)
+    changes.save(txn)
+
+
+def beginning(changes: "Changes", txn: Txn, record: int, graph: "Graph") -> tuple[str | None, str]:
+    """The step and the variables that the record began with. An input that was taken is not taken again."""
+    entry = txn.data[Entry].step if Entry in txn.data and record == txn.id else None
+    return entry if entry in graph.nodes else graph.start, changes.link.value(_FIRST_INPUT, record)
+
+
+def rewind(changes: "Changes", token: Token) -> None:
+    """Make the token ready: at its step or, if steps were undone, at the first of them, with the input that it got."""
+    start, txn = token.data[Rewind].start if Rewind in token.data else None, token.record.txn
+    token.data.pop(Rewind)
+    if not start or token.id != token.record_id:
+        changes.ready(token)
+        return
+    graph, status = changes.engine.catalog.by_hash[start.definition], start.status
+    node, variables, seed, since = effects.origin(graph.nodes[start.node]).id, start.input, start.seed, start.id
+    if start.anchor and token.parent_id is None:  # deep in a BPMN process, which one token can only begin anew
+        [(definition,)] = changes.query("SELECT definition FROM {record} WHERE id = ?", start.anchor)
+        graph, since = changes.engine.catalog.by_hash[definition], start.anchor
+        (entry, variables), seed = beginning(changes, txn, start.anchor, graph), last_seed(txn, graph.name)
+        node = entry or node
+    if graph.name != token.process:
+        repeat_passes(changes, txn, after=graph.name)
+        lifecycle.set_status(changes, txn, status)  # else that process's finalizer would pass it over
+    if (row := token.data.get(kin.Row)) and row.mark >= start.id:
+        token.data.pop(kin.Row)
+    relocate(changes, token, graph, node, since)
+    token.seed, token.record.variables = seed, variables
+
+
+def start_over(changes: "Changes", token: Token) -> None:
+    """Bring a main token with nothing below it to where its record began."""
+    record, graph = token.record, changes.graph(token)
+    entry, variables = beginning(changes, record.txn, record.id, graph)
+    row = token.data.pop(kin.Row)
+    relocate(changes, token, graph, entry, 0)
+    token.seed, record.variables = row.seed if row else token.seed, variables
+
+
+def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None, since: int) -> None:
+    """Bring a main token to a node of any definition. Loops make their turns again, from the effect `since` on."""
+    txn = token.record.txn
+    txn.data.need(Revisits)
+    changes.save(txn)
+    changes.save(token.record)
+    apart = kin.is_apart(token)
+    below = kin.records_of(changes, kin.below(changes, token) if apart else kin.members(changes, txn))
+    records = [number for number in (token.record_id, *below) if since or number >= token.record_id]
+    sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND id >= ? AND record_id {in}"
+    changes.query(sql, kin.top_of(txn), since, records)
+    changes.redefine(token, graph)
+    changes.move(token, node)
+
+
+def first_undone(changes: "Changes", txn: Txn) -> set[int]:
+    """The transaction's own records in which, or below which, an effect was undone."""
+    family = {member.id: member for member in kin.members(changes, txn)}
+    sql = "SELECT DISTINCT txn_id, coalesce(anchor, record_id) FROM {effect} WHERE top_id = ? AND stage = ?"
+    records = set()
+    for number, record in changes.query(sql, kin.top_of(txn), Stage.UNDONE.value):
+        while number in family and number != txn.id:
+            child = family[number]
+            number, record = child.parent_id, child.data[kin.SplitFrom].parent_token
+        records |= {record} if number == txn.id else set()
+    return records
+
+
+def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
+    """A new transaction that goes on with an aborted one's business, and so with its effects, from this process."""
+    new = changes.start_transaction(status, old.reference, seed=old.seed)
+    passes = _passes(changes, old)
+    new.data.put(replace(passes, turns=dict(passes.turns)))
+    new.data.put(Revisits([*(old.data[Revisits].earlier if Revisits in old.data else ()), old.id]))
+    repeat_passes(changes, new, after=process)
+    sql = "UPDATE {effect} SET top_id = ?, passed = 0, undoable = 0 WHERE top_id = ?"
+    if old.parent_id is None:
+        changes.query(sql, new.id, old.id)
+    else:
+        changes.query(
+            f"{sql} AND txn_id {{in}}", new.id, kin.top_of(old), [one.id for one in kin.members(changes, old)]
+        )
+    return new

@@ -1,0 +1,154 @@
+"""The one node that undoes effects, newest first. An undo is an effect too, with its task's options and limits."""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from odf.core import Failure, TaskOutput
+from odf.engine.attempt.attempt import Attempt, Outcome
+from odf.engine.commit import seeds
+from odf.engine.commit.changes import Changes
+from odf.engine.commit.rows import EXEMPT, Token, Txn
+from odf.engine.definition.graph import Node
+from odf.engine.family import doubts, errors, kin, lifecycle, stopping, undo_log
+from odf.engine.family.effects import UNDO, Doubt, Kind
+from odf.engine.family.undo_log import Rewind, Undo, Undoing
+from odf.engine.seams import Course, Move
+
+if TYPE_CHECKING:
+    from odf.engine.engine import Engine
+
+RETRIES = 5
+
+
+def start_undoing(changes: Changes, token: Token, scope: str | None = None) -> None:
+    """Undo the transaction's finished steps, or those whose scope starts with `scope`, while `token` waits.
+
+    Without a scope, the token then has a `Rewind` if anything was undone.
+    """
+    changes.wait(token)
+    changes.spawn(token, UNDO, Undoing(scope)).role = EXEMPT
+
+
+class UndoNode(Node):
+    """Every graph has it. Its token takes one undo at a time, and ends when none is left."""
+
+    kind = "undo"
+
+    def __init__(self) -> None:
+        super().__init__(UNDO)
+        self.recoveries.append(_retry_then_ask)
+
+    def enter(self, changes: Changes, token: Token) -> None:
+        undoing = token.data[Undoing]
+        if undoing.effect or _waits_for_children(changes, token):
+            return
+        while undo := undo_log.newest(changes, token):
+            if undo.is_mark:
+                self._drop(changes, token, undo)
+            elif undo_log.has_doubts(changes, token):
+                changes.delay(token, None, doubts.wait_key(token))
+                return
+            else:
+                self._take(changes, token, undo)
+                return
+        changes.end(token, "aborted")
+        if undoing.aborts:
+            lifecycle.conclude(changes, token.record.txn)
+
+    def _take(self, changes: Changes, token: Token, undo: Undo) -> None:
+        changes.update("effect", undo.id, holder=token.id)
+        token.data[Undoing].effect = undo
+        node = self.acting(changes.engine, token)
+        token.seed, token.queue = seeds.derive(undo.seed, undo.node, undo.turn, undo.times, UNDO), node.queue
+        node.start_undo(changes, token, undo)
+
+    def _drop(self, changes: Changes, token: Token, undo: Undo) -> None:
+        undo_log.drop(changes, undo)
+        if token.data[Undoing].scope is None and (asker := changes.parent(token)):
+            _rewind_to(changes, asker, undo)
+
+    def proceed(self, changes: Changes, token: Token) -> None:
+        """This undo is done, or an operator says so."""
+        undoing = token.data[Undoing]
+        assert undoing.effect
+        changes.log("step.undone", token, undone=undoing.effect.node)
+        self._drop(changes, token, undoing.effect)
+        changes.move(token, UNDO, Undoing(undoing.scope, undoing.aborts))
+        if stopping.Stopped in token.data:
+            stopping.review(changes, token)
+
+    def acting(self, engine: "Engine", token: Token) -> Node:
+        undo = token.data[Undoing].effect if Undoing in token.data else None
+        return engine.catalog.by_hash[undo.definition].nodes[undo.node] if undo else self
+
+    def variables(self, token: Token) -> str:
+        undo = token.data[Undoing].effect if Undoing in token.data else None
+        return undo.input if undo else super().variables(token)
+
+    def execute(self, attempt: Attempt) -> TaskOutput | Awaitable[TaskOutput]:
+        if not (undo := attempt.token.data[Undoing].effect):
+            return super().execute(attempt)
+        attempt.resolve(attempt.acting.undo(attempt, undo))
+        return Undone()
+
+
+def _waits_for_children(changes: Changes, token: Token) -> bool:
+    """A parent that takes its steps back first aborts the independent children that are still open."""
+    txn, asker = token.record.txn, changes.parent(token)
+    if not asker or token.data[Undoing].scope is not None or kin.HasChildren not in txn.data:
+        return False
+    below = kin.below(changes, asker) if kin.is_apart(asker) else kin.members(changes, txn)
+    children = [one for one in below if one.root is one and one is not txn and one is not txn.root and kin.is_open(one)]
+    for child in children:
+        _rewind_below(changes, asker, child)
+    return lifecycle.abort_and_wait(changes, token, children)
+
+
+def _rewind_below(changes: Changes, asker: Token, member: Txn) -> None:
+    while member.parent_id and member.parent_id != asker.record.txn_id:
+        member = changes.txn(member.parent_id)
+    rewind = asker.data.need(Rewind)
+    if split := member.data.get(kin.SplitFrom):
+        rewind.mark = min(rewind.mark or split.mark, split.mark)
+    changes.save(asker)
+
+
+def _rewind_to(changes: Changes, asker: Token, undo: Undo) -> None:
+    rewind = asker.data.get(Rewind)
+    if undo.txn_id != asker.record.txn_id:
+        if not undo.is_mark:
+            _rewind_below(changes, asker, changes.txn(undo.txn_id))
+    elif not undo.is_mark or (rewind and (undo.kind == Kind.ROWS or (rewind.mark and undo.id >= rewind.mark))):
+        asker.data.need(Rewind).start = undo
+        changes.save(asker)
+
+
+@dataclass(slots=True)
+class Undone(Move):
+    event = None
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        changes.node(token).proceed(changes, token)
+
+
+class UndoFailed(Move):
+    """Tried again with a growing wait, if it may be repeated; then an open error, whatever the module."""
+
+    course = Course.ASKS
+
+    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
+        undoing, doubt = token.data[Undoing], token.data.get(Doubt)
+        assert outcome.failure
+        undoing.tries += 1
+        if undoing.tries <= RETRIES and (not doubt or doubt.repeatable) and outcome.failure.code != "MISSING_STEP":
+            changes.delay(token, changes.now + 2**undoing.tries)
+            return
+        node = changes.acting(token)
+        errors.open_error(changes, token, outcome.failure)
+        message = f"Undoing '{node.id}' failed: {outcome.failure.message}"
+        changes.alert("undo_failed", message, token, once_per=outcome.failure.group(node.name))
+
+
+def _retry_then_ask(attempt: Attempt, failure: Failure) -> Move:
+    return UndoFailed()

@@ -1,0 +1,173 @@
+"""Effects that can still be undone: finding the next, and where a record starts again after that."""
+
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from odf.core import values
+from odf.core.transaction import FINAL
+from odf.engine.commit.rows import Token, Txn
+from odf.engine.commit.state import Piece
+from odf.engine.family import effects, kin
+from odf.engine.family.effects import Effect, Kind, Revisits, Stage
+
+if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
+
+
+@dataclass(frozen=True, slots=True)
+class Undo:
+    """An effect's row. `anchor` is its topmost token's id, if it had any above it, and `status` what it found."""
+
+    id: int
+    kind: str
+    txn_id: int
+    record_id: int
+    definition: str
+    node: str
+    seed: str
+    turn: int
+    times: int
+    anchor: int | None
+    status: str
+    input: str
+    result: str | None
+
+    @property
+    def is_mark(self) -> bool:
+        return self.kind in (Kind.SPLIT, Kind.ROWS)
+
+    @property
+    def returned(self) -> Any:
+        """What a step's `run` returned, if that was variables."""
+        return values.unpack(orjson.loads(self.result or "{}").get("fields", {}).get("patch"))
+
+
+@dataclass(slots=True)
+class Undoing(Piece):
+    """On a token that undoes: all of its transaction's effects, or those whose scope starts with `scope`."""
+
+    stored_as = "undoing"
+    scope: str | None = None
+    aborts: bool = False
+    effect: Undo | None = None
+    tries: int = 0
+
+
+@dataclass(slots=True)
+class Rewind(Piece):
+    """On a token for which steps were undone: `start` is the first of them, or the split that led to it."""
+
+    stored_as = "rewind"
+    start: Undo | None = None
+    mark: int | None = None
+    """The oldest split from which a child was undone."""
+
+
+_COLUMNS = ", ".join(field.name for field in fields(Undo))
+_FREE = "(holder IS NULL OR holder = ? OR NOT EXISTS (SELECT 1 FROM {token} t WHERE t.id = holder))"
+_UNDER = "root_id = ? AND undoable = 1 AND id >= ? AND substr(scope, 1, ?) = ?"
+
+
+def newest(changes: "Changes", token: Token) -> Undo | None:
+    """Of the undos that this token is for, and that no other is at work on."""
+    where, parameters = _reach(changes, token)
+    order = "id" if where.startswith("root_id") else "id + 0"  # or the database may go through all effects by id
+    sql = f"SELECT {_COLUMNS} FROM {{effect}} WHERE undoable = 1 AND {where} AND {_FREE} ORDER BY {order} DESC LIMIT 1"
+    return next((Undo(*row) for row in changes.query(sql, *parameters, token.id)), None)
+
+
+def has_doubts(changes: "Changes", token: Token) -> bool:
+    """Whether a step beside those that this token undoes is in doubt, and has not merely lost its worker."""
+    undoing = token.data[Undoing]
+    if undoing.aborts or (undoing.scope or "").startswith(LATE):
+        return False
+    where, parameters = ("root_id = ?", [token.root_id]) if undoing.scope else _reach(changes, token)
+    sql = f"SELECT 1 FROM {{effect}} WHERE stage = '{Stage.DOUBT}' AND note IS NOT NULL AND {where} LIMIT 1"
+    return bool(changes.query(sql, *parameters))
+
+
+def _reach(changes: "Changes", token: Token) -> tuple[str, list[Any]]:
+    txn, undoing, asker = token.record.txn, token.data[Undoing], changes.parent(token)
+    if undoing.scope is not None:
+        return "root_id = ? AND substr(scope, 1, ?) = ?", [token.root_id, len(undoing.scope), undoing.scope]
+    if asker and kin.is_apart(asker):
+        row = asker.data.get(kin.Row)
+        records = kin.records_of(changes, [one for one in kin.below(changes, asker) if one.root is txn.root])
+        return "record_id {in} AND id > ?", [[asker.record_id, *records], row.mark if row and row.has_siblings else 0]
+    if txn.root is txn:
+        return "root_id = ?", [txn.id]
+    family = [one for one in kin.members(changes, txn) if one.root is txn.root or is_undone_with(one, txn)]
+    return "record_id {in}", [kin.records_of(changes, family)]
+
+
+def is_undone_with(member: Txn, txn: Txn) -> bool:
+    """Whether an abort of `txn` undoes this one's effects too."""
+    ending = member.data.get(kin.Ending)
+    return ending is not None and ending.by == txn.id and member.root.status not in FINAL
+
+
+def gather(changes: "Changes", root: Txn, others: list[int]) -> None:
+    """Bring the undos of independent children under their root, so that one index gives the newest of them all."""
+    changes.query("UPDATE {effect} SET root_id = ? WHERE root_id {in} AND undoable = 1", root.id, others)
+
+
+def drop(changes: "Changes", undo: Undo) -> None:
+    stage = Stage.DONE if undo.is_mark else Stage.UNDONE
+    changes.query("UPDATE {effect} SET undoable = 0, stage = ?, input = NULL WHERE id = ?", stage.value, undo.id)
+
+
+def finalize(changes: "Changes", root: Txn) -> None:
+    """The family has completed, so nothing of it is undone any more."""
+    if root.data.pop(effects.HasUndos) or kin.HasChildren in root.data:
+        sql = "UPDATE {effect} SET undoable = 0, stage = ?, input = NULL WHERE root_id = ? AND undoable = 1"
+        changes.query(sql, Stage.FINAL.value, root.id)
+
+
+# Scopes, for BPMN's compensation events
+
+LATE = "late:"
+"""Starts the scope of an effect that came after its step was stopped."""
+
+
+def keep_handled(changes: "Changes", token: Token, given: str, note: Piece) -> None:
+    """The token's activity has completed, and a handler undoes it. That gets `note` as the undo's `result`."""
+    node, effect = changes.node(token), token.data.get(Effect) or Effect()
+    if Revisits in token.record.txn.data and (node.works or not effects.is_looped(changes, token)):
+        same = f"top_id = ? AND step = ? AND kind = '{Kind.HANDLER}' AND turn = ? AND times = ? AND undoable = 1"
+        names = (kin.top_of(token.record.txn), effects.step_name(changes, token), effect.turn, effect.times)
+        changes.query(f"DELETE FROM {{effect}} WHERE {same}", *names)  # under one key it has one effect to undo
+    scope = node.undo_scope(changes, token, number := changes.number())
+    columns = {"passed": 1, "undoable": 1, "scope": scope, "input": given, "result": orjson.dumps(note).decode()}
+    effects.add(changes, token, number, Kind.HANDLER, Stage.DONE, **columns)
+
+
+def _under(token: Token, scope: str, first: int) -> tuple[object, ...]:
+    """`first` only saves time. An effect that was done before a start over is older than its scope."""
+    return token.root_id, 0 if Revisits in token.record.txn.data else first, len(scope), scope
+
+
+def move_scope(changes: "Changes", token: Token, scope: str, first: int, into: str) -> None:
+    """Put the undos under `scope`, of which `first` is the oldest, inside another."""
+    changes.query(f"UPDATE {{effect}} SET scope = ? || scope WHERE {_UNDER}", into, *_under(token, scope, first))
+
+
+def move_record(changes: "Changes", called: Token, into: str) -> None:
+    """The same for those of a Python process's record, and of its split children."""
+    records = kin.records_of(changes, [one for one in kin.below(changes, called) if one.root_id == called.root_id])
+    sql = "UPDATE {effect} SET scope = ? WHERE record_id {in} AND undoable = 1"
+    changes.query(sql, into, [called.record_id, *records])
+
+
+def drop_scope(changes: "Changes", token: Token, scope: str, first: int) -> None:
+    """A handler has undone all of these at once."""
+    sql = f"UPDATE {{effect}} SET undoable = 0, stage = '{Stage.UNDONE}', input = NULL WHERE {_UNDER}"
+    changes.query(sql, *_under(token, scope, first))
+
+
+def set_apart(changes: "Changes", token: Token, first: int) -> str | None:
+    """Give what the token's step has just done a scope of its own, if it can be undone."""
+    scope, effect = f"{LATE}{token.id}/", token.data.get(Effect)
+    sql = "UPDATE {effect} SET scope = ? WHERE record_id = ? AND undoable = 1 AND (id >= ? OR id = ?) RETURNING id"
+    return scope if changes.query(sql, scope, token.record_id, first, (effect and effect.row) or 0) else None

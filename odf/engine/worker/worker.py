@@ -1,0 +1,285 @@
+"""The worker: looks for ready work, gives it to lanes, fires timers and takes over from the dead."""
+
+import math
+import os
+import socket
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from odf.core import Failure
+from odf.engine.commit import timers
+from odf.engine.commit.changes import Changes
+from odf.engine.commit.rows import READY, STANDING
+from odf.engine.definition.catalog import unknown
+from odf.engine.engine import Engine
+from odf.engine.family.errors import read_halts
+from odf.engine.worker import upkeep
+from odf.engine.worker.lane import Lane
+from odf.engine.worker.quarantine import Quarantine
+from odf.engine.worker.watchdog import Watchdog
+from odf.store import Contention, Link, Outage
+from odf.store.database import Row
+
+T = TypeVar("T")
+POLL = 0.1
+ROLL_CALL = 0.5
+REVIEW = 60.0
+POLL_KEY = "poll"
+"""The wait key of input monitors. Their timers are not worth staying for."""
+_ANY_READY = f"SELECT 1 FROM {{token}} WHERE state = {READY} AND process = ? AND queue = ? LIMIT 1"
+# Not min(due), for which PostgreSQL reads every timer if it last saw few.
+_NEXT_DUE = """
+    SELECT (SELECT due FROM {token} WHERE due IS NOT NULL ORDER BY due LIMIT 1),
+           (SELECT due FROM {cell} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
+_WORTH_WAITING = f"""
+    SELECT (SELECT due FROM {{token}} WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
+            AND (role <> {STANDING} OR due <= ?) ORDER BY due LIMIT 1),
+           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
+
+
+@dataclass(frozen=True)
+class Shift:
+    """How long to work, and on what.
+
+    With `wait` set, work until nothing is ready or due within that many seconds: of the start, or of the present if
+    `rolling`. `limit` ends the shift after that many real seconds. `slots` caps the steps that run at once.
+    With `poll`, input monitors look at once, whatever their interval.
+    """
+
+    wait: float | None = None
+    rolling: bool = False
+    limit: float = math.inf
+    queues: Sequence[str] = ("default",)
+    slots: int | None = None
+    stop: threading.Event | None = None
+    poll: bool = True
+
+
+class Worker:
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self._elapsed = engine, engine.machine.elapsed
+        self.id = 0
+        self.lanes: list[Lane] = []
+        self.queues: Sequence[str] = ()
+        self.broken: BaseException | None = None
+        self.quarantine, self.watchdog = Quarantine(self.lanes, engine.machine), Watchdog(self)
+        self._presence = engine.database.presence()
+        self._bell = engine.machine.bell()
+        self._working = threading.Lock()
+        self._stop = threading.Event()
+        self._stopping = self._interrupted = self._crowded = False
+        self._backoff: dict[str, float] = {}
+        self._turn = 0
+        self._next_review = self._latest = -math.inf
+
+    def work(self, shift: Shift) -> None:
+        with self._working:
+            self._stopping, self._interrupted, self._stop = False, False, shift.stop or threading.Event()
+            first = not self.id
+            self._report(tuple(shift.queues))
+            if (shift.poll or first) and self._has_standing():
+                self.commit(upkeep.post_standing)
+            try:
+                self._dispatch(shift)
+            except BaseException:
+                self._interrupted = True
+                raise
+            finally:
+                self._stopping = True
+                while self._busy():
+                    self._pause(POLL)
+            if self.broken:
+                broken, self.broken = self.broken, None
+                self.close()
+                raise broken
+
+    def close(self) -> None:
+        if not self.id:
+            return
+        self._interrupted = True
+        while self.lanes:
+            self.lanes.pop().retire()
+        self.watchdog.close()
+        self.engine.on_news.remove(self._bell.set)
+        self._stop_listening()
+        try:
+            self.commit(partial(upkeep.bury, worker=self.id))
+        finally:
+            self.id, self.queues, self.watchdog = 0, (), Watchdog(self)
+            self._presence.leave()
+
+    # For lanes
+
+    def commit(self, work: Callable[[Changes], T]) -> T:
+        return self.engine.commit(work, keep_trying=self._keep_trying)
+
+    def concurrency(self, process: str) -> int:
+        graph = self.engine.catalog.graphs.get(process)
+        return (graph and graph.concurrency) or self.engine.concurrency
+
+    def lets_work(self, since: float) -> bool:
+        """A lane goes on unless the shift is over, or it has had its turn on a slot that others want."""
+        return not (self._stopping or self._stop.is_set() or (self._crowded and self._elapsed() > since + 0.25))
+
+    def cut_batches(self, process: str) -> None:
+        """Have the process's lanes commit before they start another step."""
+        for lane in self.lanes:
+            if lane.process == process:
+                lane.deadline = 0.0
+
+    def found_work(self, lane: Lane) -> None:
+        lane.seeking = False
+        if self.concurrency(lane.process) > 1:
+            self._bell.set()
+
+    def rest(self, lane: Lane) -> None:
+        if lane.seeking:
+            self._backoff[lane.process] = self._elapsed() + 0.02
+        lane.awake = lane.seeking = lane.admission.holding = False
+        self._bell.set()
+
+    # The loop
+
+    def _keep_trying(self, error: Exception, waited: float) -> bool:
+        return not (self._interrupted or self._stop.is_set()) or waited < 10
+
+    def _report(self, queues: tuple[str, ...]) -> None:
+        if not self.id:
+            self.id = self.commit(Changes.number)
+            self.engine.persist(partial(self._presence.join, self.id), self._keep_trying)
+            self.watchdog.start()
+            self.engine.on_news.append(self._bell.set)
+            self._stop_listening = self.engine.database.listen(self._bell.set)
+        if queues != self.queues:
+            self.queues = queues
+            self.commit(self._sign)
+            used = {node.queue for graph in self.engine.catalog.graphs.values() for node in graph.nodes.values()}
+            for queue in sorted(set(queues) - used - {"default"}):
+                self.engine.log.warning("This worker may stay idle: {}", unknown("queue", queue, sorted(used)))
+
+    def _sign(self, changes: Changes) -> None:
+        row = (self.id, socket.gethostname(), os.getpid(), ",".join(self.queues), changes.now)
+        update = "ON CONFLICT (id) DO UPDATE SET queues = excluded.queues"
+        changes.link.insert("worker", ("id", "host", "pid", "queues", "started"), [row], update)
+
+    def _has_standing(self) -> bool:
+        if any(graph.standing for graph in self.engine.catalog.graphs.values()):
+            return True
+        return bool(self._read("SELECT 1 FROM {cell} WHERE name = ?", upkeep.STANDING_CELL))
+
+    def _dispatch(self, shift: Shift) -> None:
+        clock = self.engine.clock
+        horizon, end, next_roll_call = clock.time() + (shift.wait or 0), self._elapsed() + shift.limit, 0.0
+        while not (self._stop.is_set() or self.broken or self._elapsed() > end):
+            self._bell.clear()
+            was_busy = self._busy()
+            if self._elapsed() >= next_roll_call:
+                self._call_roll()
+                next_roll_call = self._elapsed() + ROLL_CALL
+            self._review(clock.time())
+            ready, due = self.engine.persist(self._survey, self._keep_trying)
+            self._assign(ready, shift.slots)
+            if due <= clock.time():
+                self._fire_timers()
+                continue
+            if shift.wait is not None and not ready and not was_busy:
+                worth = _earliest(self._read(_WORTH_WAITING, horizon)[0])
+                if worth > (clock.time() + shift.wait if shift.rolling else horizon):
+                    return
+                clock.skip_to(worth)
+            self._bell.wait(max(0, min(0.02 if ready and not self._busy() else POLL, due - clock.time())))
+
+    def _review(self, now: float) -> None:
+        """At the start, each minute, and whenever the clock has gone back."""
+        if self._elapsed() >= self._next_review or now < self._latest - 1:
+            self._next_review = self._elapsed() + REVIEW
+            for review in self.engine.reviews:
+                if failure := self._try(review):
+                    self.engine.log.warning("A review of the stored limits failed: {}", failure.message)
+        self._latest = now
+
+    def _fire_timers(self) -> None:
+        """All in one commit or, if that fails, each in its own."""
+        if self._try(timers.fire_all):
+            for timer in self.commit(lambda changes: timers.due(changes.link, changes.now)):
+                if failure := self._try(partial(timers.fire, timer=timer)):
+                    self.commit(partial(timers.blame, timer=timer, failure=failure))
+
+    def _try(self, work: Callable[[Changes], None]) -> Failure | None:
+        try:
+            self.commit(work)
+        except (Contention, Outage):
+            raise
+        except Exception as error:
+            return Failure.of(error, self.engine.mask)
+        return None
+
+    def _pause(self, seconds: float) -> None:
+        self._bell.wait(seconds)
+        self._bell.clear()
+
+    def _busy(self) -> list[Lane]:
+        """The lanes that are worth staying for."""
+        return [lane for lane in self.lanes if lane.awake and not (lane.running and lane.abandoned is lane.running)]
+
+    def _survey(self) -> tuple[list[str], float]:
+        """The processes that have ready work, and the time of the next timer."""
+        with self.engine.database.read() as link:
+            due = next_due(link)
+            ready = [
+                name for name in self.engine.catalog.names if any(link.all(_ANY_READY, name, q) for q in self.queues)
+            ]
+            halted = read_halts(link, ready)
+        return [name for name in ready if name not in halted], due
+
+    def _assign(self, ready: list[str], slots: int | None) -> None:
+        busy = [lane for lane in self.lanes if lane.awake]
+        taken, seeking = Counter(lane.process for lane in busy), {lane.process for lane in busy if lane.seeking}
+        now, free = self._elapsed(), max(slots - len(busy), 0) if slots else len(ready)
+        wanting = [
+            name for name in ready
+            if taken[name] < self.concurrency(name) and name not in seeking and now >= self._backoff.get(name, 0)
+        ]  # fmt: skip
+        if wanting and free > 0:
+            self._turn += 1
+            first = self._turn % len(wanting)
+            wanting = sorted(wanting[first:] + wanting[:first], key=taken.__getitem__)
+        self._crowded = any(not taken[name] for name in wanting[free:])
+        for name in wanting[:free]:
+            lane = next((lane for lane in self.lanes if lane.process == name and not lane.awake), None)
+            if lane is None:
+                self.lanes.append(lane := Lane(self, name, self.id << upkeep.LANE_BITS | len(self.lanes)))
+            lane.wake()
+
+    def _call_roll(self) -> None:
+        running = [(lane, lane.running) for lane in self.lanes]
+        owners = {row[0] for row in self._read("SELECT DISTINCT owner FROM {token} WHERE owner > 0")}
+        signed = {row[0] for row in self._read("SELECT id FROM {worker}")}
+        for lane, claim in running:
+            if lane.owner not in owners:
+                lane.abandoned = claim
+        if self.id not in signed:
+            self.commit(self._sign)  # it was taken for dead, and is not
+        others = sorted((signed | {owner >> upkeep.LANE_BITS for owner in owners}) - {self.id})
+        for worker in self.engine.persist(partial(self._presence.dead, others), self._keep_trying) if others else ():
+            self.commit(partial(upkeep.bury, worker=worker))
+
+    def _read(self, sql: str, *parameters: object) -> list[Row]:
+        def read() -> list[Row]:
+            with self.engine.database.read() as link:
+                return link.all(sql, *parameters)
+
+        return self.engine.persist(read, self._keep_trying)
+
+
+def next_due(link: Link) -> float:
+    """The time of the next timer or alarm."""
+    return _earliest(link.all(_NEXT_DUE)[0])
+
+
+def _earliest(times: Sequence[float | None]) -> float:
+    return min((one for one in times if one is not None), default=math.inf)

@@ -1,0 +1,23 @@
+-- What happened outside, for the steps where that can matter later. `engine/family/effects.py` has the meanings.
+-- `id` orders the undos. `top_id` is the oldest ancestor of its transaction, and `holder` the token that is at it.
+CREATE TABLE {effect} (
+    id {key}, kind {text} NOT NULL, stage {text} NOT NULL, step {text} NOT NULL, turn INTEGER NOT NULL,
+    times INTEGER NOT NULL, passed INTEGER NOT NULL, undoable INTEGER NOT NULL, top_id BIGINT NOT NULL,
+    root_id BIGINT NOT NULL, txn_id BIGINT NOT NULL, record_id BIGINT NOT NULL, definition {text} NOT NULL,
+    node {text} NOT NULL, seed {text} NOT NULL, holder BIGINT, status {text} NOT NULL, anchor BIGINT,
+    scope {text} NOT NULL, digest {text}, note {text}, input {text}, result {text}
+);
+CREATE INDEX {effect_step} ON {effect} (top_id, step, passed, turn);
+CREATE INDEX {effect_undo} ON {effect} (root_id, id) WHERE undoable = 1;
+CREATE INDEX {effect_record_id} ON {effect} (record_id) WHERE undoable = 1;
+CREATE INDEX {effect_doubt} ON {effect} (root_id) WHERE stage = 'doubt';
+
+-- Steps that still run although nobody waits for them. Each keeps its slot.
+CREATE TABLE {abandoned} (token_id BIGINT NOT NULL, owner BIGINT NOT NULL, process {text} NOT NULL);
+
+ALTER TABLE {error} ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE {txn} ADD COLUMN seed {text} NOT NULL DEFAULT '';
+ALTER TABLE {token} RENAME COLUMN seed TO number_seed;
+ALTER TABLE {token} ADD COLUMN seed {text} NOT NULL DEFAULT '';
+ALTER TABLE {token} DROP COLUMN number_seed;
+DROP TABLE {undo};
