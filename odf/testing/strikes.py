@@ -73,7 +73,8 @@ class Striker:
             with suppress(UsageError):
                 self._odf.abort(attempt.transaction_uuid, by="sweep")
         outcome = inner(attempt)
-        acted = self._tally.ran(attempt, step, outcome, is_heard=kind not in ("crash", "lost reply"))
+        is_quiet = attempt.acting.repeatable and not attempt.acting.undoes  # nothing waits for it after a crash
+        acted = self._tally.ran(attempt, step, outcome, kind != "lost reply" and (kind != "crash" or is_quiet))
         if kind == "crash":
             assert self._simulation.scheduler.host
             self._simulation.kill(self._simulation.scheduler.host)

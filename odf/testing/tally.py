@@ -45,7 +45,7 @@ class Tally:
             acts[:] = [act for act in acts if act.key != key or not node.repeatable]
             if acts:
                 self._doubled[step if acts[-1].step == step else f"{acts[-1].step} and {step}"] = None
-            acts.append(_Act(step, key, attempt.transaction_uuid, node.compensates, is_heard or not _matters(attempt)))
+            acts.append(_Act(step, key, attempt.transaction_uuid, node.compensates, is_heard))
         return True
 
     def heard(self, attempt: Attempt, outcome: Outcome) -> Outcome:
@@ -79,11 +79,6 @@ class Tally:
         """An undo or an error handler that fails ends as an open error."""
         with self._odf.get(Engine).database.read() as link:
             return bool(link.value(f"SELECT 1 FROM {{token}} WHERE role = {EXEMPT} AND state = {FAILED}"))
-
-
-def _matters(attempt: Attempt) -> bool:
-    """An abort or a catch event may go past a repeatable step that has no undo."""
-    return attempt.acting.undoes or not attempt.acting.repeatable
 
 
 def _business(attempt: Attempt) -> Business:

@@ -58,8 +58,11 @@ def test_a_bot_tasks_timeout_is_caught_by_its_code(rig, workers):
 def test_no_fault_leaves_a_reservation_behind_unless_cancelling_it_fails():
     report = fault_sweep("bpmn_patterns", {"compensation": [{"card": "expired"}]})
     assert len(report.cases) > 15
-    for case in report.cases:
-        if case.faults and "/Cancel" in case.faults[-1].step and case.faults[-1].kind != "crash":
-            assert case.endings == {f"failed at {case.faults[-1].step.partition('/')[2]}": 1}
+    for case in report.cases[1:]:
+        step, kind = case.faults[-1].step.partition("/")[2], case.faults[-1].kind
+        if step.startswith("Cancel") and kind not in ("crash", "abort"):
+            assert case.endings == {f"failed at {step}": 1}
+        elif kind == "lost reply" and step in ("ReserveHotel", "Charge"):  # its catch-all waives the doubt
+            assert case.problems == [f"in doubt, and nobody is asked: compensation/{step}"]
         else:
             assert not case.problems

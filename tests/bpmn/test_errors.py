@@ -120,8 +120,8 @@ def test_a_deadline_refuses_the_result_of_a_step_that_is_still_running(rig):
     rig.commands |= {"slow": slow, "release": lambda _: timed_out.set()}
     paths = flows("start work normal", "deadline release")
     model = service("work", "slow", ResultVariable="got"), boundary("deadline", "work", timer("PT10S"))
-    rig.load(process(*model, service("release", "release"), notes("normal"), paths)).run()
-    record = rig.open().work()
+    rig.load(process(*model, service("release", "release"), notes("normal"), paths), concurrency=2).run()
+    record = rig.open(concurrency=2).work()
     assert (record.state, rig.log, "got" in record.variables) == ("completed", [], False)
 
 

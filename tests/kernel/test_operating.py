@@ -163,7 +163,7 @@ def test_recover_starts_a_new_transaction_in_the_process_where_the_old_one_ended
     trail.broken.clear()
     new = odf.recover(old)
     odf.run_until_idle()
-    assert (trail, len(set(trail.keys))) == (["A 1", "B 1", "B 1"], 3)
+    assert trail == ["A 1", "B 1", "B 1"] and trail.keys[0] != trail.keys[1] == trail.keys[2]
     found = [(one.uuid, one.status) for one in odf.transactions(reference="1")]
     assert found == [(old, "ABORTED"), (new, "PROCESSING_IN_PROGRESS")]
     with pytest.raises(UsageError, match=f"already recovered, as {new}"):

@@ -126,12 +126,10 @@ def test_the_next_record_probes_if_the_one_woken_for_it_is_aborted(begin, outsid
         outside.task("Call", down_until(outside, 10), recovery=(Retry(), CircuitBreaker("bank", 1))), rows=rows(4)
     )
     odf.run_until_idle(10)
-    odf.pause()
     clock.advance(300)
-    odf.run_until_idle()
+    odf.run_until_idle(queues=["elsewhere"])
     [woken] = odf.records(state="ready")
     odf.abort(woken.id)
-    odf.resume()
     odf.run_until_idle(5)
     assert odf.status().transactions == {"COMPLETED": 3, "ABORTED": 1}
 

@@ -98,9 +98,13 @@ def test_each_effect_stands_once_or_is_undone(start, clock, module, seed):
     assert {one.status for one in transactions} <= {"COMPLETED", "ABORTED"}
     for parent in (one for one in transactions if not one.parent_uuid):
         children = [one for one in transactions if one.parent_uuid == parent.uuid]
-        # A parent's undo takes its children's steps along, unless they are independent. Only its last split counts.
-        counted = children if world.independent else children[-2:] * (parent.status == "COMPLETED")
-        for one in (parent, *children):
-            stands = one.status == "COMPLETED" and one in (parent, *counted)
-            standing = sorted(step for uuid, step in world.effects.values() if uuid == one.uuid)
-            assert standing == world.steps[one is not parent] * stands
+        assert standing(world, [parent]) == world.steps[False] * (parent.status == "COMPLETED")
+        # A row that is split again is the same business. A parent's undo takes it along, unless it is independent.
+        for row in (children[0::2], children[1::2]):
+            stands = any(one.status == "COMPLETED" for one in (row if world.independent else row[-1:]))
+            stands &= world.independent or parent.status == "COMPLETED"
+            assert standing(world, row) == world.steps[True] * stands
+
+
+def standing(world, transactions):
+    return sorted(step for uuid, step in world.effects.values() if uuid in [one.uuid for one in transactions])

@@ -50,6 +50,8 @@ class Outcome:
     seconds: float = 0.0
     given: str | None = None
     doubt: Doubt | None = None
+    returned: bool = False
+    """Whether the step did its work, and failed only because its output can't be saved."""
     waives: bool = False
     """Whether the task's author chose this move in spite of any doubt."""
 

@@ -3,7 +3,16 @@
 import os
 from dataclasses import dataclass, replace
 
-from odf.core import BotTask, ErrorHandlingLogic, ErrorType, Failure, InDoubt, RetryRequiredException, TaskOutput
+from odf.core import (
+    BotTask,
+    ErrorHandlingLogic,
+    ErrorType,
+    Failure,
+    InDoubt,
+    RetryRequiredException,
+    TaskError,
+    TaskOutput,
+)
 from odf.core.errors import OutcomeUnknown
 from odf.core.failure import MAX_MESSAGE, MAX_TRACE, revive, text_of
 from odf.core.tasks import ProcessStopped, StandIn
@@ -60,7 +69,9 @@ def _run(attempt: Attempt) -> Outcome:
         return _postpone(attempt, 0)
     except BaseException as error:
         end_if_forked(pid, error)
-        return _handle(attempt, error, "task", built=True, returned=returned and Claim in attempt.token.data)
+        outcome = _handle(attempt, error, "task", built=True, returned=returned and Claim in attempt.token.data)
+        outcome.returned = returned
+        return outcome
 
 
 def _reconcile(attempt: Attempt) -> Outcome:
@@ -132,8 +143,16 @@ class _Logic(ErrorHandlingLogic):
             self._error = error = _in_doubt(attempt, error)
             self.failure = Failure.of(error, attempt.engine.mask)
         for recover in attempt.node.recoveries if self._recovers else ():
-            if (decision := recover(attempt, self.failure)) is not None:
+            if (decision := recover(attempt, self.failure)) is None:
+                continue
+            try:
+                for check in attempt.engine.checks:
+                    check(attempt, Outcome(attempt.move_for(decision), []))
                 return decision
+            except TaskError as refused:  # as a task's own output would be, and not as a handler that broke
+                self._error = error = refused
+                self.failure, attempt.waives = Failure.of(refused, attempt.engine.mask), False
+                break
         module: ErrorHandlingLogic = attempt.engine.container.get(ErrorHandlingLogic)  # type: ignore[type-abstract]
         return module.handle_exception(error, task)
 

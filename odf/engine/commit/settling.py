@@ -51,6 +51,8 @@ def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
             data[Mishaps].lost = 0
         if outcome.doubt:
             doubts.note(changes, token, outcome.doubt, outcome.given)
+        elif outcome.returned:
+            effects.keep_unsaved(changes, token)
         if failure:
             counts = routed.counts if routed else True
             token.attempt += counts and move.uses_attempt

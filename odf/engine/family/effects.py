@@ -279,6 +279,14 @@ def keep(changes: "Changes", token: Token, result: Result, given: str, found_sta
     _mark_passed(changes, token, effect, passed)
 
 
+def keep_unsaved(changes: "Changes", token: Token) -> None:
+    """A step without an undo has returned, and its result could not be saved. It is done, and runs again for that."""
+    effect = identify(changes, token)
+    if not (effect.done_by or Doubt in token.data or changes.node(token).read_only):
+        write(changes, token, Stage.DONE)
+        effect.done_by = token.node
+
+
 def keep_skip(changes: "Changes", token: Token, skip: Result) -> None:
     """A person has skipped a step that must not repeat."""
     given, stored = changes.node(token).variables(token), orjson.dumps(Boxed.of(skip)).decode()

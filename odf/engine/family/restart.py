@@ -86,8 +86,8 @@ def rewind(changes: "Changes", token: Token) -> None:
         lifecycle.set_status(changes, txn, status)  # else that process's finalizer would pass it over
     if (row := token.data.get(kin.Row)) and row.mark >= start.id:
         token.data.pop(kin.Row)
-    relocate(changes, token, graph, node, since)
     token.seed, token.record.variables = seed, variables
+    relocate(changes, token, graph, node, since)
 
 
 def start_over(changes: "Changes", token: Token) -> None:
@@ -95,8 +95,8 @@ def start_over(changes: "Changes", token: Token) -> None:
     record, graph = token.record, changes.graph(token)
     entry, variables = beginning(changes, record.txn, record.id, graph)
     row = token.data.pop(kin.Row)
-    relocate(changes, token, graph, entry, 0)
     token.seed, record.variables = row.seed if row else token.seed, variables
+    relocate(changes, token, graph, entry, 0)
 
 
 def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None, since: int) -> None:
@@ -129,16 +129,15 @@ def first_undone(changes: "Changes", txn: Txn) -> set[int]:
 
 def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
     """A new transaction that goes on with an aborted one's business, and so with its effects, from this process."""
+    passes, family = _passes(changes, old), [member.id for member in kin.members(changes, old)]
+    changes.flush()  # the new transaction must not be written before its first record, which shares its id
     new = changes.start_transaction(status, old.reference, seed=old.seed)
-    passes = _passes(changes, old)
     new.data.put(replace(passes, turns=dict(passes.turns)))
     new.data.put(Revisits([*(old.data[Revisits].earlier if Revisits in old.data else ()), old.id]))
     repeat_passes(changes, new, after=process)
     sql = "UPDATE {effect} SET top_id = ?, passed = 0, undoable = 0 WHERE top_id = ?"
     if old.parent_id is None:
-        changes.query(sql, new.id, old.id)
+        changes.link.run(sql, new.id, old.id)
     else:
-        changes.query(
-            f"{sql} AND txn_id {{in}}", new.id, kin.top_of(old), [one.id for one in kin.members(changes, old)]
-        )
+        changes.link.run(f"{sql} AND txn_id {{in}}", new.id, kin.top_of(old), family)
     return new
