@@ -62,7 +62,7 @@ def test_no_fault_leaves_a_reservation_behind_unless_cancelling_it_fails():
         step, kind = case.faults[-1].step.partition("/")[2], case.faults[-1].kind
         if step.startswith("Cancel") and kind not in ("crash", "abort"):
             assert case.endings == {f"failed at {step}": 1}
-        elif kind == "lost reply" and step in ("ReserveHotel", "Charge"):  # its catch-all waives the doubt
+        elif kind == "lost reply" and step == "ReserveHotel":  # its catch-all waives the doubt
             assert case.problems == [f"in doubt, and nobody is asked: compensation/{step}"]
         else:
             assert not case.problems

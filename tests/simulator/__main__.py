@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from loguru import logger
 
 from simulator.game import Game, Plan, shrink
+from simulator.reach import measure
 
 
 def verdict(seed):
@@ -30,8 +31,8 @@ def tell(seed, whole):
 
 def survey(seeds, jobs, first_only):
     began, failures, played = time.perf_counter(), defaultdict(list), 0
-    with ProcessPoolExecutor(jobs, initializer=logger.remove) as pool:
-        for seed, law, detail in pool.map(verdict, seeds, chunksize=10):
+    with ProcessPoolExecutor(jobs or None, initializer=logger.remove) as pool:
+        for seed, law, detail in pool.map(verdict, seeds, chunksize=10) if jobs != 0 else map(verdict, seeds):
             played += 1
             if law:
                 failures[law].append(seed)
@@ -48,11 +49,15 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int)
     parser.add_argument("last", type=int, nargs="?")
-    parser.add_argument("--whole", action="store_true", help="tell the story without shrinking it")
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--whole", action="store_true", help="don't shrink a story; with --reach, list what is missed")
+    parser.add_argument("--jobs", type=int, help="how many processes play; 0 for this one alone")
+    parser.add_argument("--reach", action="store_true", help="measure which of the kernel's branches are taken")
     parser.add_argument("--until-broken", action="store_true")
     options = parser.parse_args()
     logger.remove()
     if options.last is None:
         raise SystemExit(tell(options.first, options.whole))
-    raise SystemExit(survey(range(options.first, options.last + 1), options.jobs, options.until_broken))
+    seeds = range(options.first, options.last + 1)
+    raise SystemExit(
+        measure(seeds, options.whole) if options.reach else survey(seeds, options.jobs, options.until_broken)
+    )

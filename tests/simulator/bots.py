@@ -2,17 +2,35 @@
 
 from dataclasses import dataclass, field
 
-from odf.core import BotTask, BusinessError, MultipleResults, OutcomeUnknown, StepTimeout, TaskError, TaskInput
+from odf.core import (
+    BotTask,
+    BusinessError,
+    MultipleResults,
+    OutcomeUnknown,
+    SingleResult,
+    StepTimeout,
+    TaskError,
+    TaskInput,
+)
+from odf.engine import Calls, current_attempt
+from odf.store import Outage
 from odf.transaction import (
     CurrentTransaction,
+    Input,
+    InputMonitorTask,
     JoinTask,
     LogAndForgetBehavior,
     RetryTransactionBehavior,
     SplitTask,
 )
+from simulator.traps import Refusal
 from simulator.world import Entry
 
 TIMEOUT = 20
+
+
+class Session:
+    """A resource."""
 
 
 @dataclass(eq=False)
@@ -34,6 +52,11 @@ class Spec:
     """Its author lets a doubt be passed in a way that can do it twice."""
     caught: bool = False
     """Its author lets a doubt be passed, so that it may be left standing."""
+    is_command: bool = False
+    may_end: bool = False
+    """No join waits for its token, so it may end its record."""
+    poison: int = 0
+    """How many more workers it kills."""
     last_words: bool = False
     """It runs after its transaction was undone."""
 
@@ -50,6 +73,10 @@ class Spec:
     def business(self, variables):
         turns = [variables.get(name, 0) for name in (*self.counters, *["item"] * self.instanced)]
         return f"{variables['path']}:{self.step.name}" + "".join(f"#{turn}" for turn in turns)
+
+    def handled(self, variables):
+        """The business of a compensation handler, which sees its activity's result and today's other variables."""
+        return variables["lastServiceResult"][f"did_{self.name}"]
 
     def result(self, world, business):
         receipt = {f"receipt_{self.step.name}": len(world.entries[business])} if self.varies else {}
@@ -71,7 +98,11 @@ class Bot(BotTask):
     def call(self, what, act):
         """One call to a service, with the luck that it has."""
         game, world = self.game, self.world
-        luck = game.luck(self.spec)
+        if not game.simulation.scheduler.host:  # a replay
+            act()
+            self.suffer(game.chance.choice([None, "refused"]), act=lambda: None)
+            return
+        luck = "killed" if self.is_poisonous() else game.luck()
         game.tell(f"{what} {self.business}" + (f": {luck}" if luck else ""))
         world.calls.append(call := (self.business, self.spec, game.simulation.scheduler.host))
         game.laws.started(self.spec)
@@ -80,6 +111,11 @@ class Bot(BotTask):
         finally:
             world.calls.remove(call)
 
+    def is_poisonous(self):
+        if is_poisonous := self.spec.poison > 0:
+            self.spec.poison -= 1
+        return is_poisonous
+
     def suffer(self, luck, act):
         game, sleep = self.game, self.game.simulation.scheduler.sleep
         sleep(game.chance.choice([0, 0, 0, 0.01, 1]))
@@ -87,6 +123,8 @@ class Bot(BotTask):
             raise ConnectionError("the service is down")
         if luck == "declined":
             raise BusinessError("DECLINED", "the service declined")
+        if luck == "no database":
+            raise Outage("the database is out of reach")
         if luck == "later":
             self.cancel_and_retry_after(5)
         if luck in ("request lost", "reply lost", "arrives late", "killed"):
@@ -106,13 +144,36 @@ class Bot(BotTask):
 
 
 class Effect(Bot):
+    def should_run(self):
+        """Some authors look first whether it is done already."""
+        return not ("look first" in self.game.features and self.spec.varies and self.world.standing(self.business))
+
     def run(self):
         record, spec = self.record, self.spec
-        key, builds_on = record.idempotency_key, seen_done(record)
-        entry = Entry(self.business, spec, key, self.current.get().uuid, builds_on, self.repeatable)
+        key = Calls.of(current_attempt()).next_key("service") if spec.varies else record.idempotency_key
+        entry = Entry(self.business, spec, key, self.current.get().uuid, seen_done(record), self.repeatable)
         self.game.laws.about_to_act(entry)
         self.call("run", lambda: self.world.act(entry))
-        return spec.result(self.world, self.business) | ({"bad": object()} if self.game.luck_is("unstorable") else {})
+        return self.finish(spec.result(self.world, self.business))
+
+    def finish(self, result):
+        """The service has answered. There is still much that the task can do to itself."""
+        luck_is, pick = self.game.luck_is, self.game.chance.choice
+        if luck_is("unstorable") and not self.spec.is_command:
+            rows = [MultipleResults(rows) for rows in (result, [7])] if self.spec.may_end else []
+            return pick([result | {"odd": object()}, 7, *rows])
+        if luck_is("refused write"):
+            current_attempt().writes.append(Refusal(is_stale=pick([True, False])))
+        if luck_is("self-abort") and not self.spec.is_command:
+            self.current.get().status = "ABORTED"
+        if luck_is("early end") and self.spec.may_end:
+            return pick([SingleResult(), MultipleResults([])])
+        return SingleResult({**self.record, **result}) if luck_is("early end") and self.spec.may_end else result
+
+
+class Equipped(Bot):
+    def __init__(self, record: TaskInput, current: CurrentTransaction, session: Session, tries: int = 3):
+        super().__init__(record, current)
 
 
 class Undoing(Bot):
@@ -131,11 +192,20 @@ class Reconciling(Bot):
 
 class Handling(Bot):
     def handle_exception(self, logic, error):
-        if not isinstance(error, BusinessError):
+        handler, log = self.spec.handler, current_attempt().engine.log
+        if self.is_poisonous():
+            self.game.kill(self.game.simulation.scheduler.host)
+        if handler == "reword" and isinstance(error, ConnectionError):
+            error = OutcomeUnknown("NO_ANSWER", "who knows")
+        if handler == "break" and self.game.stormy:
+            raise error if self.game.chance.random() < 0.5 else TaskError("TRAP", "the handler broke")
+        if handler in ("reword", "break") or not isinstance(error, BusinessError):
             return logic.handle_exception(error, self)
-        if self.spec.handler == "forget":
-            return LogAndForgetBehavior(self.game.log, self.current).abort_transaction()
-        return RetryTransactionBehavior(self.game.log, self.current).retry_transaction(limit=2)
+        if handler == "forget":
+            return LogAndForgetBehavior(log, self.current).abort_transaction()
+        if handler == "send back":
+            return RetryTransactionBehavior(log, self.current).retry_transaction(limit=2)
+        return self.cancel_and_retry_after(5) if handler == "wait" else {}
 
 
 class Reader(Bot):
@@ -150,7 +220,8 @@ class Reader(Bot):
     def rows(self, letter):
         """The same rows each time, but not in the same order."""
         self.call("read", lambda: None)
-        rows = [{"path": f"{self.record['path']}/{self.spec.name}{letter}{row}", "items": [1, 2]} for row in (1, 2)]
+        path, items = f"{self.record['path']}/{self.spec.name}{letter}", [1, 2]
+        rows = [{"path": f"{path}1", "items": items}, {"path": f"{path}2", "items": items * (self.game.seed % 5 > 0)}]
         if "shuffle" in self.game.features and "restore" not in self.game.features:
             self.game.chance.shuffle(rows)
         return rows
@@ -161,9 +232,28 @@ class Fan(Reader):
         return MultipleResults([{**self.record, **row} for row in self.rows("f")])
 
 
+class Homeward(Reader):
+    """Ends a called process that may have fanned out. Its caller goes on with the path that it had."""
+
+    def run(self):
+        return {"path": self.record["path"].partition("/")[0], "items": [1, 2]}
+
+
+class Inbox(InputMonitorTask):
+    """It finds the orders that the game has left for it."""
+
+    game: object
+    interval = 3000
+
+    def poll(self):
+        if self.game.luck_is("refused"):
+            raise ConnectionError("the inbox is down")
+        return [Input(row["path"], row) for row in self.game.inbox]
+
+
 class Split(SplitTask, Reader):
     def split(self):
-        return self.rows("i" if self.independent else "d")
+        return self.rows("i" if self.independent else "d") if self.record["items"] else []
 
 
 class Join(JoinTask, Reader):
@@ -171,10 +261,11 @@ class Join(JoinTask, Reader):
         self.call("read", lambda: None)
 
 
-KINDS = {"effect": Effect, "reader": Reader, "fan": Fan, "split": Split, "join": Join}
+KINDS = {"effect": Effect, "reader": Reader, "fan": Fan, "homeward": Homeward, "split": Split, "join": Join}
 
 
 def task_of(game, spec, **options):
     extras = [Undoing] * spec.undoes + [Reconciling] * spec.reconciles + [Handling] * bool(spec.handler)
+    extras += [Equipped] * ("resource" in game.features)
     members = {"spec": spec, "game": game, "__module__": "bots", **spec.options, **options}
     return type(spec.name, (*extras, KINDS[spec.kind]), members)

@@ -7,26 +7,30 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from loguru import logger
-
 from odf.app.wiring import Recipe
+from odf.core import UsageError
 from odf.engine import Engine, Shift
 from odf.store import Outage
 from odf.testing.simulator import Host, Simulation
-from simulator import models, people, usecases
+from simulator import models, people, slips, usecases
+from simulator.audit import Audit
 from simulator.laws import Laws
+from simulator.traps import Traps
 from simulator.world import Broken, World
 
-LUCK = ["refused", "declined", "later", "slow", "request lost", "reply lost", "arrives late", "killed", "unstorable"]
-FAULTS = ["crash", "freeze", "outage", "clock", "restore", "redeploy", "order"]
+LUCK = ["refused", "declined", "later", "slow", "request lost", "reply lost", "arrives late", "killed", "no database"]
+BLUNDERS = ["unstorable", "refused write", "self-abort", "early end", "poison", "traps"]
+FAULTS = ["crash", "freeze", "outage", "clock", "restore", "redeploy", "shift change", "slip"]
 ODDS = (
     dict.fromkeys([*LUCK, *FAULTS, *usecases.RUNGS, *usecases.OPTIONS, *usecases.STEPS, *people.ACTIONS], 0.5)
-    | dict.fromkeys(models.BLOCKS, 0.5)
-    | {"undo": 0.8, "bpmn": 0.4, "two processes": 0.25, "restore": 0.05, "purge": 0.1, "waive": 0.2}
+    | dict.fromkeys([*models.BLOCKS, *usecases.HANDLERS, "input"], 0.5)
+    | dict.fromkeys([*BLUNDERS, "monitor", "schedule", "slip", "look first"], 0.2)
+    | {"undo": 0.8, "bpmn": 0.4, "two processes": 0.25, "restore": 0.05, "purge": 0.1, "waive": 0.2, "audit": 0.4}
     | dict.fromkeys(["freeze", "outage", "clock", "redeploy", "order", "move", "force breaker", "pause after"], 0.2)
 )
 """The share of runs in which each feature is on."""
 MOVES = 20
+YEAR = 365 * 86_400
 QUEUES = ("default", "other")
 
 
@@ -50,14 +54,14 @@ class Plan:
 
 class Game:
     def __init__(self, plan):
-        self.plan, self.seed, self.features, self.log = plan, plan.seed, plan.features, logger
+        self.plan, self.seed, self.features = plan, plan.seed, plan.features
         self.story, self.stormy, self.deaths, self.orders = [], True, 0, 0
         self.chance = random.Random(f"luck {plan.seed}")
         self.bad_luck = self.chance.choice([0.1, 0.25, 0.4])
-        self.simulation = Simulation(plan.seed)
+        self.simulation, self.staff = Simulation(plan.seed), []
         self.world = World(self.simulation, self.tell)
         self.laws, self.operator = Laws(self), people.Operator(self)
-        self.versions, self.specs, self.backup = [], {}, None
+        self.versions, self.specs, self.backup, self.inbox = [], {}, None, []
 
     def play(self):
         """The law that was broken, if any."""
@@ -84,8 +88,8 @@ class Game:
 
     # For tasks
 
-    def luck(self, spec):
-        luck = self.chance.choice(LUCK[:-1])
+    def luck(self):
+        luck = self.chance.choice(LUCK)
         return luck if self.stormy and self.chance.random() < self.bad_luck * 1.5 and luck in self.features else None
 
     def luck_is(self, luck):
@@ -118,8 +122,7 @@ class Game:
 
     def move(self, dice):
         self.hire(dice)
-        faults = [getattr(self, name) for name in ("crash", "freeze", "outage", "clock") if name in self.features]
-        faults += [getattr(self, name) for name in ("restore", "redeploy") if name in self.features]
+        faults = [getattr(self, name.replace(" ", "_")) for name in FAULTS if name in self.features]
         roll = dice.random()
         if roll < 0.08 and self.orders < 3:
             self.submit()
@@ -139,18 +142,29 @@ class Game:
         if usecase.model:
             (folder / "first.bpmn").write_text(usecase.model)
         self.usecase, self.specs = usecase, usecase.specs | self.specs
-        self.odf = self.simulation.open(Recipe(folder, {"plugins": [usecase], "concurrency": usecase.concurrency}))
+        plugins = [usecase, *[Traps(self)] * ("traps" in self.features)]
+        settings = {"plugins": plugins, "modules": [slips.Sessions], "concurrency": usecase.concurrency}
+        self.odf = self.simulation.open(Recipe(folder, settings))
         self.versions.append(self.odf)
+        if "audit" in self.features:
+            self.odf.get(Engine).listeners.append(Audit(self.world))
 
     def hire(self, dice):
-        while len(self.simulation.working) < 1 + self.seed % 2:
-            self.simulation.start_worker(dice.choice(self.versions), Shift(queues=QUEUES))
+        self.staff = [host for host in self.staff if host.alive]
+        while len(self.staff) < 1 + self.seed % 2:
+            self.staff.append(self.simulation.start_worker(dice.choice(self.versions), Shift(queues=QUEUES)))
 
     def submit(self):
         self.orders += 1
         self.tell(f"o{self.orders} is submitted")
         row = {"path": f"o{self.orders}", "items": [1, 2], "account": 1}
-        self.odf.submit("first", [row], reference="path", order_by="account" if "order" in self.features else None)
+        if "monitor" in self.features and self.features.isdisjoint(["bpmn", "order"]):
+            self.inbox.append(row)
+            self.simulation.start_worker(self.odf, Shift(wait=0, queues=["polls"]))
+            return
+        terms = {"order_by": "account"} if "order" in self.features else {"priority": self.orders % 2}
+        terms |= {"key": "path", "not_before": 2} if self.seed % 3 == 0 else {}
+        self.odf.submit("first", [row] * (1 + ("key" in terms)), reference="path", **terms)
 
     def at_a_commit(self, dice, strike):
         """Strike whichever worker is just before or after one of the next few commits."""
@@ -191,10 +205,10 @@ class Game:
     def clock(self, dice):
         """The clock is a year ahead for a while."""
         self.tell("the clock is a year ahead")
-        self.simulation.jump_clock(year := 365 * 86_400)
+        self.simulation.jump_clock(YEAR)
         self.run(dice.choice([0.5, 3]), 30)
         self.tell("the clock is corrected")
-        self.simulation.jump_clock(-year)
+        self.simulation.jump_clock(-YEAR)
 
     def restore(self, dice):
         """Every other time a backup is taken."""
@@ -220,6 +234,24 @@ class Game:
             self.deploy()
         self.crash(dice)
 
+    def shift_change(self, dice):
+        """A worker that has few slots or one queue, and that leaves by itself."""
+        shift = Shift(dice.choice([0, 30]), dice.random() < 0.5, 60, dice.choice([QUEUES, QUEUES[:1]]), slots=1)
+        self.simulation.start_worker(dice.choice(self.versions), shift)
+
+    def slip(self, dice):
+        before = self.odf.status()
+        try:
+            if dice.random() < 0.7:
+                self.simulation.open(Recipe(None, {"dataDir": self.folder}, {}, dice.choice(slips.PROCESSES)))
+            else:
+                rows, terms = dice.choice([*slips.SUBMISSIONS, ([{}], {"key": "path"})])
+                self.odf.submit("first", rows, **terms)
+        except UsageError:
+            if self.odf.status() == before:
+                return
+        self.world.fail("a mistake is refused, and changes nothing", "")
+
     def calm_down(self):
         """Faults stop, and an operator does all that is asked."""
         self.stormy = False
@@ -227,14 +259,18 @@ class Game:
         for host in self.simulation.working if len(self.versions) > 1 else ():
             self.kill(host)
         self.versions = self.versions[-1:]
-        self.hire(self.chance)
-        for _ in range(60):
+        for _ in range(100):
+            self.hire(self.chance)
             self.operator.clear_up()
-            if not self.run(400 * 86_400 if "clock" in self.features else 900, 20_000):
+            if not self.run(3000, 20_000):
                 raise Broken("workers come to rest", "they were still busy after 20,000 turns")
             self.laws.check()
-            if all(record.ended for record in self.odf.records()):
+            if all(host.alive for host in self.staff):
+                self.laws.check_limits_work()
+            if all(record.ended for record in self.odf.records()) and not self.odf.status().stranded:
                 return
+            if "clock" in self.features and any(wait.due for wait in self.odf.waits()):
+                self.simulation.jump_clock(YEAR)  # to the timers that were set by the wrong clock
 
 
 def shrink(plan, law):

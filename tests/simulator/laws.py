@@ -7,7 +7,7 @@ from simulator.bots import seen_done
 FINAL = ("COMPLETED", "ABORTED")
 EXPECTED_CODES = {
     "ConnectionError", "DECLINED", "NO_ANSWER", "TIMEOUT", "IN_DOUBT", "WorkerLost", "ALREADY_DONE", "UNAVAILABLE",
-    "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP",
+    "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP", "Outage", "StaleWrite",
 }  # fmt: skip
 
 
@@ -76,6 +76,11 @@ class Laws:
         if self.world.broken:
             raise self.world.broken
 
+    def check_limits_work(self):
+        """Long after the last fault, nothing still waits for a turn."""
+        if waits := [wait for wait in self.game.odf.waits() if wait.waits_for in ("rate", "slot")]:
+            self.world.fail("a limit lets its waiters through", waits)
+
     def forget_purged(self):
         self.transactions = {one.uuid: one for one in self.game.odf.transactions()}
 
@@ -94,8 +99,7 @@ class Laws:
             if self.must_be_undone(entry) and "ABORTED" in self.statuses(entry):
                 self.world.fail("an abort leaves nothing standing", entry.business)
         for record in self.game.odf.records(status="COMPLETED") if self.keeps_order() else ():
-            is_own_root = not record.variables["path"].rstrip("0123456789").endswith("d")
-            if record.state == "completed" and is_own_root and record.id == record.transaction:
+            if record.state == "completed" and record.id == record.transaction and "path" in record.variables:
                 self.check_all_stands(record)
 
     def check_all_stands(self, record):

@@ -3,12 +3,17 @@
 from dataclasses import replace
 from itertools import count, pairwise
 
+from odf.engine import current_attempt
+from odf.transaction import CurrentTransaction
+from simulator.bots import Equipped
+
 BLOCKS = [
     "parallel", "inclusive", "instances", "loop", "drawn loop", "retry pattern", "detour", "catch", "timer", "message",
-    "cancel", "compensation", "terminate", "call", "user task", "event sub-process",
+    "cancel", "compensation", "terminate", "call", "user task", "event sub-process", "reminder",
+    "script", "handler", "first of many",
 ]  # fmt: skip
-_REPEATING = ("instances", "loop", "drawn loop", "retry pattern", "detour")
-_LEAVING = ("catch", "timer", "message", "cancel", "compensation", "terminate", "event sub-process")
+_REPEATING = ("instances", "loop", "drawn loop", "retry pattern", "detour", "first of many")
+_LEAVING = ("catch", "timer", "message", "cancel", "compensation", "terminate", "event sub-process", "reminder")
 _CUSTOM = 'xmlns:custom="http://banklingo.com/schema/bpmn"'
 _TIMER = "<timerEventDefinition><timeDuration>PT10S</timeDuration></timerEventDefinition>"
 _MESSAGE = '<messageEventDefinition messageRef="Stop"/>'
@@ -50,15 +55,18 @@ class Modeller:
         for _ in range(3):
             kind = kind if kind in self.usecase.game.features else self.dice.choice(BLOCKS)
         unfit = (place.counters and kind in _LEAVING) or (place.instanced and kind in _REPEATING)
-        if not place.depth or unfit or not self.usecase.has(kind, 0.8):
+        if not place.depth or self.usecase.is_large or unfit or not self.usecase.has(kind, 0.8):
             return self.service(self.usecase.effect(place))
         return getattr(self, kind.replace(" ", "_").replace("-", "_"))(inner)
 
     def service(self, task):
         self.usecase.commands[task.__name__] = task
-        key = f'<custom:property name="ConnectorKey" value="{task.__name__}"/>'
+        return self.connector(task.__name__, task.__name__)
+
+    def connector(self, key, id, attributes=""):
+        key = f'<custom:property name="ConnectorKey" value="{key}"/>'
         inside = f"<extensionElements><custom:properties>{key}</custom:properties></extensionElements>"
-        return self.add("serviceTask", inside, id=task.__name__)
+        return self.add("serviceTask", inside, attributes, id)
 
     def scope(self, draw, kind="subProcess", marker="", attributes="", start=""):
         outside, self.xml = self.xml, []
@@ -81,13 +89,18 @@ class Modeller:
     def inclusive(self, place):
         return self.parallel(place, "inclusiveGateway")
 
-    def instances(self, place):
+    def instances(self, place, until=""):
         sequential = str(self.dice.random() < 0.3).lower()
         marker = (
             f'<multiInstanceLoopCharacteristics isSequential="{sequential}"><loopDataInputRef>items</loopDataInputRef>'
-            '<inputDataItem name="item"/></multiInstanceLoopCharacteristics>'
+            f'<inputDataItem name="item"/>{until}</multiInstanceLoopCharacteristics>'
         )
         return self.scope(lambda: self.sequence(replace(place, instanced=True)), marker=marker)
+
+    def first_of_many(self, place):
+        if place.counters:
+            return self.instances(place)
+        return self.instances(place, "<completionCondition>nrOfCompletedInstances > 0</completionCondition>")
 
     def turns(self, place):
         """A loop's body, which ends by counting the turn, and the condition for another."""
@@ -159,8 +172,44 @@ class Modeller:
 
     def call(self, place):
         name = f"called{next(self.ids)}"
-        self.usecase.add(name, self.usecase.steps(replace(place, depth=1, in_model=False)))
+        usecase, inside = self.usecase, replace(place, depth=1, in_model=False, is_called=True)
+        steps = usecase.steps(inside)
+        fans_out = any(spec.kind == "fan" for spec in usecase.specs.values())
+        usecase.add(name, steps + [usecase.task(usecase.spec("homeward", place))] * fans_out)
         return self.add("callActivity", attributes=f'calledElement="{name}"')
+
+    def reminder(self, place):
+        host = self.scope(lambda: self.sequence(place))
+        self.chain(self.boundary(host, _TIMER, 'cancelActivity="false"'), self.service(self.usecase.effect(place)))
+        return host
+
+    def command(self, task, method):
+        """A command that does what one method of a task does."""
+
+        def command(context):
+            bot = task(current_attempt().input(), CurrentTransaction(), *[None] * (Equipped in task.__mro__))
+            bot.business = bot.business if method == "run" else bot.spec.handled(context)
+            return bot.run() if method == "run" else bot.compensate(None)
+
+        self.usecase.commands[name := f"{method}{task.__name__}"] = command
+        return name
+
+    def plain_effect(self, place, undoes):
+        spec = self.usecase.spec("effect", place, undoes=undoes, is_command=True)
+        return spec.name, self.usecase.task(spec)
+
+    def script(self, place):
+        name, task = self.plain_effect(place, undoes=False)
+        return self.add("scriptTask", f"<script>doCmd('{self.command(task, 'run')}', {{}})</script>", id=name)
+
+    def handler(self, place):
+        """A command, and another that undoes it as its compensation handler."""
+        name, task = self.plain_effect(place, undoes=True)
+        self.connector(self.command(task, "run"), name)
+        undo = self.connector(self.command(task, "compensate"), f"Undo{name}", 'isForCompensation="true"')
+        event = self.boundary(name, "<compensateEventDefinition/>")
+        self.xml.append(f'<association sourceRef="{event}" targetRef="{undo}"/>')
+        return name
 
     def user_task(self, place):
         return self.add("userTask")

@@ -1,8 +1,20 @@
 """Operators. They are careless in all that they may do without looking, and truthful when they answer a doubt."""
 
-from odf.core import UsageError
+from odf.core import TaskError, UsageError
 
-ACTIONS = ["abort", "bulk", "correct", "recover", "pause", "skip", "move", "requeue", "force breaker", "purge"]
+ACTIONS = [
+    "abort",
+    "bulk",
+    "correct",
+    "recover",
+    "pause",
+    "skip",
+    "move",
+    "requeue",
+    "force breaker",
+    "purge",
+    "replay",
+]
 
 
 class Operator:
@@ -17,7 +29,7 @@ class Operator:
         """Whether odf took it."""
         try:
             action(*arguments, **options)
-        except UsageError as refusal:
+        except (UsageError, TaskError) as refusal:
             self.game.tell(f"operator: {said} is refused: {refusal}")
             return False
         self.game.tell(f"operator: {said}")
@@ -37,6 +49,7 @@ class Operator:
             "pause": lambda: self.do("pause", odf.pause, dice.choice(odf.processes())),
             "force breaker": lambda: self.do("breaker", dice.choice([odf.open_breaker, odf.close_breaker]), "service"),
             "purge": lambda: self.purge(),
+            "replay": lambda: self.replay(dice),
         }
         dice.choice(choices + [action for name, action in rash.items() if name in features])()
 
@@ -50,6 +63,13 @@ class Operator:
         if aborted and self.do(f"recover {(one := dice.choice(aborted)).reference}", self.odf.recover, one.uuid):
             self.game.laws.began.discard(one.reference)
 
+    def replay(self, dice):
+        """A step that only reads, or one that is not repeatable, which must be refused."""
+        errors = self.odf.errors(include_closed=True)
+        safe = [one for one in errors if one.step.startswith("Reader") or one.code == "IN_DOUBT"]
+        if safe and len(self.game.versions) == 1:
+            self.do("replay", self.odf.replay, dice.choice(safe).id, on_error=dice.choice([None, str]))
+
     def purge(self):
         self.game.laws.check_settled()
         self.do("purge", self.odf.purge, 0)
@@ -62,20 +82,25 @@ class Operator:
 
     def subject(self, error):
         """The task and the piece of business that an error is about."""
-        name = error.task.removesuffix(".compensate").rpartition(".")[2].rpartition(">")[2]
+        name = error.task.removesuffix(".compensate").rpartition(".")[2].rpartition(">")[2].removeprefix("Undo")
         spec = self.game.specs.get(name)
+        if error.step.startswith("Undo"):
+            return spec, spec.handled(error.input)
         return (spec, spec.business(error.input)) if spec and spec.kind == "effect" else (None, None)
 
     def mend(self, error, dice=None):
         """Without dice, in the way that lets the record go on."""
         odf, features, (spec, business) = self.odf, self.game.features if dice else (), self.subject(error)
-        where, is_undo = f"{error.code} of {business or error.step}", error.step == "(undo)"
-        if "correct" in features and dice.random() < 0.3:
+        where, is_undo = f"{error.code} of {business or error.step}", _is_undo(error)
+        if "correct" in features and dice.random() < 0.3 and not is_undo:
             self.do(f"correct {where}", odf.retry, error.id, set={"corrected": dice.random()})
         elif "abort" in features and dice.random() < 0.2:
             self.do(f"abort {where}", odf.abort, error.id)
-        elif "move" in features and dice.random() < 0.2 and not self.game.usecase.model:
-            self.game.laws.loosely |= self.do(f"move {where}", odf.retry, error.id, at=odf.shape(error.process).start)
+        elif "move" in features and dice.random() < 0.2:
+            start = dice.choice([odf.shape(error.process).start, error.step, "nowhere"])
+            self.game.laws.loosely |= self.do(f"move {where} to {start}", odf.retry, error.id, at=start)
+        elif "bulk" in features and dice.random() < 0.1:
+            self.do(f"settle {where} with nonsense", odf.settle, error.id, happened=False, result={"odd": 1})
         elif error.in_doubt:
             self.settle(error, spec, business, where, dice)
         elif error.code == "MISSING_STEP" or ("skip" in features and spec and dice.random() < 0.3):
@@ -94,16 +119,17 @@ class Operator:
         """Whether it happened, or `None` while that can still change."""
         if spec and self.game.cannot_tell(business):
             return None
-        return bool(spec) and bool(self.world.standing(business)) != (error.step == "(undo)")
+        return bool(spec) and bool(self.world.standing(business)) != _is_undo(error)
 
     def settle(self, error, spec, business, where, dice):
         happened, odf = self.truth(error, spec, business), self.odf
         if happened is None:
             return
-        if dice and dice.random() < 0.3:
+        if dice and dice.random() < 0.3 and not (spec and spec.is_command):
             self.do(f"{'skip' if happened else 'retry'} {where}", odf.skip if happened else odf.retry, error.id)
             return
-        result = spec.result(self.world, business) if happened and error.step != "(undo)" else None
+        result = spec.result(self.world, business) if happened and not _is_undo(error) else None
+        result = {"lastServiceResult": result} if result and spec.is_command else result
         self.do(f"settle {where}, happened={happened}", odf.settle, error.id, happened=happened, result=result)
 
     def answer(self, task, dice=None):
@@ -133,3 +159,9 @@ class Operator:
             self.mend(error)
         for task in self.odf.tasks():
             self.answer(task)
+        for stranded in self.odf.transactions(stranded=True):
+            self.do(f"abort the stranded {stranded.reference}", self.odf.abort, stranded.uuid)
+
+
+def _is_undo(error):
+    return error.step == "(undo)" or error.step.startswith("Undo")

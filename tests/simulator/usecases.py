@@ -3,7 +3,9 @@
 import random
 from dataclasses import dataclass, replace
 
-from odf.core import ManualTask, Process, Rate, When, hookimpl
+from pydantic import BaseModel
+
+from odf.core import BotTask, ManualTask, Process, Rate, When, hookimpl
 from odf.multiprocess import (
     ErrorHandlingTask,
     ErrorMonitorTask,
@@ -12,17 +14,42 @@ from odf.multiprocess import (
     FinalizeSubmissionTask,
     ProcessingMonitorTask,
 )
-from odf.recovery import CircuitBreaker, Compensate, Escalate, Fallback, Handle, Retry
-from simulator.bots import TIMEOUT, Spec, task_of
+from odf.recovery import CircuitBreaker, Compensate, Escalate, Fallback, Handle, Retry, Rung, TryAgain
+from simulator.bots import TIMEOUT, Inbox, Spec, task_of
 from simulator.models import Modeller
 
-RUNGS = ["retry", "breaker", "fallback", "compensate", "escalate", "handle", "waive"]
-OPTIONS = ["undo", "once", "reconcile", "vary", "timeout", "concurrency", "rate", "queue", "send back", "forget"]
-STEPS = ["reader", "manual", "when", "split", "independent", "fan", "shuffle", "two processes", "pause after"]
+RUNGS = ["retry", "breaker", "fallback", "compensate", "escalate", "handle", "waive", "own rung"]
+HANDLERS = ["send back", "forget", "reword", "break", "wait", "default"]
+OPTIONS = ["undo", "once", "reconcile", "vary", "timeout", "concurrency", "rate", "queue", "look first", "resource"]
+STEPS = [
+    "reader",
+    "manual",
+    "when",
+    "split",
+    "independent",
+    "fan",
+    "shuffle",
+    "two processes",
+    "pause after",
+    "schedule",
+]
 
 
 class Finalize(FinalizeSubmissionTask):
     finishes = ProcessingMonitorTask.sets
+
+
+class Order(BaseModel):
+    path: str
+
+
+class OnceMoreThenNothing(Rung):
+    def decide(self, failure, used):
+        return {} if used else TryAgain(1)
+
+
+class Tick(BotTask):
+    def run(self): ...
 
 
 @dataclass(frozen=True)
@@ -34,6 +61,7 @@ class Place:
     instanced: bool = False
     caught: bool = False
     in_model: bool = False
+    is_called: bool = False
 
 
 class UseCase:
@@ -45,14 +73,17 @@ class UseCase:
         self.specs, self.commands, self.processes, self.model = {}, {}, [], None
         self.module = self.dice.choice(["fail-fast", "persisting", "persisting", "multi-process"])
         self.concurrency = self.dice.choice([1, 2, 3])
-        self.compensates = False
+        self.compensates, self.eagerness = False, self.dice.choice([1, 1, 2])
+        inbox = [type("Inbox", (Inbox,), {"game": game})] * ("monitor" in game.features)
         if "bpmn" in game.features:
             self.model = Modeller(self).draw(Place(in_model=True))
         elif "two processes" in game.features:
-            self.add("first", [*self.steps(Place(1)), FinalizeIntakeTask])
+            self.add("first", [*inbox, *self.steps(Place(1)), FinalizeIntakeTask])
             self.add("second", [ProcessingMonitorTask, *self.steps(Place(1)), Finalize])
         else:
-            self.add("first", self.steps(Place()))
+            self.add("first", [*inbox, *self.steps(Place())])
+        if self.has("schedule", 0.3) and not self.is_edited(0.5):
+            self.processes.append(Process("ticks", [Tick], schedule="0 * * * *"))
         if self.module == "multi-process":
             handling = [ErrorMonitorTask, ErrorHandlingTask, ManualTask("decide"), FinalizeErrorHandlingTask]
             self.processes.append(Process("errors", handling))
@@ -71,20 +102,32 @@ class UseCase:
         return self.commands
 
     def has(self, feature, odds=0.5):
-        return self.dice.random() < odds and feature in self.game.features
+        return self.dice.random() < min(odds * self.eagerness, 0.8) and feature in self.game.features
 
     def is_edited(self, odds):
         return self.edits is not None and self.edits.random() < odds
 
     def add(self, name, steps):
-        self.processes.append(Process(name, steps, pause_after=2 if self.has("pause after") else None))
+        self.processes.append(
+            Process(
+                name,
+                steps,
+                input=Order if self.has("input") else None,
+                pause_after=2 if self.has("pause after") else None,
+            )
+        )
 
     def steps(self, place):
         return [step for _ in range(self.dice.randint(1, 1 + place.depth)) for step in self.block(place)] + [
             self.effect(place)
         ]
 
+    @property
+    def is_large(self):
+        return len(self.specs) > 7
+
     def block(self, place):
+        place = replace(place, depth=0) if self.is_large else place
         inner = replace(place, depth=place.depth - 1)
         if place.depth and self.has("split", 0.35):
             split = self.task(self.spec("split", place), independent=self.has("independent"))
@@ -92,16 +135,16 @@ class UseCase:
                 return [split, *self.steps(inner), self.task(self.spec("join", place))]
         if place.depth and self.has("when", 0.2):
             return [When(lambda record: record["path"].endswith("1"), [self.effect(place)], [self.effect(place)])]
-        if self.has("fan", 0.15) and not place.counters and not place.instanced and self.may_fan_out():
+        if self.has("fan", 0.15) and not place.counters and not place.instanced and self.may_fan_out(place):
             return [self.task(self.spec("fan", place))]
         if self.has("manual", 0.2):
             return [ManualTask(f"Look{len(self.specs)}")]
         step = self.task(self.spec("reader", place)) if self.has("reader", 0.2) else self.effect(place)
         return [] if self.is_edited(0.1) else [step]
 
-    def may_fan_out(self):
+    def may_fan_out(self, place):
         """A next process would take the path of whichever row came last."""
-        return "two processes" not in self.game.features and "bpmn" not in self.game.features
+        return place.is_called or "two processes" not in self.game.features
 
     def spec(self, kind, place, **fields):
         name = f"{kind.title()}{len(self.specs)}"
@@ -114,13 +157,14 @@ class UseCase:
     def effect(self, place, **fields):
         has = self.has
         spec = self.spec("effect", place, undoes=has("undo", 0.6), reconciles=has("reconcile"), **fields)
-        spec.varies = has("vary", 0.3)
+        spec.varies, spec.may_end = has("vary", 0.3), not place.in_model and not place.is_called
+        spec.poison = self.dice.choice([1, 3, 7]) * has("poison", 0.2)
         spec.options["repeatable"] = has("once") == self.is_edited(0.3)
         limits = {"timeout": TIMEOUT, "concurrency": 1, "rate": Rate(1, per=2), "queue": "other"}
         spec.options |= {name: limit for name, limit in limits.items() if has(name, 0.3) and not self.is_edited(0.5)}
         if not fields:
-            spec.handler = next((name for name in ("send back", "forget") if has(name, 0.25)), None)
-            spec.caught |= bool(spec.handler)
+            spec.handler = next((name for name in HANDLERS if has(name, 0.1)), None)
+            spec.caught |= spec.handler not in (None, "reword", "break")
             spec.options["recovery"] = self.rungs(spec, place)
         return self.task(spec)
 
@@ -138,6 +182,8 @@ class UseCase:
             rungs += [Compensate(), *[Retry(retries=2, on=Exception)] * has("retry", 0.7)]
         if has("handle", 0.2) and not place.in_model:
             rungs.append(Handle(self.effect(place, last_words=True)))
+        if has("own rung", 0.2):
+            rungs.append(OnceMoreThenNothing())
         if has("escalate", 0.3):
             rungs.append(Escalate())
         return rungs

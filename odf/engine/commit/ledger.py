@@ -181,6 +181,10 @@ class Ledger:
         if counts := sorted((*key, amount) for key, amount in self.tally.items() if amount):
             self.link.insert("tally", ("minute", "kind", "name", "amount"), counts, _ADD_UP)
 
+    def loaded_rows(self) -> dict[str, list[Token] | list[Record] | list[Txn]]:
+        """All that this commit has read or made, by table."""
+        return {"token": [*self._tokens.values()], "record": [*self._records.values()], "txn": [*self._txns.values()]}
+
     def _write(self, table: str, rows: Iterable[Token | Record | Txn]) -> None:
         new, changed = [], []
         for row in rows:

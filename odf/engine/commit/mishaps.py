@@ -45,7 +45,7 @@ def give_back(changes: Changes, token: Token) -> None:
     token.data.pop(Claim)
     changes.ready(token)
     if Stopped in token.data and token.node != UNDO:
-        stopping.review(changes, token)
+        stopping.review_soon(changes, token)
 
 
 def reject(changes: Changes, token: Token, outcome: Outcome, error: Exception) -> None:

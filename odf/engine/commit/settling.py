@@ -77,8 +77,9 @@ def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
 
 def _take_result(changes: Changes, token: Token, outcome: Outcome) -> None:
     move, doubt = outcome.move, token.data.get(Doubt)
-    if doubt and isinstance(move, Skip) and outcome.ran and not doubt.quiet and not doubt.waived:
+    if doubt and isinstance(move, Skip) and outcome.ran and doubt.holds_up:
         token.data.pop(Claim)
+        doubt.quiet = False
         doubts.ask(changes, token)  # that it should not run now says nothing of whether it ran before
         return
     if doubt and doubt.reconciling:

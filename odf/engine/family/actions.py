@@ -66,6 +66,9 @@ def skip(changes: Changes, token: Token, named: bool = True) -> None:
             raise Refused(_SETTLE_FIRST)
         settle(changes, token, happened=True)
         return
+    if stopping.has_nothing_to_run(token):
+        retry(changes, token)
+        return
     node = changes.node(token)
     if Rewind in token.data:
         raise Refused(f"steps before '{token.node}' were undone, so it can't be skipped; retry or abort instead")

@@ -169,7 +169,6 @@ def identify(changes: "Changes", token: Token) -> Effect:
     if effect := token.data.get(Effect):
         return effect
     effect = token.data.put(Effect())
-    changes.save(token)
     if is_looped(changes, token):
         _take_turn(changes, token, effect)
     elif Revisits in token.record.txn.data:
@@ -178,6 +177,7 @@ def identify(changes: "Changes", token: Token) -> Effect:
         elif _is_in_history(changes, token):
             effect.done_by = token.node
             effect.stands = not changes.node(token).repeatable and token.id == token.record_id and not is_apart(token)
+    changes.save(token)
     return effect
 
 

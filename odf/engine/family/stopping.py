@@ -119,6 +119,17 @@ def review(changes: "Changes", token: Token) -> None:
             stopping.then.open().follow(changes, parent)
 
 
+def review_soon(changes: "Changes", token: Token) -> None:
+    """The same as a timer, so that a failure in what follows harms only this record."""
+    token.data.pop(Delayed)
+    changes.wait(token, WAIT_KEY, changes.now)
+
+
+def has_nothing_to_run(token: Token) -> bool:
+    """A stopped token runs only to settle a doubt, to finish an undo, or to take a failure to the chain."""
+    return Stopped in token.data and not any(piece in token.data for piece in (Doubt, Undoing, Routed))
+
+
 def _is_at_rest(changes: "Changes", token: Token) -> bool:
     """If not, this sees to it that the token gets there."""
     doubt = token.data.get(Doubt)

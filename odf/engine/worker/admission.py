@@ -8,7 +8,7 @@ from odf.engine.commit.rows import READY, RUNNING, Routed, Token
 from odf.engine.commit.seeds import LOOPED
 from odf.engine.commit.settling import Mishaps, gates_of
 from odf.engine.definition.graph import Node
-from odf.engine.family import doubts, effects, errors, holds
+from odf.engine.family import doubts, effects, errors, holds, stopping
 from odf.engine.family.effects import UNDO, Claim, Doubt, Revisits
 
 if TYPE_CHECKING:
@@ -66,6 +66,9 @@ class Admission:
             if token.state != READY or (txn.root.hold and holds.applies(changes, token)):
                 continue
             node, data = changes.node(token), token.data
+            if data and stopping.has_nothing_to_run(token):
+                stopping.review_soon(changes, token)
+                continue
             is_plain = not (data or node.undoes or node.looped or node.stands_in_for) and node.repeatable
             claim, acts, lost = None, True, 0
             if not is_plain or token.seed[0] == LOOPED or Revisits in txn.data:

@@ -28,7 +28,7 @@ class _Clock(VirtualClock):
         return super().time() + self._scheduler.now
 
     def skip_to(self, timestamp: float) -> None:
-        self.jump(max(timestamp - self.time(), 0))
+        """Time is the scheduler's to skip, since other threads may have something to do before then."""
 
     def jump(self, seconds: float) -> None:
         self._time += seconds

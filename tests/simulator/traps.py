@@ -1,0 +1,48 @@
+"""A plugin that goes wrong inside commits, where one record's trouble could take every other along."""
+
+from dataclasses import dataclass
+
+from odf.core import TaskError, hookimpl
+from odf.engine import Gate, Listener, StaleWrite, Write
+
+
+@dataclass
+class Refusal(Write):
+    """What a step saves with its result, and the database won't take."""
+
+    is_stale: bool
+
+    def apply(self, changes, token):
+        raise StaleWrite("it has changed") if self.is_stale else TaskError("TRAP", "the database refuses it")
+
+
+class Traps(Listener, Gate):
+    def __init__(self, game):
+        self.game = game
+
+    @hookimpl
+    def odf_setup(self, engine):
+        engine.listeners.append(self)
+        engine.decorators.append(lambda builder, node: node.gates.insert(0, self))
+        engine.alarms["trap"] = self.spring
+        engine.reviews.append(self.spring)
+        engine.checks.append(self.spring)
+
+    @hookimpl
+    def odf_event(self, event):
+        self.spring()
+
+    def spring(self, *_):
+        if self.game.luck_is("traps"):
+            raise TaskError("TRAP", "the plugin has failed")
+
+    def admit(self, changes, token):
+        self.spring()
+        return True
+
+    def finished(self, changes, txn):
+        """One order's end fails for as long as the storm lasts, by whatever way it comes."""
+        if txn.reference == "o2" and self.game.stormy:
+            raise TaskError("TRAP", "the listener has failed")
+        changes.afterwards.append(self.spring)
+        changes.cell(self.game.chance.choice(["trap:1", "removed plugin:1"])).due = changes.now + 1
