@@ -65,11 +65,15 @@ class Server:
         self.stop()
         shutil.rmtree(self.folder)
 
+    @property
+    def log(self):
+        return self.folder / "log"
+
     def install(self):
         pass
 
     def start(self):
-        log = self.folder / "log"
+        log = self.log
         with log.open("ab") as output:
             self.process = subprocess.Popen(
                 self.command(), cwd=self.folder, stdout=output, stderr=output, **self.account
@@ -97,15 +101,21 @@ class Postgres(Server):
         self.durable, self._numbers = durable, itertools.count()
 
     def install(self):
+        self.make_room()
+        options = ["-D", "data", "-U", "odf", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-locale", "-N"]
+        self.run("initdb", *options)
+
+    def make_room(self):
         (self.folder / "password").write_text(self.password)
         if os.name == "posix" and os.geteuid() == 0:  # PostgreSQL refuses to run as root
             self.account = {"user": "nobody"}
             for path in (self.folder, self.folder / "password"):
                 shutil.chown(path, "nobody")
-        options = ["-D", "data", "-U", "odf", "--pwfile=password", "-A", "password", "-E", "UTF8", "--no-locale", "-N"]
-        subprocess.run(
-            [self.programs / "initdb", *options], cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account
-        )
+
+    def run(self, name, *arguments):
+        """One of PostgreSQL's programs, in the server's folder."""
+        command = [self.programs / name, *arguments]
+        subprocess.run(command, cwd=self.folder, check=True, stdout=subprocess.DEVNULL, **self.account)
 
     def command(self):
         place = ["-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
@@ -139,6 +149,31 @@ class Postgres(Server):
     def drop(self, url):
         if self.answers():  # Ctrl-C has stopped the server too
             self.sql(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+
+
+class Standby(Postgres):
+    """Streams from `primary`, starting with a copy of its files."""
+
+    def __init__(self, primary, port=None):
+        super().__init__(primary.durable)
+        self.primary, self.port = primary, port or self.port
+
+    def install(self):
+        self.make_room()
+        self.run("pg_basebackup", "-d", self.primary.url(), "-D", "data", "-R", "-c", "fast", "-N")
+
+    def make_synchronous(self):
+        """From now on the primary confirms no commit that this server lacks."""
+        self.primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'")
+        self.primary.sql("SELECT pg_reload_conf()")
+        wait_for(lambda: self.primary.sql("SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync'"))
+
+    def promote(self):
+        assert self.sql("SELECT pg_promote()") == [(True,)]
+
+    def url_of_either(self):
+        """Leads to whichever of the two servers takes writes."""
+        return self.url().replace("@", f"@127.0.0.1:{self.primary.port},") + "?target_session_attrs=read-write"
 
 
 class Broker(Server):

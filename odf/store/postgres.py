@@ -17,6 +17,8 @@ from psycopg.conninfo import make_conninfo
 
 from odf.core import Clock, UsageError
 from odf.store.database import Contention, Database, Link, Outage, Presence
+from odf.store.marks import Home
+from odf.store.postgres_home import home_of
 from odf.store.postgres_leases import Leases
 from odf.store.postgres_link import PostgresLink
 from odf.store.postgres_url import describe, read_url
@@ -108,6 +110,11 @@ class Postgres(Database):
         """By table, the rows added since its statistics were last looked at."""
         self.own_workers: set[int] = set()
         self.clock: ServerClock = ServerClock()
+        self.interrupted = 0.0
+        """When a worker of this process last lost the server, or found it again."""
+        self._home: Home | None = None
+        self._on_new_home: Callable[[], None] | None = None
+        self._looking = threading.RLock()
 
     def __str__(self) -> str:
         return describe(self._parts)
@@ -123,10 +130,28 @@ class Postgres(Database):
         try:
             raw.execute(_SESSION.format(lease=self.lease * 1000).encode(), prepare=False)
             self.clock.adjust(link)
+            self._look_around(link)
         except BaseException:
             raw.close()
             raise
         return link
+
+    def on_new_home(self, call: Callable[[], None]) -> None:
+        """Call it now, and before a new link is used whenever the URL has come to lead to other tables or history."""
+        self._on_new_home = call
+        with self.read() as link:
+            self._look_around(link)
+
+    def _look_around(self, link: Link) -> None:
+        if self._on_new_home:
+            with self._looking:
+                before, self._home = self._home, home_of(link)
+                try:
+                    if self._home != before:
+                        self._on_new_home()
+                except BaseException:
+                    self._home = before
+                    raise
 
     def prepare(self, link: Link) -> None:
         super().prepare(link)
@@ -184,17 +209,24 @@ class Postgres(Database):
         return _PARAMETER.sub(lambda found: f"${next(places)}" if found[1] else found[0], sql)
 
     def _relay(self, wake: Callable[[], None], stop: threading.Event) -> None:
+        was_connected = False
         while not stop.is_set():
+            link = None
             try:
                 link = self.connect()
                 with link.raw:
+                    if was_connected:
+                        self.interrupted = self.clock.time()
+                    was_connected = True
                     link.run("LISTEN {news}")
                     wake()
                     while not stop.is_set():
                         for _ in link.raw.notifies(timeout=1):
                             wake()
                         self.clock.adjust(link)
-            except (psycopg.Error, Outage):
+            except (psycopg.Error, Contention, Outage):
+                if link:
+                    self.interrupted = self.clock.time()
                 stop.wait(0.5)
 
 

@@ -2,6 +2,9 @@
 
 Each has a lease, which a small process beside it renews (`postgres_heartbeat`), and a session lock, which the server
 frees the moment both are gone. So a killed worker is missed at once, and a frozen or cut-off one after its lease.
+
+Whatever frees every lock at once starts each lease anew: a restart of the server, its recovery from a crashed backend,
+the promotion of a standby, and, for a worker that was struck by it too, the loss of all connections.
 """
 
 import json
@@ -13,15 +16,19 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from odf.store import postgres_heartbeat
-from odf.store.database import Outage, Presence
+from odf.store import marks, postgres_heartbeat
+from odf.store.database import Link, Outage, Presence
+from odf.store.postgres_home import TIMELINE
 
 if TYPE_CHECKING:
     from odf.store.postgres import Postgres
 
 _SECOND_LOOK = 1.0
 _NOW = "date_part('epoch', clock_timestamp())"
-_STARTED = "date_part('epoch', pg_postmaster_start_time())"
+# After a backend has crashed, the server starts again under the same postmaster, and resets its statistics.
+_STARTED = "date_part('epoch', greatest(pg_postmaster_start_time(), (SELECT stats_reset FROM pg_stat_archiver)))"
+_PROMOTION = "promotion"
+"""A cell: the server's `timeline`, and `since` when workers have known of it."""
 _TABLE = "'{lease}'::regclass::oid::integer"
 _RENEW = f"""
     INSERT INTO {{lease}} VALUES (?, {_NOW}, ?) ON CONFLICT (worker) DO UPDATE SET renewed = excluded.renewed"""
@@ -30,11 +37,10 @@ _RESIGN = "DELETE FROM {lease} WHERE worker = ?"
 _FORGET = (
     f"DELETE FROM {{lease}} WHERE renewed + seconds < {_NOW} - 86400 AND worker NOT IN (SELECT id FROM {{worker}})"
 )
-# A restart of the server frees every lock and stops every heartbeat, so it starts each lease anew.
 _SILENT = f"""
-    SELECT worker, greatest(renewed, {_STARTED}) + seconds < {_NOW}
-                   OR (renewed > {_STARTED} AND pg_try_advisory_xact_lock({_TABLE}, (worker % 2147483648)::integer))
-    FROM {{lease}} WHERE worker {{in}}"""
+    SELECT worker, greatest(renewed, anew) + seconds < {_NOW}
+                   OR (renewed > anew AND pg_try_advisory_xact_lock({_TABLE}, (worker % 2147483648)::integer))
+    FROM {{lease}}, (SELECT greatest({_STARTED}, ?::float8) AS anew) server WHERE worker {{in}}"""
 
 
 class Leases(Presence):
@@ -47,6 +53,7 @@ class Leases(Presence):
         self._worker = worker
         self._database.own_workers.add(worker)
         with self._database.read() as link:
+            self._promoted(link)
             link.run(_FORGET)
             link.run(_HOLD, worker)  # until the heartbeat has started
             link.run(_RENEW, worker, self._database.lease)
@@ -74,8 +81,22 @@ class Leases(Presence):
     def _look(self, workers: list[int]) -> tuple[list[int], list[int]]:
         """Those without a lease, and those whose lease has run out or whose lock is free."""
         with self._database.read() as link:
-            leases = dict[int, bool](link.all(_SILENT, workers))
+            anew = max(self._promoted(link), self._database.interrupted)
+            leases = dict[int, bool](link.all(_SILENT, anew, workers))
         return [one for one in workers if one not in leases], [one for one in workers if leases.get(one)]
+
+    def _promoted(self, link: Link) -> float:
+        """When a worker first found a promoted standby, or 0. The server itself does not keep that time."""
+        known = marks.read(link, _PROMOTION)
+        if self._worker and known.get("timeline") != (timeline := link.value(f"SELECT {TIMELINE}")):
+            with self._database.transaction(link):
+                link.lock_name(_PROMOTION)
+                if (known := marks.read(link, _PROMOTION)).get("timeline") != timeline:
+                    known = {"timeline": timeline, "since": link.value(f"SELECT {_NOW}") if known else 0}
+                    marks.write(link, _PROMOTION, known)
+                    if since := known["since"]:  # the old server's clock may have been ahead
+                        link.run("UPDATE {lease} SET renewed = ? WHERE renewed > ?", since, since)
+        return float(known.get("since", 0))
 
     def _start_heartbeat(self) -> None:
         self._stop_heartbeat()

@@ -5,7 +5,7 @@ import select
 import signal
 import socket
 import threading
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 
 import psutil
 import psycopg
@@ -42,16 +42,21 @@ def processes():
 
 
 class Cable:
-    """Forwards to the server. While it is cut, nothing passes and no connection closes."""
+    """Forwards to the server. While it is cut, nothing passes and no connection closes.
+
+    While it `refuses`, new connections are closed at once.
+    """
+
+    refuses = False
 
     def __init__(self, port):
-        self.whole, self._server = threading.Event(), ("127.0.0.1", port)
+        self.whole, self.server = threading.Event(), ("127.0.0.1", port)
         self.whole.set()
         self.socket = socket.create_server(("127.0.0.1", 0))
         threading.Thread(target=self._accept, daemon=True).start()
 
     def url(self, direct):
-        return direct.replace(f":{self._server[1]}/", f":{self.socket.getsockname()[1]}/")
+        return direct.replace(f":{self.server[1]}/", f":{self.socket.getsockname()[1]}/")
 
     def _accept(self):
         with suppress(OSError):
@@ -59,7 +64,10 @@ class Cable:
                 threading.Thread(target=self._pump, args=self.socket.accept()[:1], daemon=True).start()
 
     def _pump(self, client):
-        with suppress(OSError), client, socket.create_connection(self._server) as server:
+        if self.refuses:
+            client.close()
+            return
+        with suppress(OSError), client, socket.create_connection(self.server) as server:
             while True:
                 ready = select.select([client, server], [], [])[0][0]
                 self.whole.wait()
@@ -207,6 +215,83 @@ def test_a_database_that_is_down_for_longer_than_the_lease_costs_no_worker_its_r
         finish(odf)
         assert steps(odf) == [["step.completed"]]
         odf.close()
+
+
+def next_heartbeat(server):
+    renewed = "SELECT max(renewed) FROM odf_usecase_lease"
+    before = server.sql(renewed)
+    eventually(lambda: server.sql(renewed) > before)
+
+
+def promote_the_standby(server, stack):
+    standby = stack.enter_context(servers.Standby(server))
+    standby.make_synchronous()
+    next_heartbeat(server)  # later than the standby's start
+    server.crash()
+    standby.promote()
+    return standby
+
+
+def crash_a_backend(server, stack):
+    [(pid,)] = server.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'checkpointer'")
+    psutil.Process(pid).kill()
+    eventually(lambda: "reinitializing" in server.log.read_text() and server.answers())
+    return server
+
+
+def outlast_roll_calls():
+    """Wait for longer than a worker takes to look twice at a free lock, and bury its owner."""
+    threading.Event().wait(3)
+
+
+@pytest.mark.parametrize("fault", [promote_the_standby, crash_a_backend])
+def test_a_worker_that_is_late_to_find_the_server_again_keeps_its_record(start, workers, fault):
+    with ExitStack() as stack:
+        server = stack.enter_context(servers.Postgres())
+        cable = Cable(server.port)
+        stack.enter_context(cable.socket)
+        with start(*processes(), clock=None, databaseUrl=server.url()) as odf:
+            late = busy_worker(odf, workers, lease=30, databaseUrl=cable.url(server.url()))
+        next_heartbeat(server)
+        cable.refuses = True
+        server = fault(server, stack)
+        other = helper(workers, databaseUrl=server.url())
+        eventually(lambda: server.sql(f"SELECT 1 FROM odf_usecase_worker WHERE pid = {other.pid}"))
+        outlast_roll_calls()
+        cable.server, cable.refuses = ("127.0.0.1", server.port), False
+        note(f"go{late.pid}")
+        odf = stack.enter_context(start(*processes(), clock=None, databaseUrl=server.url()))
+        finish(odf)
+        assert (steps(odf), notes("began")) == ([["step.completed"]], [late.pid])
+
+
+def test_workers_whose_connections_all_break_do_not_bury_each_other(odf, workers, cable, postgres, postgres_url):
+    late = busy_worker(odf, workers, lease=30, databaseUrl=cable.url(postgres_url))
+    helper(workers)
+    eventually(lambda: len(odf.status().workers) == 2)
+    outlast_roll_calls()
+    cable.refuses = True
+    sessions = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    postgres.sql(f"SELECT pg_terminate_backend(pid) {sessions}", postgres_url)
+    outlast_roll_calls()
+    cable.refuses = False
+    note(f"go{late.pid}")
+    finish(odf)
+    assert (steps(odf), notes("began")) == ([["step.completed"]], [late.pid])
+
+
+def test_a_worker_that_died_with_the_primary_loses_its_record_after_the_lease(start, workers):
+    with ExitStack() as stack:
+        server = stack.enter_context(servers.Postgres())
+        with start(*processes(), clock=None, databaseUrl=server.url()) as odf:
+            first = busy_worker(odf, workers, lease=2, databaseUrl=server.url())
+        server = promote_the_standby(server, stack)
+        first.kill()
+        server.sql("UPDATE odf_usecase_lease SET renewed = renewed + 3600")  # the old server's clock was ahead
+        helper(workers, databaseUrl=server.url())
+        odf = stack.enter_context(start(*processes(), clock=None, databaseUrl=server.url()))
+        finish(odf)
+        assert steps(odf) == [["step.lost", "step.completed"]]
 
 
 def test_a_session_that_is_frozen_inside_a_commit_loses_its_locks(start):
