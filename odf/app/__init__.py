@@ -20,6 +20,7 @@ from odf.app.models import (
     Wait,
     WorkerInfo,
 )
+from odf.app.steps_to_check import StepToCheck
 from odf.engine import Submission
 from odf.manual import InvalidAnswer
 
@@ -40,6 +41,7 @@ __all__ = [
     "Shape",
     "ShapeStep",
     "Status",
+    "StepToCheck",
     "Story",
     "Submission",
     "Wait",

@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from odf.app.copies import Copies
 from odf.app.facet import listed, operator
 from odf.app.housekeeping import Housekeeping
 from odf.app.messaging import Messaging
-from odf.app.moving import Moving
 from odf.app.operating import Operating
 from odf.app.scheduling import Scheduling
 from odf.app.wiring import Recipe, assemble
@@ -22,7 +22,7 @@ from odf.engine import Engine, Shift, Submission, Terms, Worker, intake
 T = TypeVar("T")
 
 
-class Odf(Operating, Messaging, Housekeeping, Moving, Scheduling):
+class Odf(Operating, Messaging, Housekeeping, Copies, Scheduling):
     """A loaded use case and its database. It is safe to share between threads."""
 
     def __init__(self, engine: Engine) -> None:

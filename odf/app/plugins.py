@@ -22,6 +22,7 @@ BUILT_IN = [
     "odf.secrets.plugin",
     "odf.retention.plugin",
     "odf.bpmn.plugin",
+    "odf.app.restores",
 ]
 
 

@@ -7,27 +7,29 @@ from contextlib import closing
 from pathlib import Path
 
 from odf.core import UsageError
+from odf.store.marks import mark_backup
 from odf.store.sqlite import Sqlite
 
 
-def back_up(database: Sqlite, path: Path) -> None:
-    """`path` appears whole, checked and synced, or not at all. Only its owner can read it."""
+def back_up(database: Sqlite, path: Path, now: float) -> None:
+    """`path` appears whole, checked, marked and synced, or not at all. Only its owner can read it."""
     if os.path.lexists(path):
         raise UsageError(f"{path} exists already; give the backup a new name")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".odf-backup-") as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
-            _write(database, draft)
+            _write(database, draft, now)
             draft.rename(path)
     except (OSError, sqlite3.Error) as error:
         raise UsageError(f"can't write the backup {path}: {getattr(error, 'strerror', error)}") from None
 
 
-def _write(database: Sqlite, draft: Path) -> None:
+def _write(database: Sqlite, draft: Path, now: float) -> None:
     with closing(database.connect().raw) as source, closing(sqlite3.connect(draft)) as copy:
         copy.execute("PRAGMA synchronous = FULL")
         source.backup(copy)  # in one step, which is one read transaction and holds up no writer
         [(verdict,)] = copy.execute("PRAGMA integrity_check(1)")
-    if verdict != "ok":
-        raise UsageError(f"no backup was made, because {database} is damaged: {verdict}")
+        if verdict != "ok":
+            raise UsageError(f"no backup was made, because {database} is damaged: {verdict}")
+        mark_backup(copy, now)

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from hashlib import blake2b
 
 from odf.core import UsageError
-from odf.store import migrations
+from odf.store import marks, migrations
 from odf.store.database import Link, Row, storable
+from odf.store.postgres_home import home_of
 
 _OF_THE_PLACE = ("meta", "worker", "lease", "abandoned")
 _IN_USE = "SELECT 1 FROM {txn} UNION ALL SELECT 1 FROM {history} UNION ALL SELECT 1 FROM {worker} LIMIT 1"
@@ -22,6 +23,8 @@ def transfer(source: Link, target: Link) -> dict[str, int]:
     counts = dict(_carry(table, source, target) for table in migrations.tables() if table not in _OF_THE_PLACE)
     target.run("UPDATE {meta} SET salt = ?", source.value("SELECT salt FROM {meta}"))  # so ids and keys stay the same
     target.skip_numbers(source.highest_number())
+    if home := home_of(target):
+        marks.write(target, marks.HOME, home)
     return counts
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
 
 import pytest
 from click.testing import CliRunner
@@ -154,6 +155,68 @@ def test_a_copy_that_arrives_changed_is_taken_back_whole(start, busy, postgres, 
     with pytest.raises(UsageError, match=f"nothing was copied.*{table}"):
         busy.copy(postgres_url)
     assert (there.status().transactions, there.repository(Payment).find()) == ({}, [])
+    assert len(busy.submit("orders", [{"kind": "plain"}])) == 1
+
+
+def test_a_moved_database_can_only_be_read(start, busy, postgres, postgres_url):
+    opened_before = start(ORDERS)
+    busy.copy(postgres_url)
+    before = everything(busy)
+    for odf in (busy, opened_before, start(ORDERS, retention="90d")):
+        for change in (
+            odf.run_until_idle,
+            odf.pause,
+            partial(odf.submit, "orders", [{"kind": "plain"}]),
+            partial(odf.complete, odf.tasks()[0].id, {}),
+            partial(odf.abort, odf.errors()[0].id),
+            partial(odf.repository(Rate).create, Rate(name="new", value=1)),
+            partial(odf.copy, postgres_url),
+        ):
+            with pytest.raises(UsageError, match=r"was moved to postgresql://odf@127.*odf take-back") as refusal:
+                change()
+            assert postgres.password not in str(refusal.value)
+    assert everything(busy) == before
+
+
+def test_a_move_that_is_given_up_leaves_the_source_paused_until_resume(busy, postgres_url):
+    with pytest.raises(UsageError, match="nothing to take back"):
+        busy.take_back()
+    busy.copy(postgres_url)
+    busy.take_back()
+    busy.run_until_idle()
+    assert "taken back" in busy.status().processes["orders"].reason
+    completed = busy.status().transactions["COMPLETED"]
+    busy.resume()
+    busy.run_until_idle()
+    assert busy.status().transactions["COMPLETED"] == completed + 3
+
+
+@pytest.mark.parametrize(
+    ("at_commit", "is_usable"), [("RAISE ''no''", True), ("PERFORM pg_terminate_backend(pg_backend_pid())", False)]
+)
+def test_a_copy_whose_commit_fails_frees_the_source_only_if_that_is_certain(
+    start, busy, postgres, postgres_url, at_commit, is_usable
+):
+    start(ORDERS, databaseUrl=postgres_url)
+    spoil = f"""
+        CREATE FUNCTION spoil() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN {at_commit}; RETURN NEW; END';
+        CREATE CONSTRAINT TRIGGER spoil AFTER INSERT ON odf_usecase_record INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION spoil()"""
+    postgres.sql(spoil, postgres_url)
+    with pytest.raises(UsageError, match="nothing was copied" if is_usable else "not known whether the copy arrived"):
+        busy.copy(postgres_url)
+    if not is_usable:
+        with pytest.raises(UsageError, match="was moved"):
+            busy.pause()
+        busy.take_back()
+    assert len(busy.submit("orders", [{"kind": "plain"}])) == 1
+
+
+def test_a_dump_of_a_copy_that_was_never_opened_starts_paused(start, busy, postgres, postgres_url):
+    busy.copy(postgres_url)
+    postgres.run("pg_dump", "--format=custom", "--file=dump", postgres_url)
+    postgres.run("pg_restore", f"--dbname={(restored := postgres.create())}", "dump")
+    assert start(ORDERS, databaseUrl=restored).status().processes["orders"].state == "paused"
 
 
 def test_a_backup_taken_under_load_is_whole_and_goes_on(start, tmp_path):
@@ -169,6 +232,7 @@ def test_a_backup_taken_under_load_is_whole_and_goes_on(start, tmp_path):
     with closing(sqlite3.connect(file)) as raw:
         assert raw.execute("PRAGMA journal_mode").fetchall() == [("wal",)]
     restored = start(ORDERS, databaseUrl=f"sqlite:///{file}")
+    restored.resume()
     restored.run_until_idle()
     assert restored.status().transactions == {"COMPLETED": 1500}
     assert len(restored.repository(Payment).find()) == 500
@@ -203,3 +267,4 @@ def test_the_commands(tmp_path, postgres, postgres_url):
     assert json.loads(odf("backup", tmp_path / "b.db", "--json"))["bytes"] == (tmp_path / "b.db").stat().st_size
     assert "Copied and checked" in odf("copy", postgres_url)
     assert odf("tasks", "--json", "-D", f"databaseUrl={postgres_url}") == odf("tasks", "--json") != "[]\n"
+    assert "in use again" in odf("take-back")
