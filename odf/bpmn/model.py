@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from odf.bpmn.state import Joining, Run
+from odf.bpmn.state import Joining, Journal, Run
 from odf.core import values
-from odf.engine import Attempt, Changes, Graph, Locals, Node, Sequel, Token, effects, kin
+from odf.engine import Attempt, Changes, Graph, Locals, Node, Sequel, Token, effects, kin, seeds
 
 if TYPE_CHECKING:
     from odf.bpmn.catching import Watcher
@@ -68,11 +68,19 @@ class Element(Node):
         """The activity has done its work, which an operator's skip doesn't claim."""
         if self.compensator:
             self.compensator.keep(changes, token, results or {})
+            effects.pass_over(changes, token)
         self.proceed(changes, token)
+
+    def seed_below(self, changes: Changes, token: Token) -> str:
+        """Once a handler has undone a sub-process or a call, all inside it is to be done anew."""
+        seed = super().seed_below(changes, token)
+        effect = effects.identify(changes, token) if self.compensator else effects.Effect()
+        return seeds.derive(seed, self.id, effect.turn, effect.times) if effect.turn or effect.times else seed
 
     def completed_late(self, changes: Changes, token: Token, patch: values.Variables) -> None:
         if self.compensator:
             self.compensator.keep(changes, token, patch)
+        token.data.pop(Journal)
 
     def undo_scope(self, changes: Changes, token: Token, effect: int) -> str:
         """The scopes around it remember the oldest undo, to find them all quickly."""

@@ -4,6 +4,8 @@ A script can't call back into Python. It stops at each command; the command runs
 script runs again from its start with the results so far.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from struct import unpack
 from typing import Any
@@ -16,7 +18,7 @@ from odf.bpmn.model import Element
 from odf.bpmn.sandbox import Sandbox, Script
 from odf.bpmn.state import Journal, Phase
 from odf.bpmn.variables import Edit, catch_up
-from odf.core import Failure, RetryRequiredException, values
+from odf.core import Failure, OutcomeUnknown, RetryRequiredException, values
 from odf.engine import Attempt, Changes, Move, Outcome, Participant, Token, Write, effects
 from odf.store import Contention, Outage
 
@@ -31,11 +33,36 @@ class Called(Move):
     journal: Journal
     command: str
     event = None
+    is_part = True
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         token.data.put(self.journal)
         changes.log("command.completed", token, message=self.command)
         changes.ready(token)
+
+
+@dataclass(slots=True)
+class _Keep(Write):
+    journal: Journal
+
+    def apply(self, changes: Changes, token: Token) -> None:
+        token.data.put(self.journal)
+
+
+@dataclass(slots=True)
+class _Waived(Write):
+    code: str
+
+    def apply(self, changes: Changes, token: Token) -> None:
+        changes.log("effect.waived", token, code=self.code, message="the script caught an unknown outcome, and went on")
+
+
+def note_result(token: Token, result: values.Variables) -> None:
+    """The command whose outcome was unknown did happen. Without one, the script repeats its last under its key."""
+    calls = token.data[Journal].calls if Journal in token.data else []
+    if call := next((call for call in calls if call.get("unknown")), None):
+        del call["error"], call["unknown"]
+        call["result"] = result or None
 
 
 @dataclass(slots=True)
@@ -88,11 +115,12 @@ class Scripts:
             if run.call(answer["call"]):
                 return Called(Journal(run.began, run.seed, run.calls), answer["call"]["name"])
         originals = run.originals()
-        if (failed := answer.get("error", {}).get("command")) in run.errors:
-            raise run.errors[failed]
-        if answer.get("changed") or answer.get("removed"):
-            attempt.part(Lasting).made.append(run.edit(answer, originals))
-        run.raise_error(answer)
+        with run.minding_doubt():
+            if (failed := answer.get("error", {}).get("command")) in run.errors:
+                raise run.errors[failed]
+            if answer.get("changed") or answer.get("removed"):
+                attempt.part(Lasting).made.append(run.edit(answer, originals))
+            run.raise_error(answer)
         result = [originals.restore(answer["result"])] if "result" in answer else []
         return Finished(result, originals.restore(answer.get("formContext")))
 
@@ -174,10 +202,25 @@ class _Run:
             )
             failure = Failure.of(error, attempt.engine.mask)
             call["error"], self.errors[place] = [failure.code, failure.message], error
+            call["unknown"] = failure.outcome_unknown
         finally:
             attempt.within = ""
         self.calls[place : place + 1] = [call | {"now": self._now()}]
         return "error" not in call
+
+    @contextmanager
+    def minding_doubt(self) -> Iterator[None]:
+        """A script that has caught an unknown outcome waives it only by coming to its end."""
+        unknown = next((OutcomeUnknown(*call["error"]) for call in self.calls if call.get("unknown")), None)
+        try:
+            yield
+        except Exception as error:
+            if unknown:
+                self.attempt.part(Lasting).made.append(_Keep(Journal(self.began, self.seed, self.calls)))
+                error.__cause__ = error.__cause__ if isinstance(error, OutcomeUnknown) else unknown
+            raise
+        if unknown:
+            self.attempt.writes.append(_Waived(unknown.code))
 
     def edit(self, answer: dict[str, Any], originals: Originals) -> Edit:
         before = self.variables

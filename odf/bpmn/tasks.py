@@ -8,7 +8,7 @@ import orjson
 from odf.bpmn.commands import Commands
 from odf.bpmn.model import Element
 from odf.bpmn.sandbox import BpmnError, Script
-from odf.bpmn.scripts import Called, Finished, Lasting, Scripts
+from odf.bpmn.scripts import Called, Finished, Lasting, Scripts, note_result
 from odf.bpmn.state import Answer, Journal, Phase
 from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
 from odf.core import TaskOutput, values
@@ -51,8 +51,20 @@ class CommandTask(Task):
         return self.outputs.of(self.commands.call(attempt, self.command, self.read(attempt)))
 
 
-class ScriptTask(Task):
+class Scripted(Task):
+    """A task whose commands are committed one by one."""
+
     scripts: Scripts
+
+    def takes_up(self, changes: Changes, token: Token, result: values.Variables) -> bool:
+        note_result(token, result)
+        return True
+
+    def is_half_done(self, token: Token) -> bool:
+        return Journal in token.data and any("result" in call for call in token.data[Journal].calls)
+
+
+class ScriptTask(Scripted):
     script: Script
 
     def execute(self, attempt: Attempt) -> TaskOutput:
@@ -70,12 +82,11 @@ class BotTaskNode(Task, TaskNode):
         super().completed(changes, token, merged | self.outputs.of(result), False)
 
 
-class UserTask(Task):
+class UserTask(Scripted):
     """`before` is BankLingo's PreScript and `after` its ServerScript."""
 
     kind = "manual"
     request: Request
-    scripts: Scripts
     before: Script | None = None
     after: Script | None = None
     form_key = ""

@@ -38,6 +38,8 @@ class Move(Decision):
     course: ClassVar[Course] = Course.ONWARD
     passes: ClassVar[bool] = False
     """Whether it finishes the step, be it with a handler's output."""
+    is_part: ClassVar[bool] = False
+    """Whether it only notes that a part of the step is done."""
     urgent: ClassVar[bool] = False
     """Commit before any other step starts on this lane."""
 

@@ -95,7 +95,7 @@ class _FallbackNode(TaskNode):
 
     def execute(self, attempt: Attempt) -> TaskOutput | Awaitable[TaskOutput]:
         output = super().execute(attempt)
-        if isinstance(output, Skip):
+        if isinstance(output, Skip) and not attempt.doubt and may_stand_in(attempt.token):
             raise TaskError("NOT_APPLICABLE", f"the fallback {self.id} declined this record", retryable=False)
         return output
 

@@ -1,5 +1,7 @@
 """Limits that hold over all workers: steps at once, starts in a time, and errors in a row."""
 
+from functools import partial
+
 from odf.core import ErrorType, Rate, UsageError
 from odf.core.clock import seconds
 from odf.engine import RECHECK, Cell, Changes, Gate, Node, Outcome, Token, errors
@@ -65,7 +67,7 @@ class Concurrency(Limit):
         cell = changes.cell(self._name)
         cell.value["inside"] = [other for other in cell.value.get("inside", []) if other != token.id]
         if cell.due is not None:
-            next_for_slot(changes, cell)
+            changes.later.append(partial(next_for_slot, changes, cell))  # the move may hold the next one's family
 
     def review(self, changes: Changes) -> None:
         if changes.is_awaited(self._name):

@@ -37,12 +37,6 @@ class SentBack(Piece):
     times: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(slots=True)
-class Recovered(Piece):
-    stored_as = "recovered"
-    successor: int
-
-
 @dataclass(frozen=True)
 class Watches:
     """Kept on a process's first node: the status that starts it, or `None` if errors do."""
@@ -107,8 +101,6 @@ def recover(changes: Changes, number: int) -> int:
     for kind in (InputKey, children.Entry):
         if record == old.id and (piece := old.data.get(kind)):
             new.data.put(piece)
-    old.data.put(Recovered(new.id))
-    changes.save(old)
     token = changes.start_record(new, graph, variables, entry, seed=restart.last_seed(new, graph.name))
     changes.log("operator.recover", token, aborted=changes.engine.ids.public(old.id))
     for listener in changes.engine.listeners:
@@ -119,8 +111,10 @@ def recover(changes: Changes, number: int) -> int:
 def _require_recoverable(changes: Changes, txn: Txn) -> None:
     if txn.status != "ABORTED":
         raise UsageError(f"only an aborted transaction can be recovered, and this one is {txn.status}")
-    if recovered := txn.data.get(Recovered):
+    if recovered := txn.data.get(kin.Recovered):
         raise UsageError(f"this transaction was already recovered, as {changes.engine.ids.public(recovered.successor)}")
+    if restart.is_superseded(changes, txn):
+        raise UsageError("its row has been split off again since, or its parent was recovered; go on with that one")
     if lifecycle.Forgotten in txn.data:
         raise UsageError("this transaction was forgotten, and its entities are deleted; submit its input again")
 

@@ -10,6 +10,7 @@ from loguru import logger
 
 from simulator.game import Game, Plan, shrink
 from simulator.reach import measure
+from simulator.teeth import bite
 
 
 def verdict(seed):
@@ -53,11 +54,15 @@ if __name__ == "__main__":
     parser.add_argument("--jobs", type=int, help="how many processes play; 0 for this one alone")
     parser.add_argument("--reach", action="store_true", help="measure which of the kernel's branches are taken")
     parser.add_argument("--until-broken", action="store_true")
+    parser.add_argument("--teeth", action="store_true", help="put each mended fault back, and find it")
+    parser.add_argument("--stories", action="store_true", help="tell the whole story of each seed")
     options = parser.parse_args()
     logger.remove()
     if options.last is None:
         raise SystemExit(tell(options.first, options.whole))
     seeds = range(options.first, options.last + 1)
-    raise SystemExit(
-        measure(seeds, options.whole) if options.reach else survey(seeds, options.jobs, options.until_broken)
-    )
+    if options.stories:
+        raise SystemExit(sum(tell(seed, whole=True) for seed in seeds))
+    if options.reach:
+        raise SystemExit(measure(seeds, options.whole))
+    raise SystemExit(bite(seeds, options.jobs) if options.teeth else survey(seeds, options.jobs, options.until_broken))

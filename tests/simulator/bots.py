@@ -52,6 +52,7 @@ class Spec:
     """Its author lets a doubt be passed in a way that can do it twice."""
     caught: bool = False
     """Its author lets a doubt be passed, so that it may be left standing."""
+    in_model: bool = False
     is_command: bool = False
     may_end: bool = False
     """No join waits for its token, so it may end its record."""

@@ -24,7 +24,8 @@ FAULTS = ["crash", "freeze", "outage", "clock", "restore", "redeploy", "shift ch
 ODDS = (
     dict.fromkeys([*LUCK, *FAULTS, *usecases.RUNGS, *usecases.OPTIONS, *usecases.STEPS, *people.ACTIONS], 0.5)
     | dict.fromkeys([*models.BLOCKS, *usecases.HANDLERS, "input"], 0.5)
-    | dict.fromkeys([*BLUNDERS, "monitor", "schedule", "slip", "look first"], 0.2)
+    | dict.fromkeys([*BLUNDERS, "monitor", "schedule", "slip", "look first", "no join"], 0.2)
+    | {"lost binding": 0.3}
     | {"undo": 0.8, "bpmn": 0.4, "two processes": 0.25, "restore": 0.05, "purge": 0.1, "waive": 0.2, "audit": 0.4}
     | dict.fromkeys(["freeze", "outage", "clock", "redeploy", "order", "move", "force breaker", "pause after"], 0.2)
 )
@@ -55,7 +56,7 @@ class Plan:
 class Game:
     def __init__(self, plan):
         self.plan, self.seed, self.features = plan, plan.seed, plan.features
-        self.story, self.stormy, self.deaths, self.orders = [], True, 0, 0
+        self.story, self.stormy, self.orders = [], True, 0
         self.chance = random.Random(f"luck {plan.seed}")
         self.bad_luck = self.chance.choice([0.1, 0.25, 0.4])
         self.simulation, self.staff = Simulation(plan.seed), []
@@ -93,7 +94,9 @@ class Game:
         return luck if self.stormy and self.chance.random() < self.bad_luck * 1.5 and luck in self.features else None
 
     def luck_is(self, luck):
-        return self.stormy and self.chance.random() < self.bad_luck / 6 and luck in self.features
+        is_so = self.stormy and self.chance.random() < self.bad_luck / 6 and luck in self.features
+        self.world.mishaps += is_so and luck in ("unstorable", "refused write", "traps")
+        return is_so
 
     def post(self, business, act):
         """A request that arrives after its sender has given up."""
@@ -115,7 +118,7 @@ class Game:
 
     def kill(self, host):
         self.tell(f"{host.name} is killed")
-        self.deaths += 1
+        self.world.mishaps += 1
         self.simulation.kill(host)
 
     # Moves
@@ -187,7 +190,7 @@ class Game:
     def freeze(self, dice):
         def freeze(host):
             self.tell(f"{host.name} freezes")
-            self.deaths += 1
+            self.world.mishaps += 1
             self.simulation.freeze(host, seconds)
 
         seconds = dice.choice([5, 30, 150])

@@ -7,7 +7,8 @@ from simulator.bots import seen_done
 FINAL = ("COMPLETED", "ABORTED")
 EXPECTED_CODES = {
     "ConnectionError", "DECLINED", "NO_ANSWER", "TIMEOUT", "IN_DOUBT", "WorkerLost", "ALREADY_DONE", "UNAVAILABLE",
-    "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP", "Outage", "StaleWrite",
+    "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP", "NOT_APPLICABLE",
+    "Outage", "StaleWrite",
 }  # fmt: skip
 
 
@@ -17,6 +18,8 @@ class Laws:
         self.transactions = {}
         self.began = set()
         """The orders of which a step has run."""
+        self.answered = set()
+        """Business that a person has looked at. It may stand without a result."""
         self.loosely = False
         """A person has sent a record on with variables from before an undo, or has overruled its errors."""
 
@@ -71,6 +74,8 @@ class Laws:
         self.transactions = now
         if ended:
             self.check_settled()
+        if "call" in self.game.features and self.game.usecase.model:
+            self.check_calls()
         if "order" in self.game.features and not self.world.forgetful:
             self.check_order()
         if self.world.broken:
@@ -83,6 +88,15 @@ class Laws:
 
     def forget_purged(self):
         self.transactions = {one.uuid: one for one in self.game.odf.transactions()}
+
+    def check_calls(self):
+        live = [record for record in self.game.odf.records() if not record.ended and record.variables.get("path")]
+        callers = {record.reference for record in live if record.process == "first"}
+        for record in live:
+            is_own = not self.transactions[record.transaction].parent_uuid
+            is_called = record.process.startswith("called") and record.step != "(undo)"
+            if is_called and is_own and record.reference not in callers:
+                self.world.fail("a call waits for all that it called", record.variables["path"])
 
     def check_order(self):
         roots = {uuid: one.reference for uuid, one in self.transactions.items() if not one.parent_uuid}
@@ -105,6 +119,14 @@ class Laws:
     def check_all_stands(self, record):
         if "d" in {part.rstrip("0123456789")[-1:] for part in record.variables["path"].split("/")[1:]}:
             return  # a dependent child shares its parent's fate
+        for entry in self.all_standing() if self.is_calm("send back", "recover", "look first", "own rung") else ():
+            step, was_heard = (
+                entry.spec.step,
+                entry.business in self.answered or f"did_{entry.spec.step.name}" in record.variables,
+            )
+            is_plain = entry.spec.undoes and step.in_model and not (step.caught or step.waives or step.is_command)
+            if is_plain and entry.transaction == record.transaction and not was_heard:
+                self.world.fail("a result that comes after an interrupt is undone", entry.business)
         for business in sorted(seen_done(record.variables)):
             if not self.world.standing(business):
                 self.world.fail("nothing is lost", business)
@@ -114,7 +136,7 @@ class Laws:
 
     def must_be_undone(self, entry):
         step = entry.spec.step
-        was_waived = (step.caught or step.waives) and (entry.business in self.world.unheard or self.game.deaths)
+        was_waived = (step.caught or step.waives) and self.world.may_be_unheard(entry.business)
         return entry.spec.undoes and not was_waived and self.statuses(entry)[-1] not in ("COMPLETED", None)
 
     def statuses(self, entry):

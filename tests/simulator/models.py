@@ -24,11 +24,14 @@ class Modeller:
     def __init__(self, usecase):
         self.usecase, self.dice, self.ids, self.xml = usecase, usecase.dice, count(), []
 
-    def draw(self, place):
-        self.chain(self.add("startEvent"), self.sequence(place))
+    def draw(self, place, last_tasks):
+        self.chain(self.add("startEvent"), self.sequence(place), *map(self.service, last_tasks))
+        return self.wrap("".join(self.xml))
+
+    def wrap(self, elements):
         return (
             f'<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL" {_CUSTOM}>'
-            f'<message id="Stop" name="stop"/><process id="first">{"".join(self.xml)}</process></definitions>'
+            f'<message id="Stop" name="stop"/><process id="first">{elements}</process></definitions>'
         )
 
     def add(self, kind, inside="", attributes="", id=None):
@@ -55,6 +58,7 @@ class Modeller:
         for _ in range(3):
             kind = kind if kind in self.usecase.game.features else self.dice.choice(BLOCKS)
         unfit = (place.counters and kind in _LEAVING) or (place.instanced and kind in _REPEATING)
+        unfit |= kind == "reminder" and "two processes" in self.usecase.game.features
         if not place.depth or self.usecase.is_large or unfit or not self.usecase.has(kind, 0.8):
             return self.service(self.usecase.effect(place))
         return getattr(self, kind.replace(" ", "_").replace("-", "_"))(inner)

@@ -119,6 +119,7 @@ class Operator:
         """Whether it happened, or `None` while that can still change."""
         if spec and self.game.cannot_tell(business):
             return None
+        self.game.laws.answered.add(business)
         return bool(spec) and bool(self.world.standing(business)) != _is_undo(error)
 
     def settle(self, error, spec, business, where, dice):
@@ -152,13 +153,16 @@ class Operator:
 
     def clear_up(self):
         """All that it takes for every record to go on."""
-        self.do("resume", self.odf.resume)
         if any(breaker.state == "OPEN" and not breaker.next_probe for breaker in self.odf.status().breakers.values()):
             self.do("close the breaker", self.odf.close_breaker, "service")
         for error in self.odf.errors():
             self.mend(error)
         for task in self.odf.tasks():
             self.answer(task)
+        self.do("resume", self.odf.resume)
+        for record in self.odf.records("first") if self.game.usecase.is_crippled else ():
+            if not record.ended:
+                self.do(f"abort {record.reference}", self.odf.abort, record.id)
         for stranded in self.odf.transactions(stranded=True):
             self.do(f"abort the stranded {stranded.reference}", self.odf.abort, stranded.uuid)
 

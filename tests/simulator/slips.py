@@ -13,7 +13,7 @@ def _task(name="Task", *bases, **members):
     return type(name, (BotTask, *bases), {"run": lambda self: None, **members})
 
 
-def _needing(kind):
+def needing(kind):
     def __init__(self, thing): ...
 
     __init__.__annotations__ = {"thing": kind} if kind else {}
@@ -44,7 +44,7 @@ STEPS = [
     [], "Task", [42], [_task()()], [Step(42)], [BotTask], [_task("Abstract", _Service)], [When("yes", [])],
     [_task(), _task(__module__="other")], [_task(compensate=lambda self: None)], [_task(repeatable="no")],
     [_task(read_only=True, repeatable=False)], [When(bool, 7)],
-    *([_needing(kind)] for kind in (None, str, list[int], _Service, _Circle, _Hoarder)),
+    *([needing(kind)] for kind in (None, str, list[int], _Service, _Circle, _Hoarder)),
 ]  # fmt: skip
 PROCESSES = [
     *([Process("wrong", steps)] for steps in STEPS),

@@ -40,9 +40,16 @@ class Traps(Listener, Gate):
         self.spring()
         return True
 
+    def released(self, changes, token):
+        """One order's boundary timers fail as they fire."""
+        if token.node.startswith("boundaryEvent") and token.record.txn.reference == "o1" and self.game.stormy:
+            self.game.world.mishaps += 1
+            raise TaskError("TRAP", "the listener has failed")
+
     def finished(self, changes, txn):
         """One order's end fails for as long as the storm lasts, by whatever way it comes."""
         if txn.reference == "o2" and self.game.stormy:
+            self.game.world.mishaps += 1
             raise TaskError("TRAP", "the listener has failed")
         changes.afterwards.append(self.spring)
         changes.cell(self.game.chance.choice(["trap:1", "removed plugin:1"])).due = changes.now + 1

@@ -15,6 +15,7 @@ from odf.multiprocess import (
     ProcessingMonitorTask,
 )
 from odf.recovery import CircuitBreaker, Compensate, Escalate, Fallback, Handle, Retry, Rung, TryAgain
+from simulator import slips
 from simulator.bots import TIMEOUT, Inbox, Spec, task_of
 from simulator.models import Modeller
 
@@ -32,6 +33,7 @@ STEPS = [
     "two processes",
     "pause after",
     "schedule",
+    "no join",
 ]
 
 
@@ -73,15 +75,20 @@ class UseCase:
         self.specs, self.commands, self.processes, self.model = {}, {}, [], None
         self.module = self.dice.choice(["fail-fast", "persisting", "persisting", "multi-process"])
         self.concurrency = self.dice.choice([1, 2, 3])
+        self.is_crippled = False
         self.compensates, self.eagerness = False, self.dice.choice([1, 1, 2])
         inbox = [type("Inbox", (Inbox,), {"game": game})] * ("monitor" in game.features)
+        finish = [FinalizeIntakeTask] * ("two processes" in game.features)
         if "bpmn" in game.features:
-            self.model = Modeller(self).draw(Place(in_model=True))
-        elif "two processes" in game.features:
-            self.add("first", [*inbox, *self.steps(Place(1)), FinalizeIntakeTask])
-            self.add("second", [ProcessingMonitorTask, *self.steps(Place(1)), Finalize])
+            self.model = Modeller(self).draw(Place(in_model=True), finish)
         else:
-            self.add("first", [*inbox, *self.steps(Place())])
+            steps = self.steps(Place(2 - len(finish)))
+            steps = steps if finish or not self.has("no join", 0.3) else [self.split(Place()), *steps]
+            self.add("first", [*inbox, *steps, *finish])
+        if finish:
+            self.add("second", [ProcessingMonitorTask, *self.steps(Place(1)), Finalize])
+        if self.model and self.edits and "lost binding" in game.features:
+            self.lose_a_binding()
         if self.has("schedule", 0.3) and not self.is_edited(0.5):
             self.processes.append(Process("ticks", [Tick], schedule="0 * * * *"))
         if self.module == "multi-process":
@@ -129,10 +136,8 @@ class UseCase:
     def block(self, place):
         place = replace(place, depth=0) if self.is_large else place
         inner = replace(place, depth=place.depth - 1)
-        if place.depth and self.has("split", 0.35):
-            split = self.task(self.spec("split", place), independent=self.has("independent"))
-            if not place.counters and not place.instanced:
-                return [split, *self.steps(inner), self.task(self.spec("join", place))]
+        if place.depth and self.has("split", 0.35) and not place.counters and not place.instanced:
+            return [self.split(place), *self.steps(inner), self.task(self.spec("join", place))]
         if place.depth and self.has("when", 0.2):
             return [When(lambda record: record["path"].endswith("1"), [self.effect(place)], [self.effect(place)])]
         if self.has("fan", 0.15) and not place.counters and not place.instanced and self.may_fan_out(place):
@@ -142,6 +147,14 @@ class UseCase:
         step = self.task(self.spec("reader", place)) if self.has("reader", 0.2) else self.effect(place)
         return [] if self.is_edited(0.1) else [step]
 
+    def split(self, place):
+        return self.task(self.spec("split", place), independent=self.has("independent"))
+
+    def lose_a_binding(self):
+        """The new model is another, and the tasks of the old one can no longer be built."""
+        self.model, self.is_crippled = Modeller(self).wrap('<startEvent id="start"/>'), True
+        self.commands = dict.fromkeys(self.commands, slips.needing(str))
+
     def may_fan_out(self, place):
         """A next process would take the path of whichever row came last."""
         return place.is_called or "two processes" not in self.game.features
@@ -149,6 +162,7 @@ class UseCase:
     def spec(self, kind, place, **fields):
         name = f"{kind.title()}{len(self.specs)}"
         fields = {"counters": place.counters, "instanced": place.instanced, "caught": place.caught} | fields
+        fields["in_model"] = place.in_model and not place.instanced
         return self.specs.setdefault(name, Spec(name, kind, **fields))
 
     def task(self, spec, **options):

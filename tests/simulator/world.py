@@ -40,6 +40,8 @@ class World:
         self.in_the_post = Counter()
         """Requests that their sender gave up on, and that have yet to arrive."""
         self.starts = defaultdict(list)
+        self.mishaps = 0
+        """Deaths, freezes and refused commits, after which any result may be unheard."""
         self.forgetful = False
         """After a restore, odf has forgotten what it did, and only the keys are still promised."""
         self.broken = None
@@ -50,6 +52,9 @@ class World:
 
     def standing(self, business):
         return [entry for entry in self.entries.get(business, ()) if not entry.undone]
+
+    def may_be_unheard(self, business):
+        return business in self.unheard or self.mishaps
 
     def is_busy(self, business):
         return self.in_the_post[business] or any(name == business and host.alive for name, _, host in self.calls)
@@ -67,7 +72,7 @@ class World:
     def _book(self, entry):
         self.tell(f"{entry.business} is DONE by {entry.spec.name}")
         twice = self.standing(entry.business)
-        if twice and not self.forgetful and not (entry.spec.step.waives and entry.business in self.unheard):
+        if twice and not self.forgetful and not (entry.spec.step.waives and self.may_be_unheard(entry.business)):
             self.fail("nothing is done twice", entry.business)
         self.entries[entry.business].append(entry)
         self.by_key[entry.key] = entry

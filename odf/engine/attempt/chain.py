@@ -139,8 +139,8 @@ class _Logic(ErrorHandlingLogic):
     def _decide(self, error: BaseException, task: BotTask) -> TaskOutput:
         attempt = self._attempt
         if error is not self._error:
-            error.__context__ = error.__context__ or self._error
-            self._error = error = _in_doubt(attempt, error)
+            earlier, self._error = self._error, _in_doubt(attempt, error)
+            error.__context__, error = error.__context__ or earlier, self._error
             self.failure = Failure.of(error, attempt.engine.mask)
         for recover in attempt.node.recoveries if self._recovers else ():
             if (decision := recover(attempt, self.failure)) is None:
@@ -159,16 +159,26 @@ class _Logic(ErrorHandlingLogic):
 
 def _in_doubt(attempt: Attempt, error: BaseException, returned: bool = False) -> BaseException:
     """Note it if the error leaves the effect in doubt, as it does if the step has `returned` and can't be saved."""
-    node, engine = attempt.acting, attempt.engine
-    if (node.read_only and attempt.token.node != UNDO) or not (returned or isinstance(error, OutcomeUnknown)):
+    node, engine, unknown = attempt.acting, attempt.engine, _unknown_in(error, set())
+    if (node.read_only and attempt.token.node != UNDO) or not (returned or unknown):
         return error
+    cause = unknown or error
     if not node.repeatable and not isinstance(error, InDoubt):
-        cause = error
-        error = InDoubt(cause.reason if isinstance(cause, OutcomeUnknown) else text_of(cause, MAX_MESSAGE))
-        error.__cause__ = cause
+        cause = InDoubt(unknown.reason if unknown else text_of(error, MAX_MESSAGE))
+        cause.__cause__, error = error, cause
     if not ((effect := attempt.token.data.get(Effect)) and effect.done_by):
-        attempt.fresh_doubt = doubts.doubt_of(attempt.token, node, Failure.of(error, engine.mask), engine.clock.time())
+        attempt.fresh_doubt = doubts.doubt_of(attempt.token, node, Failure.of(cause, engine.mask), engine.clock.time())
     return error
+
+
+def _unknown_in(error: BaseException | None, seen: set[int]) -> OutcomeUnknown | None:
+    """A task may wrap it in an error of its own, and a task group does. `raise ... from None` disowns it."""
+    if error is None or id(error) in seen or isinstance(error, OutcomeUnknown):
+        return error if isinstance(error, OutcomeUnknown) else None
+    seen.add(id(error))
+    inner = [error.__cause__ if error.__suppress_context__ else error.__context__]
+    inner += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return next(filter(None, (_unknown_in(one, seen) for one in inner)), None)
 
 
 def _handle(

@@ -115,7 +115,7 @@ class Changes(Ledger):
         return self._token(self.number(), parent.record, node, *terms, *inherited, *pieces)
 
     def seed_below(self, parent: Token) -> str:
-        return seeds.looped(parent.seed) if self.node(parent).looped else parent.seed
+        return self.node(parent).seed_below(self, parent)
 
     def _token(
         self, number: int, record: Record, node: str | None, role: int, priority: int, parent: Token | None, seed: str,

@@ -4,7 +4,7 @@ from odf.core import Failure, InDoubt, WorkerLost
 from odf.engine.attempt.attempt import Outcome
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import Routed, Token, data_of
-from odf.engine.commit.settling import Mishaps, alert_standing, settle
+from odf.engine.commit.settling import Mishaps, settle
 from odf.engine.commit.state import Lifetime
 from odf.engine.family import doubts, effects, errors, lifecycle, stopping
 from odf.engine.family.effects import UNDO, Claim, Doubt
@@ -29,7 +29,7 @@ def settle_late(changes: Changes, held: Token, version: int, outcome: Outcome) -
         token.data.put(Claim(doubt.repeatable, doubt.undoes, None))
         settle(changes, token, outcome)
     elif not doubt and isinstance(move, Result) and _was_denied(changes, held):
-        alert_standing(changes, held)
+        stopping.alert_standing(changes, held)
 
 
 def _was_denied(changes: Changes, token: Token) -> bool:

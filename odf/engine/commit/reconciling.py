@@ -6,7 +6,7 @@ from odf.core import Failure, TaskError
 from odf.engine.attempt.attempt import Outcome
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import Token
-from odf.engine.commit.settling import Mishaps, Reconciled, did_not_happen
+from odf.engine.commit.settling import Mishaps, Reconciled, go_on
 from odf.engine.family import doubts
 from odf.engine.family.effects import Doubt
 from odf.engine.family.stopping import Stopped
@@ -57,7 +57,7 @@ class NotFound(Reconciled):
         if failure and not failure.outcome_unknown and Stopped not in token.data:
             changes.fail(token, failure, counts=False)
         else:
-            did_not_happen(changes, token)
+            go_on(changes, token)
 
 
 def _go_on_in_doubt(changes: Changes, token: Token) -> None:

@@ -100,6 +100,8 @@ def _take_result(changes: Changes, token: Token, outcome: Outcome) -> None:
     elif isinstance(move, Result) and not is_stopped:
         effects.pass_over(changes, token)
     token.data.pop(Claim)
+    if is_stopped and move.is_part:
+        move.apply(changes, token, outcome)
     if is_stopped:
         _take_back(changes, token, move, first)
     elif doubt and undo_log.Rewind in token.data:
@@ -122,13 +124,8 @@ def _take_back(changes: Changes, token: Token, move: Move, first: int) -> None:
             start_undoing(changes, token, scope)
             return
         if not node.read_only:
-            alert_standing(changes, token)
+            stopping.alert_standing(changes, token)
     stopping.review(changes, token)
-
-
-def alert_standing(changes: Changes, token: Token) -> None:
-    message = f"The step '{token.node}' finished after its record had gone on without it, and its effect stands"
-    changes.alert("effect_stands", message, token)
 
 
 def _take_no_result(changes: Changes, token: Token, outcome: Outcome) -> None:
@@ -164,13 +161,16 @@ def happened(changes: Changes, token: Token, result: Result) -> None:
     if token.node == UNDO:
         doubts.dispel(changes, token)
         changes.node(token).proceed(changes, token)
+    elif isinstance(result, Proceed) and changes.node(token).takes_up(changes, token, result.patch):
+        doubts.dispel(changes, token)
+        go_on(changes, token)
     else:
         doubt.reconciling = False
         token.data.put(Claim(doubt.repeatable, doubt.undoes, None))
         _take_result(changes, token, Outcome(result, [], ran=False))
 
 
-def did_not_happen(changes: Changes, token: Token) -> None:
+def go_on(changes: Changes, token: Token) -> None:
     """The doubt is gone, so the step runs again, unless it was stopped meanwhile."""
     if Stopped in token.data and token.node != UNDO:
         stopping.review(changes, token)

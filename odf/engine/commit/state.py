@@ -38,8 +38,8 @@ P = TypeVar("P", bound=Piece)
 
 
 @cache
-def _reader(kind: Any) -> Any:
-    return TypeAdapter(kind).validate_python
+def _reader(name: str) -> Any:
+    return TypeAdapter(_KINDS[name]).validate_python
 
 
 @dataclass(slots=True)
@@ -54,7 +54,7 @@ class Boxed:
         return cls(piece.stored_as, orjson.loads(orjson.dumps(piece)))
 
     def open(self) -> Any:
-        return _reader(_KINDS[self.kind])(self.fields)
+        return _reader(self.kind)(self.fields)
 
 
 class State:
@@ -74,7 +74,7 @@ class State:
     def __getitem__(self, kind: type[P]) -> P:
         piece = self._pieces[kind.stored_as]
         if type(piece) is dict:
-            piece = self._pieces[kind.stored_as] = _reader(kind)(piece)
+            piece = self._pieces[kind.stored_as] = _reader(kind.stored_as)(piece)
         return piece  # type: ignore[no-any-return]
 
     def get(self, kind: type[P]) -> P | None:

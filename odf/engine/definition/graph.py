@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from odf.core import BotTask, Failure, TaskError, TaskOutput, TaskRunner, values
+from odf.engine.commit import seeds
 from odf.engine.commit.moves import ENTER
 from odf.engine.seams import Gate
 
@@ -98,6 +99,17 @@ class Node:
 
     def rouse(self, changes: "Changes", token: "Token") -> None:
         """A worker starts, and finds this standing node's token waiting."""
+
+    def seed_below(self, changes: "Changes", token: "Token") -> str:
+        """The seed of the tokens and rows that this one starts."""
+        return seeds.looped(token.seed) if self.looped else token.seed
+
+    def takes_up(self, changes: "Changes", token: "Token", result: values.Variables) -> bool:
+        """A person says that a doubt happened. True if that was only a part of the step, which goes on from there."""
+        return False
+
+    def is_half_done(self, token: "Token") -> bool:
+        return False
 
     def reconcile(self, attempt: "Attempt") -> TaskOutput | Awaitable[TaskOutput]:
         """The result of a step that is in doubt, or `None` if it did not happen."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 
-from odf.core import BotTask, Step, TaskOutput, UsageError, When
+from odf.core import BotTask, Step, TaskError, TaskOutput, UsageError, When
 from odf.core.clock import seconds
 from odf.core.failure import qualified
 from odf.engine.attempt.attempt import Attempt
@@ -59,6 +59,9 @@ class TaskNode(Node):
         return task
 
     def undo(self, attempt: Attempt, undo: Undo) -> Awaitable[None] | None:
+        if not self.compensates:
+            advice = "undo it by hand and skip, or bring its compensate back and retry"
+            raise TaskError("MISSING_STEP", f"the step '{self.id}' can no longer be undone; {advice}", retryable=False)
         task: BotTask = self.plan.build()
         return task.compensate(undo.returned)
 

@@ -98,7 +98,7 @@ def settle(changes: Changes, token: Token, happened: bool, result: values.Variab
     doubts.dispel(changes, token)
     if doubt.done_before:
         effects.renew(changes, token)
-    settling.did_not_happen(changes, token)
+    settling.go_on(changes, token)
     _let_pass(token)
 
 

@@ -14,7 +14,7 @@ import orjson
 
 from odf.core import Failure
 from odf.engine.commit import seeds
-from odf.engine.commit.rows import Token
+from odf.engine.commit.rows import Token, Txn
 from odf.engine.commit.state import Piece
 from odf.engine.family import effects, kin, lifecycle
 from odf.engine.family.effects import Kind, Revisits, Stage
@@ -164,5 +164,17 @@ def waits_for_earlier(changes: "Changes", token: Token) -> bool:
         return False
     earlier = changes.txns([number for row in _earlier(changes, token)[1].values() for number in row.txns])
     family = [member for child in earlier for member in kin.members(changes, child)]
-    independent = [one for one in family if one.root is one and kin.is_open(one)]
-    return lifecycle.abort_and_wait(changes, token, independent)
+    successors = [one for member in family for one in _successors(changes, member)]
+    family += [member for one in successors for member in kin.members(changes, one)]
+    if lifecycle.abort_and_wait(changes, token, [one for one in family if one.root is one and kin.is_open(one)]):
+        return True
+    if successors:
+        sql = "UPDATE {effect} SET top_id = ? WHERE top_id {in}"
+        changes.query(sql, kin.top_of(token.record.txn), [one.id for one in successors])
+    return False
+
+
+def _successors(changes: "Changes", txn: Txn) -> list[Txn]:
+    """Those that took a child's row over by `recover`. Their effects are the row's."""
+    found = changes.txns([txn.data[kin.Recovered].successor]) if kin.Recovered in txn.data else []
+    return found + [later for one in found for later in _successors(changes, one)]

@@ -117,7 +117,7 @@ def check_stored(changes: "Changes", token: Token) -> None:
     """A step that is done and must not repeat comes again. If its input has changed, a person decides."""
     changes.flush()
     stored, node = effects.read_stored(changes.link, token), changes.node(token)
-    if not stored or stored.digest != effects.digest(node.variables(token)):
+    if not stored or stored.digest != effects.digest(node.variables(token), stored.digest):
         why = "with other input" if stored and stored.digest else "and its result was not kept"
         cause = Failure.of(AlreadyDone(f"step '{token.node}' is not repeatable, and was done before, {why}"))
         token.data.put(Doubt(cause, token.node, 0, changes.now, False, False, done_before=True))

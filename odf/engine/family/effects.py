@@ -159,9 +159,15 @@ def is_looped(changes: "Changes", token: Token) -> bool:
     return token.seed.startswith(LOOPED) or origin(changes.node(token)).looped
 
 
-def digest(variables: str) -> str:
-    own = {name: value for name, value in orjson.loads(variables).items() if not name.startswith("_")}
-    return blake2b(orjson.dumps(own, option=orjson.OPT_SORT_KEYS), digest_size=12).hexdigest()
+def digest(variables: str, like: str | None = None) -> str:
+    """Of the user's variables, with their names. With `like`, of those that this digest was made from.
+
+    So what a step, a later one or a parallel one has added since doesn't count as a change.
+    """
+    given = orjson.loads(variables)
+    names = orjson.loads(like)[1:] if like else sorted(name for name in given if not name.startswith("_"))
+    text = orjson.dumps([given.get(name) for name in names], option=orjson.OPT_SORT_KEYS)
+    return orjson.dumps([blake2b(text, digest_size=12).hexdigest(), *names]).decode()
 
 
 def identify(changes: "Changes", token: Token) -> Effect:
@@ -217,8 +223,9 @@ def _recall(changes: "Changes", token: Token, effect: Effect, rows: list[_Known]
     elif row := next((row for row in rows if row.kind == Kind.STEP), None):
         effect.row = row.id
         if row.stage in (Stage.DONE, Stage.FINAL):
-            effect.done_by = row.node
-            effect.stands = row.digest is not None or not changes.graph(token).nodes[row.node].repeatable
+            doer = changes.graph(token).nodes.get(row.node)  # a fallback may be gone
+            effect.done_by = doer.id if doer else token.node
+            effect.stands = row.digest is not None or not (doer and doer.repeatable)
         elif row.stage == Stage.LEFT and row.note and (doubt := Boxed(**orjson.loads(row.note)).open()).repeatable:
             doubt.waived, doubt.reconciling, doubt.failure = False, False, None
             token.data.put(doubt)

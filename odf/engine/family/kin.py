@@ -74,6 +74,14 @@ class Ending(Piece):
     """The token that outlives the others: it walks the undos, or is the handler that gave the status."""
 
 
+@dataclass(slots=True)
+class Recovered(Piece):
+    """On an aborted transaction whose business, and effects, another has taken over."""
+
+    stored_as = "recovered"
+    successor: int
+
+
 def top_of(txn: Txn) -> int:
     return txn.data[SplitFrom].top if SplitFrom in txn.data else txn.id
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from odf.engine.commit import seeds
-from odf.engine.commit.rows import Token, Txn
+from odf.engine.commit.rows import Locals, Token, Txn
 from odf.engine.commit.state import Piece
 from odf.engine.family import effects, kin, lifecycle
 from odf.engine.family.children import Entry
@@ -95,6 +95,7 @@ def start_over(changes: "Changes", token: Token) -> None:
     record, graph = token.record, changes.graph(token)
     entry, variables = beginning(changes, record.txn, record.id, graph)
     row = token.data.pop(kin.Row)
+    token.data.pop(Locals)
     token.seed, record.variables = row.seed if row else token.seed, variables
     relocate(changes, token, graph, entry, 0)
 
@@ -127,11 +128,24 @@ def first_undone(changes: "Changes", txn: Txn) -> set[int]:
     return records
 
 
+def is_superseded(changes: "Changes", txn: Txn) -> bool:
+    """Whether another transaction has this child's row by now."""
+    while txn.parent_id:
+        later = "SELECT 1 FROM {txn} WHERE parent_id = ? AND id > ? AND seed = ? LIMIT 1"
+        if changes.query(later, txn.parent_id, txn.id, txn.seed):
+            return True
+        if kin.Recovered in (txn := changes.txn(txn.parent_id)).data:
+            return True
+    return False
+
+
 def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
     """A new transaction that goes on with an aborted one's business, and so with its effects, from this process."""
     passes, family = _passes(changes, old), [member.id for member in kin.members(changes, old)]
     changes.flush()  # the new transaction must not be written before its first record, which shares its id
     new = changes.start_transaction(status, old.reference, seed=old.seed)
+    old.data.put(kin.Recovered(new.id))
+    changes.save(old)
     new.data.put(replace(passes, turns=dict(passes.turns)))
     new.data.put(Revisits([*(old.data[Revisits].earlier if Revisits in old.data else ()), old.id]))
     repeat_passes(changes, new, after=process)

@@ -8,10 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from odf.core import Failure, InDoubt, StepTimeout
+from odf.core import Failure, InDoubt, OutcomeUnknown, StepTimeout
 from odf.engine.commit.rows import FAILED, GONE, Delayed, Routed, Token
 from odf.engine.commit.state import Boxed, Lifetime, Piece
-from odf.engine.family import doubts, kin
+from odf.engine.family import doubts, effects, kin
 from odf.engine.family.effects import Claim, Doubt
 from odf.engine.family.errors import OpenError
 from odf.engine.family.undo_log import Undoing
@@ -133,12 +133,18 @@ def has_nothing_to_run(token: Token) -> bool:
 def _is_at_rest(changes: "Changes", token: Token) -> bool:
     """If not, this sees to it that the token gets there."""
     doubt = token.data.get(Doubt)
-    doubt = doubt if doubt and doubt.holds_up else None
+    ending = token.record.txn.data.get(kin.Ending)
+    goes_on = ending is not None and ending.status != "ABORTED"  # and would only come to the same question again
+    doubt = doubt if doubt and (doubt.holds_up or (doubt.done_before and goes_on)) else None
     if token.owner and (doubt or Claim in token.data):
         claim = token.data.get(Claim)
         token.due, changes.timed = token.due or changes.now + ((claim and claim.timeout) or GRACE), True
         return False
+    node = changes.node(token)
     if token.owner:
+        if not node.read_only and Doubt not in token.data and effects.is_to_act(token):
+            cause = Failure.of(OutcomeUnknown("STOPPED", "its record went on while it ran; its outcome is unknown"))
+            doubts.note(changes, token, Doubt(cause, token.node, token.version, changes.now, True, False, quiet=True))
         abandon(changes, token)
     token.data.pop(Delayed)
     if doubt:
@@ -148,7 +154,13 @@ def _is_at_rest(changes: "Changes", token: Token) -> bool:
     token.data.pop(Routed)
     if token.pending:
         changes.wait(token, WAIT_KEY)
+    elif node.undoes and node.is_half_done(token):
+        alert_standing(changes, token, "was stopped half way, so no handler undoes it")
     return not token.pending
+
+
+def alert_standing(changes: "Changes", token: Token, what: str = "finished after its record had gone on") -> None:
+    changes.alert("effect_stands", f"The step '{token.node}' {what}, and its effect stands", token)
 
 
 def _pursue(changes: "Changes", token: Token, doubt: Doubt) -> None:

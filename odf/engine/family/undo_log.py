@@ -133,8 +133,8 @@ LATE = "late:"
 
 def keep_handled(changes: "Changes", token: Token, given: str, note: Piece) -> None:
     """The token's activity has completed, and a handler undoes it. That gets `note` as the undo's `result`."""
-    node, effect = changes.node(token), token.data.get(Effect) or Effect()
-    if Revisits in token.record.txn.data and (node.works or not effects.is_looped(changes, token)):
+    node, effect = changes.node(token), effects.identify(changes, token)
+    if Revisits in token.record.txn.data:
         same = f"top_id = ? AND step = ? AND kind = '{Kind.HANDLER}' AND turn = ? AND times = ? AND undoable = 1"
         names = (kin.top_of(token.record.txn), effects.step_name(changes, token), effect.turn, effect.times)
         changes.query(f"DELETE FROM {{effect}} WHERE {same}", *names)  # under one key it has one effect to undo

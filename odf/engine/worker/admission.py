@@ -73,6 +73,7 @@ class Admission:
             claim, acts, lost = None, True, 0
             if not is_plain or token.seed[0] == LOOPED or Revisits in txn.data:
                 acts, lost = _prepare(changes, token, node), data[Mishaps].lost if Mishaps in data else 0
+                changes.save(token)
                 node = changes.acting(token)
                 claim = _claim(token, node) if acts else None
                 if token.queue not in self._worker.queues:
