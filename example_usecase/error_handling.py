@@ -9,6 +9,8 @@ from odf.transaction import ErrorHandlingTask, Transaction, TransactionStatus
 
 
 class ExceptionProcessorTask(ErrorHandlingTask):
+    read_only = True
+
     def __init__(self, logger: Logger) -> None:
         self.logger = logger
 

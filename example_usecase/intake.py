@@ -22,6 +22,7 @@ _CUT_SHORT = (errors.StartBoundaryNotFoundDefect, errors.CloseBoundaryNotFoundDe
 
 
 class EmailMonitorTask(InputMonitorTask):
+    read_only = True  # of `poll` and `take`; only `acknowledge` changes the mailbox
     status = TransactionStatus.INTAKE_IN_PROGRESS
 
     def __init__(self, source: MailSource, emails: Repository[Email]) -> None:

@@ -26,6 +26,8 @@ class BadAttachment(Exception):
 
 
 class EmailToInvoiceConverterTask(InputConverterTask):
+    read_only = True  # entities are saved with the step, so nothing changes outside
+
     def __init__(
         self,
         current: CurrentTransaction,

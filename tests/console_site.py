@@ -9,7 +9,7 @@ from lxml import html
 from odf_console.accounts import Accounts
 from pydantic import BaseModel, Field
 
-from odf.core import BotTask, BusinessError, ManualTask, Process, TaskInput
+from odf.core import BotTask, BusinessError, ManualTask, OutcomeUnknown, Process, Step, TaskInput
 from odf.recovery import CircuitBreaker, Escalate
 from odf.transaction import Files
 
@@ -35,6 +35,18 @@ class Book(BotTask):
         return {"booked": True}
 
 
+class Pay(BotTask):
+    repeatable = False
+
+    def __init__(self, ledger: Ledger):
+        self.ledger = ledger
+
+    def run(self):
+        if self.ledger.down:
+            raise OutcomeUnknown("NO_REPLY", "the bank hung up")
+        return {"receipt": "from the bank"}
+
+
 class Approval(BaseModel):
     decision: Literal["APPROVE", "REJECT"]
     credit_limit: Decimal = Field(gt=0, alias="limit")
@@ -52,6 +64,12 @@ PROCESSES = (
     Process("notes", [ManualTask("Note", priority="URGENT")]),
     Process("payouts", [type("PayOut", (Book,), {"recovery": (Escalate(),)})]),
     Process("nightly", [ManualTask("Check")], schedule="0 3 * * *"),
+)
+BANK = (
+    Process("orders", [Book]),
+    Process("pay", [Pay]),
+    Process("keyed", [Step(Pay, repeatable=True)]),
+    Process("reviewed", [Step(Pay, recovery=[Escalate()])]),
 )
 
 

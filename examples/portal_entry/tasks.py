@@ -15,6 +15,7 @@ from .settings import PortalSettings
 
 
 class ReadClaims(SheetSplitTask):
+    read_only = True
     independent = True  # a bad row holds up neither the other rows nor the report
     model = Claim
     recovery = (Escalate(on="INVALID_ROW", teams=["Accounts"]),)

@@ -1,4 +1,7 @@
-"""Travel booking: the five recovery patterns against a flaky service. Try `odf -u travel_booking run`."""
+"""Travel booking: the five recovery patterns and two lost replies, against a flaky service.
+
+Try `odf -u travel_booking run`.
+"""
 
 from injector import provider, singleton
 from pydantic import BaseModel

@@ -33,8 +33,12 @@ class FlakyService(ThreadingHTTPServer):
                 return 503, {}
             if path.endswith("rates"):
                 return 200, {"rate": RATES[asked["currency"]]}
+            if path == "payment-status":
+                return self._answers.get(asked["key"]) or (200, {"approved": False})
             if key not in self._answers:
                 self._answers[key] = self._act(path, asked)
+                if path == "payments" and "lost-reply" in asked["booking"]:
+                    return None
             return self._answers[key]
 
     def _is_down(self, path: str, booking: str) -> bool:
@@ -43,6 +47,7 @@ class FlakyService(ThreadingHTTPServer):
             "rates": "rates-down" in booking,
             "backup-rates": "all-rates-down" in booking,
             "flights": "flaky-flight" in booking and self._calls[f"{path} {booking}"] <= 2,
+            "payment-status": "no-answer" in booking,
             "hotels": self._calls[path] <= HOTEL_OUTAGE,
         }.get(path, False)
 
@@ -66,6 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
         asked = json.loads(body) if body else dict(parse_qsl(url.query))
         if answer := self.server.answer(url.path[1:], asked, self.headers.get("Idempotency-Key", "")):
             self.send_response(answer[0])
+            if answer[0] == 503:
+                self.send_header("Retry-After", "0")  # says that the request was turned away, so it leaves no doubt
             self.end_headers()
             self.wfile.write(json.dumps(answer[1]).encode())
 

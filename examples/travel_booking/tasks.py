@@ -20,6 +20,8 @@ ASK = Escalate(teams=["Operations"])
 
 
 class BookingRequests(InputMonitorTask):
+    read_only = True
+
     def poll(self) -> list[Input]:
         rows = json.loads(Path(__file__).with_name("bookings.json").read_text("utf-8"))
         return [Input(row["booking"], row) for row in rows]
@@ -29,8 +31,13 @@ class PartnerTask(BotTask):
     def __init__(self, trip: TaskInput, http: Http, url: PartnersUrl, logger: Logger) -> None:
         self.trip, self.http, self.url, self.logger = trip, http, url, logger
 
+    def get(self, path: str, **fields: Any) -> Any:
+        return self.http.get(f"{self.url}/{path}", params={"booking": self.trip["booking"], **fields}).json()
+
     def post(self, path: str, **fields: Any) -> Any:
-        return self.http.post(f"{self.url}/{path}", json={"booking": self.trip["booking"], **fields}).json()
+        key = {"Idempotency-Key": self.trip.idempotency_key}  # the step's own, by which `reconcile` finds the call
+        body = {"booking": self.trip["booking"], **fields}
+        return self.http.post(f"{self.url}/{path}", json=body, headers=key).json()
 
     def cancel(self, reservation: str) -> None:
         self.http.delete(f"{self.url}/reservations/{reservation}")
@@ -38,11 +45,11 @@ class PartnerTask(BotTask):
 
 
 class RateTask(PartnerTask):
+    read_only = True
     source: str
 
     def run(self) -> dict[str, Decimal]:
-        asked = {"booking": self.trip["booking"], "currency": self.trip["currency"]}
-        return {"rate": Decimal(self.http.get(f"{self.url}/{self.source}", params=asked).json()["rate"])}
+        return {"rate": Decimal(self.get(self.source, currency=self.trip["currency"])["rate"])}
 
 
 class FetchBackupRate(RateTask):
@@ -92,11 +99,22 @@ class TellCustomer(PartnerTask):
 
 class ChargeCard(PartnerTask):
     repeatable = False
+    reconcile_after = 2
     recovery = (Compensate(on="DECLINED"), Handle(TellCustomer, on="DECLINED"), ASK)
 
+    @property
+    def dollars(self) -> Decimal:
+        return round(Decimal(self.trip["price"] * self.trip["rate"]), 2)
+
     def run(self) -> dict[str, Decimal]:
-        dollars = round(self.trip["price"] * self.trip["rate"], 2)
-        if not self.post("payments", card=self.trip["card"], amount=str(dollars))["approved"]:
+        if not self.post("payments", card=self.trip["card"], amount=str(self.dollars))["approved"]:
             raise BusinessError("DECLINED", "the card was declined")
-        self.logger.info("Booked {} for ${}", self.trip["booking"], dollars)
-        return {"charged": dollars}
+        self.logger.info("Booked {} for ${}", self.trip["booking"], self.dollars)
+        return {"charged": self.dollars}
+
+    def reconcile(self) -> dict[str, Decimal] | None:
+        """Asked when the reply was lost. If this call fails too, the question goes to a person."""
+        if not self.get("payment-status", key=self.trip.idempotency_key)["approved"]:
+            return None
+        self.logger.info("The reply was lost, but the bank has the payment for {}", self.trip["booking"])
+        return {"charged": self.dollars}

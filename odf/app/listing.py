@@ -22,18 +22,21 @@ _OF_RECORDS = """e.record_id {in}
     AND e.root_id IN (SELECT root_id FROM {record} r JOIN {txn} own ON own.id = r.txn_id WHERE r.id {in})"""
 _TASKS = """
     SELECT definition, step, m.id, record_id, error_id, name, m.process, teams, priority, state, closed_by,
-           created, due, closed_at, m.data, answer, reference, description
+           created, due, closed_at, m.data, answer, reference, description,
+           coalesce((SELECT in_doubt FROM {error} e WHERE e.id = m.error_id), 0)
     FROM {manual} m JOIN {record} r ON r.id = record_id JOIN {txn} x ON x.id = r.txn_id WHERE """
 
 
 class Listing(Records):
     def errors(
         self, process: str | None = None, *, group: str | None = None, records: Sequence[str] | None = None,
-        include_closed: bool = False, limit: int | None = None, after: str | None = None, newest_first: bool = False,
+        in_doubt: bool = False, include_closed: bool = False, limit: int | None = None, after: str | None = None,
+        newest_first: bool = False,
     ) -> list[ErrorEntity]:  # fmt: skip
-        """The open errors, oldest first. `records` are full ids."""
+        """The open errors, oldest first. `records` are full ids. `in_doubt` keeps those that ask a question."""
         where = Where() if include_closed else Where("resolution IS NULL")
         where.add("process = ?", self._process(process)).add("cause = ?", group and self._group(group))
+        where.add("in_doubt = ?", int(in_doubt) or None)
         numbers = None if records is None else [number_of(self._engine, record) for record in listed(records)]
         where.add(_OF_RECORDS, numbers, numbers)
         return self._errors(*where.page({"e.id": number_of(self._engine, after)}, newest_first, limit))
@@ -41,9 +44,12 @@ class Listing(Records):
     def error(self, id: object) -> ErrorEntity:
         return self._errors("e.id = ?", find(self._engine, id, "error").number)[0]
 
-    def error_groups(self, limit: int | None = None, offset: int = 0, process: str | None = None) -> list[ErrorGroup]:
+    def error_groups(
+        self, limit: int | None = None, offset: int = 0, process: str | None = None, *, in_doubt: bool = False
+    ) -> list[ErrorGroup]:
         """The open errors by cause, the largest group first. A cause may span the processes that share a task."""
-        where = Where().add("process = ?", self._process(process)).add("resolution IS NULL GROUP BY cause")
+        where = Where().add("process = ?", self._process(process)).add("in_doubt = ?", int(in_doubt) or None)
+        where.add("resolution IS NULL GROUP BY cause")
         return self._groups(*where.ordered("2 DESC, 1 DESC", limit, offset))
 
     def error_group(self, group: str) -> ErrorGroup:
@@ -119,7 +125,7 @@ class Listing(Records):
     def _groups(self, where: str, *parameters: Any) -> list[ErrorGroup]:
         groups = self._all(_GROUPS + where, *parameters)
         newest = {error.id: error for error in self._errors("e.id {in}", [group[0] for group in groups])}
-        shared = {"group", "process", "step", "task", "type", "code", "place", "message"}
+        shared = {"group", "process", "step", "task", "type", "code", "place", "message", "in_doubt"}
         return [
             ErrorGroup(
                 count=count, first_seen=moment(first), last_seen=moment(last), example=example,
@@ -139,7 +145,7 @@ class Listing(Records):
 
     def _task(self, row: Row, form: dict[str, Any] | None) -> ManualTaskInfo:
         _, step, number, record, error, name, process, teams, priority, state, closed_by = row[:11]
-        created, due, closed, data, answer, reference, description = row[11:]
+        created, due, closed, data, answer, reference, description, in_doubt = row[11:]
         public, masked = self._engine.ids.public, self._masked
         return ManualTaskInfo(
             id=public(number), name=name, step=step, process=process, record=public(record), form=form, state=state,
@@ -147,7 +153,7 @@ class Listing(Records):
             created=moment(created), due=due and moment(due), closed_at=closed and moment(closed), closed_by=closed_by,
             overdue=state == "open" and due is not None and due <= self._engine.clock.time(),
             data=masked(values.decode(data)), answer=answer and masked(values.decode(answer)),
-            reference=masked(reference), description=masked(description),
+            reference=masked(reference), description=masked(description), in_doubt=in_doubt,
         )  # fmt: skip
 
     def _events(self, where: str, *parameters: Any) -> list[Event]:

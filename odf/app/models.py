@@ -37,7 +37,10 @@ class Record(View):
 
 
 class ManualTaskInfo(View):
-    """`form` is the answer's JSON Schema, by field name. `data` is what the person is shown."""
+    """`form` is the answer's JSON Schema, by field name. `data` is what the person is shown.
+
+    `in_doubt` is its error's.
+    """
 
     id: str
     name: str
@@ -46,6 +49,7 @@ class ManualTaskInfo(View):
     record: str
     reference: str | None
     error: str | None
+    in_doubt: bool
     description: str
     teams: list[str]
     priority: str
@@ -58,6 +62,12 @@ class ManualTaskInfo(View):
     answer: dict[str, Any] | None
     closed_by: str | None
     closed_at: datetime | None
+
+    @property
+    def is_review(self) -> bool:
+        """Whether an `Escalate` asks what to do about its error."""
+        decision = (self.form or {}).get("properties", {}).get("decision", {})
+        return self.error is not None and {"RETRY", "SKIP", "CANCEL"} <= set(decision.get("enum", ()))
 
 
 class ErrorGroup(View):
@@ -75,6 +85,7 @@ class ErrorGroup(View):
     place: str
     message: str
     example: str
+    in_doubt: bool
 
 
 class AttachedFile(View):
@@ -177,12 +188,13 @@ class Wait(View):
 class Status(View):
     """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches.
 
-    `queues` has those with ready work.
+    `errors_in_doubt` are the open errors that ask whether a step happened. `queues` has those with ready work.
     """
 
     usecase: str
     transactions: dict[str, int]
     open_errors: int
+    errors_in_doubt: int
     unattended_errors: int
     open_tasks: int
     overdue_tasks: int

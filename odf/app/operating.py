@@ -1,17 +1,19 @@
 """What operators do. Each action is kept in the history with who did it."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+from odf.app.acted import Acted
 from odf.app.facet import operator
 from odf.app.lookup import Found, find
 from odf.app.overview import Overview
 from odf.app.where import Where
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
-from odf.engine import GONE, Changes, OpenError, Token, actions, kin
+from odf.engine import GONE, STILL_OPEN, Changes, Doubt, OpenError, Token, Txn, actions, kin
 from odf.manual import inbox
 from odf.manual.corrections import FromJson, Typed, corrected
 from odf.transaction import restart
@@ -22,7 +24,7 @@ Action = Callable[[Changes, Token, bool], None]
 
 
 class Which(TypedDict, total=False):
-    """Instead of ids: the open errors of a `group`, or `all`, as far as the error `up_to`.
+    """Instead of ids: the open errors of a `group`, or `all`, as far as the error `up_to` and only those `among`.
 
     They are taken a few at a time, so that workers go on, and `progress` is told the count so far.
     """
@@ -30,38 +32,60 @@ class Which(TypedDict, total=False):
     group: str | None
     all: bool
     up_to: object
+    among: Sequence[object] | None
     progress: Callable[[int], None] | None
     by: str | None
 
 
+@dataclass
+class _Taken:
+    """What an action has met. `aborted` has each counted record's family, as the ids of its roots, its own first."""
+
+    done: int = 0
+    answered: int = 0
+    doubts: int = 0
+    refusals: list[str] = field(default_factory=list)
+    aborted: list[tuple[int, ...]] = field(default_factory=list)
+
+    def add(self, other: "_Taken") -> None:
+        self.done += other.done
+        self.doubts += other.doubts
+        self.refusals += other.refusals
+        self.aborted += other.aborted
+
+
 class Operating(Overview):
-    """An id is an error's, or a failed record's or transaction's; its start is enough. Each action returns a count."""
+    """An id is an error's, or a failed record's or transaction's; its start is enough. Each action returns a count.
+
+    Given a doubt's own id, `skip` says that the step happened, and `retry` of a non-repeatable one that it did not.
+    In bulk they answer none.
+    """
 
     def retry(
         self, *ids: object, set: Mapping[str, Any] | None = None, at: str | None = None, **which: Unpack[Which]
-    ) -> int:
+    ) -> Acted:
         """Run the failed step again. `set` corrects variables first; `at` names a step of today's to move to."""
         _packed(set or {})
         return self._act(partial(_retry, set or {}, at), ids, **which)
 
-    def skip(self, *ids: object, **which: Unpack[Which]) -> int:
+    def skip(self, *ids: object, **which: Unpack[Which]) -> Acted:
         """Go on after the failed step."""
         return self._act(actions.skip, ids, **which)
 
-    def abort(self, *ids: object, **which: Unpack[Which]) -> int:
+    def abort(self, *ids: object, **which: Unpack[Which]) -> Acted:
         """End the family, after its running steps and its undos. A record or transaction needs no error for this."""
         return self._act(_abort, ids, **which)
 
     def settle(
         self, *ids: object, happened: bool, result: Mapping[str, Any] | None = None, **which: Unpack[Which]
-    ) -> int:
+    ) -> Acted:
         """Say whether steps that are in doubt happened. `result` stands for what the step would have returned."""
         if not isinstance(happened, bool) or not isinstance(result, Mapping | None):
             raise UsageError("happened is True or False, and result is a dict")
         if result and len(ids) != 1:
             raise UsageError("a result is one step's, so it goes with one id")
         _packed(result or {})
-        return self._act(partial(_settle, happened, result or {}), ids, **which)
+        return self._act(partial(_settle, happened, result or {}), ids, settles=True, **which)
 
     def recover(self, id: object, *, by: str | None = None) -> str:
         """Start a new transaction with an aborted one's entities, and return its uuid."""
@@ -95,29 +119,43 @@ class Operating(Overview):
     def _act(
         self, action: Action, ids: tuple[object, ...], group: str | None = None, all: bool = False,
         up_to: object = None, progress: Callable[[int], None] | None = None, by: str | None = None,
-    ) -> int:  # fmt: skip
+        among: Sequence[object] | None = None, settles: bool = False,
+    ) -> Acted:  # fmt: skip
         if bool(ids) + (group is not None) + all != 1:
             raise UsageError("say which errors: by id, by group, or all")
         if ids:
             found = list(dict.fromkeys(find(self._engine, one, "error", "record") for one in ids))
-            return self._engine.commit(partial(_act_on_each, action, found), operator(by))
+            return self._acted(self._engine.commit(partial(_act_on_each, action, found), operator(by)), settles)
         where = Where("resolution IS NULL").add("cause = ?", None if group is None else self._group(group))
         where.add("id <= ?", up_to and find(self._engine, up_to, "error").number)
+        where.add("id {in}", None if among is None else [find(self._engine, one, "error").number for one in among])
+        where.add("in_doubt = ?", int(settles and all) or None)
         sql, *parameters = where.ordered("id")
         numbers = [row[0] for row in self._all(f"SELECT id FROM {{error}} WHERE {sql}", *parameters)]
-        done, refusals = 0, list[UsageError]()
+        taken = _Taken()
         for start in range(0, len(numbers), _CHUNK):
             began = time.perf_counter()
-            done += self._engine.commit(
-                partial(_act_on_open, action, numbers[start : start + _CHUNK], refusals), operator(by)
-            )
+            taken.add(self._engine.commit(partial(_act_on_open, action, numbers[start : start + _CHUNK]), operator(by)))
             if progress:
-                progress(done)
+                progress(taken.done)
             if start + _CHUNK < len(numbers):
                 time.sleep((time.perf_counter() - began) / 2)  # leaves the workers their turn at the write lock
-        if refusals and not done:
-            raise refusals[0]
-        return done
+        acted = self._acted(taken, settles)
+        if not acted and (remarks := list(acted.remarks())):
+            raise actions.Refused(" ".join(remarks) + " Use `odf settle`." * bool(acted.left_in_doubt))
+        return acted
+
+    def _acted(self, taken: _Taken, settles: bool) -> Acted:
+        acted = Acted(taken.done)
+        acted.answered, acted.left_in_doubt = 0 if settles else taken.answered, taken.doubts
+        acted.refused, acted.reason = len(taken.refusals), next(iter(taken.refusals), "")
+        if roots := list({root for family in set(taken.aborted) for root in family}):
+            sql = "SELECT id FROM {txn} WHERE id {in} AND ended IS NULL AND standing = 0"
+            open_roots = {row[0] for row in self._all(sql, roots)}
+            acted.unfinished = sum(family[0] in open_roots for family in taken.aborted)
+            sql = f"SELECT count(*) FROM {{error}} WHERE root_id {{in}} AND {STILL_OPEN} AND in_doubt = 1"
+            acted.left_in_doubt = max(self._count(sql, roots), taken.doubts)
+        return acted
 
 
 def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: Token, named: bool) -> None:
@@ -152,30 +190,50 @@ def _packed(given: Mapping[str, Any]) -> values.Variables:
         raise UsageError(f"the corrected data can't be stored: {error}") from None
 
 
-def _act_on_open(action: Action, errors: list[int], refusals: list[UsageError], changes: Changes) -> int:
+def _act_on_open(action: Action, errors: list[int], changes: Changes) -> _Taken:
     """Errors that were closed meanwhile, or that refuse this action, are left."""
-    done = 0
+    taken, roots = _Taken(), list[Txn]()
     for token in changes.tokens("t.id IN (SELECT token_id FROM {error} WHERE id {in})", errors):
         if OpenError in token.data and token.data[OpenError].id in errors:
             try:
                 action(changes, token, False)
-                done += 1
+                roots.append(token.record.txn.root)
             except actions.Refused as refusal:
-                refusals.append(refusal)
-    return done
+                if Doubt in token.data:
+                    taken.doubts += 1
+                else:
+                    taken.refusals.append(str(refusal))
+    taken.done, taken.aborted = len(roots), _families(changes, roots) if action is _abort else []
+    return taken
 
 
-def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> int:
+def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> _Taken:
     tokens = [_tokens_of(changes, found, action is _abort) for found in targets]
-    named = {some[0] for some in tokens if len(some) == 1}
+    named, taken = {some[0] for some in tokens if len(some) == 1}, _Taken(sum(len(some) or 1 for some in tokens))
     for token in dict.fromkeys(token for some in tokens for token in some):
         if token.state != GONE:  # acting on a failed record ends its error handler, which may have failed too
+            asked = Doubt in token.data
             action(changes, token, token in named)
-    return sum(len(some) or 1 for some in tokens)
+            taken.answered += asked and Doubt not in token.data
+    if action is _abort:
+        counted = [found for found, some in zip(targets, tokens, strict=True) for _ in range(len(some) or 1)]
+        taken.aborted = _families(changes, [_txn_of(changes, found).root for found in counted])
+    return taken
+
+
+def _families(changes: Changes, roots: list[Txn]) -> list[tuple[int, ...]]:
+    """For each root its id, and those of the independent children below it."""
+    distinct = {root.id: root for root in roots}.values()
+    below = {root.id: tuple(dict.fromkeys(one.root_id for one in kin.members(changes, root))) for root in distinct}
+    return [below[root.id] for root in roots]
+
+
+def _txn_of(changes: Changes, found: Found) -> Txn:
+    return changes.txn(changes.link.value("SELECT txn_id FROM {record} WHERE id = ?", found.record))
 
 
 def _tokens_of(changes: Changes, found: Found, aborting: bool) -> list[Token]:
-    txn = changes.txn(changes.link.value("SELECT txn_id FROM {record} WHERE id = ?", found.record))
+    txn = _txn_of(changes, found)
     if found.table == "error":
         [(token_id, resolution, by)] = changes.query(
             "SELECT token_id, resolution, resolved_by FROM {error} WHERE id = ?", found.number
@@ -188,7 +246,7 @@ def _tokens_of(changes: Changes, found: Found, aborting: bool) -> list[Token]:
     tokens = changes.tokens("t.record_id IN (SELECT id FROM {record} WHERE txn_id {in})", members)
     failed = [token for token in tokens if OpenError in token.data]
     failed = [token for token in failed if token.record_id == found.number and found.number != txn.id] or failed
-    own = [token for token in failed + tokens if token.root_id == txn.root_id]
+    own = [token for token in dict.fromkeys(failed + tokens) if token.root_id == txn.root_id]
     if failed and not aborting:
         return failed
     if aborting and own:

@@ -50,6 +50,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
             usecase=self._engine.container.get(UseCase).name,
             transactions=self.count_transactions(),
             open_errors=open_errors,
+            errors_in_doubt=self.count_doubts() if open_errors else 0,
             unattended_errors=max(open_errors - self._count(_ATTENDED), 0),
             open_tasks=self.count_tasks(),
             overdue_tasks=self._count(_OVERDUE, self._engine.clock.time()),
@@ -72,6 +73,11 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
     def count_errors(self) -> int:
         """How many errors are open."""
         return self._count("SELECT count(*) FROM {error} WHERE resolution IS NULL")
+
+    def count_doubts(self, *processes: str) -> int:
+        """How many open errors ask whether a step happened, in these processes or in any."""
+        sql = "SELECT process, count(*) FROM {error} WHERE resolution IS NULL AND in_doubt = 1 GROUP BY process"
+        return sum(amount for process, amount in self._all(sql) if process in processes or not processes)
 
     def count_tasks(self) -> int:
         """How many manual tasks are open."""

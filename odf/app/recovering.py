@@ -11,7 +11,7 @@ from odf.app.models import Breaker
 from odf.core import Failure, values
 from odf.core.clock import moment
 from odf.core.failure import masked
-from odf.engine import Proceed, data_of, replay, unknown
+from odf.engine import Proceed, replay, unknown
 from odf.recovery import breaker
 
 
@@ -52,15 +52,9 @@ class Recovering(Facet):
         return {name: self._breaker(name) for name in self._engine.container.get(breaker.Breakers)}
 
     def _breaker(self, name: str) -> Breaker:
-        cell = breaker.cell_name(name)
-        [(value, waiting)] = self._all(
-            "SELECT (SELECT value FROM {cell} WHERE name = ?), (SELECT count(*) FROM {token} WHERE wait_key IN (?, ?))",
-            cell, *breaker.wait_keys(cell),
-        )  # fmt: skip
-        state = data_of(value)
-        until = state.get("until")
-        probing = until is not None and until <= self._engine.clock.time()
+        with self._engine.database.read() as link:
+            found = breaker.read(link, name, self._engine.clock.time())
         return Breaker(
-            name=name, state="CLOSED" if "until" not in state else "HALF_OPEN" if probing else "OPEN",
-            failures=state.get("failures", 0), waiting=waiting, next_probe=until and moment(until),
+            name=name, state=found.state, failures=found.failures, waiting=found.waiting,
+            next_probe=moment(found.next_probe) if found.next_probe else None,
         )  # fmt: skip

@@ -6,8 +6,8 @@ from odf.app.facet import Facet, operator
 from odf.core import UsageError
 from odf.core.clock import moment
 from odf.core.view import View
-from odf.engine import Changes, data_of, unknown
-from odf.schedule.timer import TimerNode, going, runs_cell, timers
+from odf.engine import Changes, unknown
+from odf.schedule.timer import TimerNode, read_runs, timers
 
 
 class ScheduleInfo(View):
@@ -41,12 +41,11 @@ class Scheduling(Facet):
 
     def _schedule(self, timer: TimerNode) -> ScheduleInfo:
         with self._engine.database.read() as link:
-            state = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", runs_cell(timer.process)))
-            run = going(link, state.get("runs", []))
+            last, run = read_runs(link, timer.process)
         return ScheduleInfo(
             process=timer.process,
             schedule=str(timer.schedule),
             next_run=moment(timer.schedule.after(self._engine.clock.time())),
-            last_run=moment(state["last"]) if state else None,
+            last_run=None if last is None else moment(last),
             running=None if run is None else self._engine.ids.public(run),
         )

@@ -26,6 +26,9 @@ _REASONS = {
     "join": "other branches",
     "turn": "the instance before it",
     "condition": "a condition",
+    "reconcile": "a second look at whether it happened",
+    "stopping": "work that is being stopped",
+    "doubt": "a doubt to be settled",
 }
 
 
@@ -98,6 +101,9 @@ def _advice(status: "Status") -> Iterator[str]:
             )
     if status.open_errors:
         yield styled(f"{count(status.open_errors, 'open error')}: odf errors", "red")
+    if status.errors_in_doubt:
+        asked = f"{count(status.errors_in_doubt, 'error')} in doubt, asking whether a step happened"
+        yield styled(f"{asked}: odf errors --in-doubt, then odf settle", "red")
     if status.open_tasks:
         overdue = f" ({status.overdue_tasks:,} overdue)" if status.overdue_tasks else ""
         yield styled(f"{count(status.open_tasks, 'manual task')}{overdue}: odf tasks", "yellow")

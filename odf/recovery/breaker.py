@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Literal
 
 from odf.core import (
     Duration,
@@ -28,11 +29,13 @@ from odf.engine import (
     Outcome,
     Piece,
     Token,
+    data_of,
 )
 from odf.recovery.checks import whole_number
 from odf.recovery.fallback import BREAKER_OPEN, Fallback, may_stand_in
 from odf.recovery.ladder import BuiltInRung, Climb, Place, own_state
 from odf.recovery.limits import RETRY, Limit
+from odf.store import Link
 
 
 @dataclass(slots=True)
@@ -100,6 +103,22 @@ def cell_name(breaker: str) -> str:
 def wait_keys(cell: str) -> list[str]:
     """Two queues take turns, so that a record that fails its probe goes to the back and can't keep the breaker open."""
     return [f"{cell}:0", f"{cell}:1"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    state: Literal["CLOSED", "OPEN", "HALF_OPEN"]
+    failures: int
+    waiting: int
+    next_probe: float | None
+
+
+def read(link: Link, breaker: str, now: float) -> Reading:
+    sql = "SELECT (SELECT value FROM {cell} WHERE name = ?), (SELECT count(*) FROM {token} WHERE wait_key IN (?, ?))"
+    [(text, waiting)] = link.all(sql, cell_name(breaker), *wait_keys(cell_name(breaker)))
+    until = (value := data_of(text)).get("until")
+    failures, probing = value.get("failures", 0), until is not None and until <= now
+    return Reading("CLOSED" if "until" not in value else "HALF_OPEN" if probing else "OPEN", failures, waiting, until)
 
 
 class _BreakerGate(Limit):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from odf.core import UsageError, values
 from odf.core.clock import moment
-from odf.engine import STILL_OPEN, Builder, Changes, Engine, Listener, Node, Piece, Token, Txn, errors
+from odf.engine import STILL_OPEN, Builder, Changes, Engine, Listener, Node, Piece, Token, Txn, data_of, errors
 from odf.schedule.timetable import SCHEDULED_FOR, Schedule, as_schedule
 from odf.store import Link
 
@@ -26,6 +26,12 @@ def going(link: Link, runs: list[int]) -> int | None:
     """A run that is under way. One that has failed waits for a person, and must not cost the next its turn."""
     found: int | None = link.value(_GOING, runs) if runs else None
     return found
+
+
+def read_runs(link: Link, process: str) -> tuple[float | None, int | None]:
+    """The slot of the newest run, and a run that is under way."""
+    value = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", runs_cell(process)))
+    return value.get("last"), going(link, value.get("runs", []))
 
 
 @dataclass(slots=True)

@@ -19,5 +19,8 @@ ALTER TABLE {error} ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE {txn} ADD COLUMN seed {text} NOT NULL DEFAULT '';
 ALTER TABLE {token} RENAME COLUMN seed TO number_seed;
 ALTER TABLE {token} ADD COLUMN seed {text} NOT NULL DEFAULT '';
+
+-- CONVERT
+
 ALTER TABLE {token} DROP COLUMN number_seed;
 DROP TABLE {undo};

@@ -1,30 +1,60 @@
 """Brings a database up to this release's schema. Version N is the first N scripts, applied in order."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from odf.core import UsageError
+from odf.store import format1
 from odf.store.database import Database, Link
 
 SCRIPTS = [Path(__file__).with_name(name) for name in ("baseline.sql", "effects.sql")]
+CONVERSIONS: dict[str, Callable[[Link], None]] = {"effects.sql": format1.convert}
+"""What SQL can't do to the data. Each runs at its script's line `-- CONVERT`, with the old and new tables at hand."""
 
 
 def migrate(database: Database, salt: str) -> str:
     """Apply what is missing, all or nothing, and return the database's salt. A new one gets `salt`."""
     with database.read() as link:
-        if _version(link) == len(SCRIPTS):
+        if (found := _version(link)) == len(SCRIPTS):
             return str(link.value("SELECT salt FROM {meta}"))
         database.prepare(link)
+        workers = link.column("SELECT id FROM {worker}") if found else []
+    dead = database.presence().dead(workers) if workers else []
     with database.write() as link:
         link.lock_name("schema")
         found = _version(link)
+        if 0 < found < len(SCRIPTS):
+            _have_alone(link, dead)
         for script in SCRIPTS[found:]:
-            for statement in re.sub(r"--.*", "", script.read_text("utf-8")).split(";")[:-1]:
-                link.run(statement)
+            before, _, after = script.read_text("utf-8").partition("\n-- CONVERT\n")
+            _run(link, before)
+            if found and script.name in CONVERSIONS:
+                CONVERSIONS[script.name](link)
+            _run(link, after)
         if not found:
             link.run("INSERT INTO {meta} VALUES (0, ?, 0)", salt)
         link.run("UPDATE {meta} SET version = ?", len(SCRIPTS))
         return str(link.value("SELECT salt FROM {meta}"))
+
+
+def _run(link: Link, script: str) -> None:
+    for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
+        link.run(statement)
+
+
+def _have_alone(link: Link, dead: list[int]) -> None:
+    """A worker of the earlier release would misread the new format, so none may be running."""
+    if link.database.name == "postgresql":
+        link.run("LOCK TABLE {worker}, {txn}, {token}")
+        link.run("SET LOCAL idle_in_transaction_session_timeout = 0")  # converting a large family keeps it waiting
+    rows = link.all("SELECT id, host, pid FROM {worker} ORDER BY id")
+    if running := [f"process {pid} on {host}" for worker, host, pid in rows if worker not in dead]:
+        raise UsageError(
+            f"the database {link.database} must be upgraded, and workers of an earlier release are using it:"
+            f" {', '.join(running)}. It was left untouched: stop them first. On a server, one that was killed counts"
+            " until its lease has run out"
+        )
 
 
 def tables() -> list[str]:

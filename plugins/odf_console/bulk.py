@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from odf.app import Odf
+from odf.app.acted import Acted
 from odf.core import Logger, OdfFrameworkException
 
-Action = Literal["retry", "skip", "abort"]
+Action = Literal["retry", "skip", "abort", "happened", "not_happened"]
+ANSWERS = ("happened", "not_happened")
 _PATIENCE = 0.1
 _SHOWN_FOR = 60
 
@@ -23,9 +25,17 @@ class Job:
     total: int
     by: str
     done: int = 0
+    acted: Acted = field(default_factory=Acted)
     problem: str | None = None
     ended: float | None = None
     reported: bool = field(default=False, repr=False)
+
+    def run(self, odf: Odf, *ids: str, **options: Any) -> None:
+        if self.action in ANSWERS:
+            self.acted = odf.settle(*ids, happened=self.action == "happened", **options, by=self.by)
+        else:
+            self.acted = getattr(odf, self.action)(*ids, **options, by=self.by)
+        self.done = int(self.acted)
 
 
 class Jobs:
@@ -62,7 +72,7 @@ class Jobs:
                 raise _Stopping
 
         try:
-            job.done = getattr(self._odf, job.action)(**which, by=job.by, progress=progress)
+            job.run(self._odf, **which, progress=progress)
         except _Stopping:
             self._odf.get(Logger).warning("The console stopped a {} at {} of {}", job.action, job.done, job.total)
         except Exception as error:

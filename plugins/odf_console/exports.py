@@ -14,11 +14,12 @@ from odf_console import searches
 from odf_console.visit import Visiting
 
 _EVENT = "time kind process step record by attempt detail"
+_ERROR = "id reference record process step type code message attempts time group input in_doubt"
 _LISTS: dict[str, tuple[type[searches.Search], str]] = {
     "records": (searches.RecordSearch, "id reference process state step status started ended variables"),
     "transactions": (searches.TransactionSearch, "uuid reference parent_uuid status error_status start_time end_time"),
-    "errors": (searches.ErrorSearch, "id reference record process step type code message attempts time group input"),
-    "error-groups": (searches.GroupSearch, "group count process step type code message first_seen last_seen"),
+    "errors": (searches.ErrorSearch, _ERROR),
+    "error-groups": (searches.GroupSearch, "group count process step type code message first_seen last_seen in_doubt"),
     "tasks": (searches.TaskSearch, "id name reference record process teams priority created due description data"),
     "events": (searches.EventSearch, _EVENT),
     "audit": (searches.AuditSearch, _EVENT),

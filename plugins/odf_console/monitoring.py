@@ -35,6 +35,7 @@ class _Gauges(Collector):
         status = self._status
         processes, breakers, queues = status.processes.values(), status.breakers.values(), status.queues.items()
         yield _gauge("open_errors", "Errors that are open", "", [(status.open_errors,)])
+        yield _gauge("errors_in_doubt", "Errors that ask whether a step happened", "", [(status.errors_in_doubt,)])
         yield _gauge("open_tasks", "Manual tasks that are open", "", [(status.open_tasks,)])
         yield _gauge("overdue_tasks", "Manual tasks past their due time", "", [(status.overdue_tasks,)])
         yield _gauge("stranded_transactions", "Transactions in a status nobody watches", "", [(status.stranded,)])

@@ -93,6 +93,7 @@ class TransactionSearch(Search):
 class ErrorSearch(Search):
     process: str | None = None
     group: str | None = None
+    in_doubt: bool = Field(default=False, description="Only those that ask whether a step happened")
     include_closed: bool = False
     after: str | None = None
 
@@ -101,8 +102,10 @@ class ErrorSearch(Search):
 
 
 class GroupSearch(Ranking):
+    in_doubt: bool = False
+
     def find(self, visit: Visit, limit: int) -> list[ErrorGroup]:
-        return visit.odf.error_groups(limit, self.offset)
+        return visit.odf.error_groups(limit, self.offset, in_doubt=self.in_doubt)
 
 
 class TaskSearch(Ranking):

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from odf.app.questions import question_of
 from odf_console import wording
 
 
@@ -28,10 +29,12 @@ TEMPLATES.filters |= {
     "amount": "{:,}".format,
     "as_text": wording.as_text,
     "choice": wording.choice,
+    "command": wording.command,
     "counted": wording.counted,
     "duration": wording.duration,
     "outcome": wording.outcome,
     "partition": _partition,
+    "question": question_of,
     "segment": partial(quote, safe=""),
     "sentence": wording.sentence,
     "told": wording.told,

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from odf.app.questions import effect_note
 from odf.core import Event
 from odf_console.bulk import Job
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 _DONE = {"retry": "Retried", "skip": "Skipped", "abort": "Aborted"}
+_SETTLED = {"happened": " as happened", "not_happened": " as not happened"}
 _WAITS = {
     "person": "a person",
     "family": "an error in its family",
@@ -18,6 +20,9 @@ _WAITS = {
     "retry": "a retry",
     "timer": "a timer",
     "order": "its turn",
+    "reconcile": "a second look at whether it happened",
+    "stopping": "work that is being stopped",
+    "doubt": "a doubt to be settled",
 }
 _TITLES = {
     "record.started": "Started",
@@ -29,6 +34,14 @@ _TITLES = {
     "status.changed": "Status",
     "error.opened": "Error opened",
     "recovery.tried": "Recovery",
+    "effect.kept": "Not run again",
+    "effect.reconciled": "Looked up",
+    "effect.unsettled": "Still in doubt",
+    "effect.waived": "Doubt waived",
+    "alert.in_doubt": "Alert: in doubt",
+    "alert.effect_stands": "Alert: a late step's effect stands",
+    "alert.alarm_failed": "Alert: a timer failed",
+    "operator.settle": "Settled",
     "operator.add_user": "Added a user",
     "operator.add_token": "Made a token",
     "operator.change_user": "Changed a user",
@@ -53,9 +66,9 @@ _TONES = {
     "failed": ("step.failed", "step.lost", "error.", "alert."),
     "completed": ("step.completed", "record.completed"),
     "running": ("operator.",),
-    "waiting": ("task.", "recovery.", "breaker.", "step.undone", "step.conflict"),
+    "waiting": ("task.", "recovery.", "breaker.", "effect.", "step.undone", "step.conflict"),
 }
-_SHOWN_APART = {"message", "error", "task", "input", "type", "code", "rung", "source", "undone"}
+_SHOWN_APART = {"message", "error", "task", "input", "type", "code", "rung", "source", "undone", "happened"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +85,8 @@ def told(event: Event) -> Told:
     words = what if area in ("step", "operator") else f"{area}{':' if event.is_alert else ''} {what}"
     title = _TITLES.get(event.kind) or words.replace("_", " ").capitalize()
     tone = next((tone for tone, kinds in _TONES.items() if event.kind.startswith(kinds)), "aborted")
-    cause = " · ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), event.message))))
+    said = effect_note(event) or event.message
+    cause = " · ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), said))))
     hidden = event.detail if event.kind == "input.taken" else _SHOWN_APART
     facts = {name: value for name, value in event.detail.items() if name not in hidden}
     return Told(title, tone, " · ".join(filter(None, (cause, *_facts(facts)))))
@@ -126,11 +140,17 @@ def waiting_for(reason: str) -> str:
     return _WAITS.get(reason, f"a {reason}")
 
 
+def command(action: str, amount: int | None = None) -> str:
+    """An action as an order, such as "Retry 3 records" or "Settle 1 record as happened"."""
+    verb = "Settle" if action in _SETTLED else action.capitalize()
+    return verb + ("" if amount is None else f" {counted(amount, 'record')}") + _SETTLED.get(action, "")
+
+
 def outcome(job: Job) -> str:
-    told = f"{_DONE[job.action]} {counted(job.done, 'record')}."
+    acted, did = job.acted, _DONE.get(job.action, "Settled")
+    finished = job.done - acted.unfinished
+    told = [f"{did} {counted(finished, 'record')}{_SETTLED.get(job.action, '')}."] if finished or not job.done else []
     if job.problem:
-        return f"{told} {sentence(job.problem)}"
-    left = job.total - job.done
-    return (
-        f"{told} {left:,} had been dealt with already, or can't be {_DONE[job.action].lower()}." if left > 0 else told
-    )
+        return " ".join([*told, sentence(job.problem)])
+    gone = job.total - job.done - acted.refused - acted.left_in_doubt
+    return " ".join([*told, *([f"{gone:,} had been dealt with already."] if gone > 0 else []), *acted.remarks()])

@@ -10,8 +10,8 @@ from odf.engine import Engine
 from odf.secrets import Secrets
 from odf_http.client import Http
 from odf_http.errors import HttpError
-from odf_http.keys import HEADER
 from odf_http.plugin import WebhookSettings
+from odf_http.sent import HEADER
 
 
 def post_alerts(engine: Engine, address: SecretStr) -> None:

@@ -25,7 +25,7 @@ class Http(httpx.Client):
             response = super().send(request, **options)
             if is_failure(response):
                 response.read()
-                raise refusal(response)
+                raise refusal(request, response)
             return response
 
 
@@ -43,5 +43,5 @@ class AsyncHttp(httpx.AsyncClient):
             response = await super().send(request, **options)
             if is_failure(response):
                 await response.aread()
-                raise refusal(response)
+                raise refusal(request, response)
             return response

@@ -11,11 +11,13 @@ if TYPE_CHECKING:
 class HttpError(TaskError):
     """A call failed. `reason` says how, without the address. `response` is there if the server answered."""
 
+    _suffix = ""
+
     def __init__(
         self, code: str, call: str, reason: str, *, retryable: bool, retry_after: float | None = None,
         response: "httpx.Response | None" = None,
     ) -> None:  # fmt: skip
-        super().__init__(code, f"{call}: {reason}", retryable=retryable, retry_after=retry_after)
+        super().__init__(code, f"{call}: {reason}{self._suffix}", retryable=retryable, retry_after=retry_after)
         self._reason, self._response = reason, response  # an error's public fields are stored with it
 
     @property
@@ -32,4 +34,6 @@ class HttpError(TaskError):
 
 
 class HttpOutcomeUnknown(HttpError, OutcomeUnknown):
-    """A call that changes something was sent, and no answer says whether it took effect."""
+    """The step may have changed something: no answer says whether this call took effect, or an earlier one did."""
+
+    _suffix = "; its outcome is unknown"

@@ -11,9 +11,10 @@ import httpx
 from odf.core.failure import text_of
 from odf.engine import running_attempt
 from odf_http.errors import HttpError, HttpOutcomeUnknown
+from odf_http.sent import Changed, is_unsafe
 
-READING = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
 MAX_RETRY_AFTER = 86_400
+_NOT_TAKEN = (501, 505, 510, 511)
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _MALFORMED = (httpx.UnsupportedProtocol, httpx.LocalProtocolError, httpx.TooManyRedirects)
 
@@ -23,7 +24,7 @@ def is_failure(response: httpx.Response) -> bool:
     return response.status_code >= 300 and response.status_code not in (303, 304)
 
 
-def refusal(response: httpx.Response) -> HttpError:
+def refusal(request: httpx.Request, response: httpx.Response) -> HttpError:
     """The error for a response that has been read."""
     status, attempt = response.status_code, running_attempt()
     reason = f"{status} {response.reason_phrase}".strip()
@@ -31,38 +32,55 @@ def refusal(response: httpx.Response) -> HttpError:
         reason += f" to {_address(response.next_request)}; call that address, or pass follow_redirects=True"
     elif body := text_of(response.text, 500, attempt.engine.mask if attempt else str).strip():
         reason += f": {' '.join(body.split())}"
+    key_in_use = status == 409 and Changed.so_far().may_still_run(request)
     return _error(
-        f"HTTP_{status}", response.request, reason, unanswered=status == 504,
-        retryable=status in (408, 429) or status >= 500, response=response,
+        f"HTTP_{status}", request, response.request, reason, unanswered=key_in_use or _may_have_acted(response),
+        retryable=key_in_use or status in (408, 429) or status >= 500, response=response,
     )  # fmt: skip
+
+
+def _may_have_acted(response: httpx.Response) -> bool:
+    """Gateways send a bare 503 when they lose the service in mid-call. One that names a wait is a refusal."""
+    status = response.status_code
+    return status >= 500 and status not in _NOT_TAKEN and not (status == 503 and "Retry-After" in response.headers)
 
 
 @contextmanager
 def translating(request: httpx.Request) -> Iterator[None]:
     try:
         yield
-    except _MALFORMED as error:
+    except httpx.RequestError as error:
+        raise _broken(request, error) from None
+    Changed.so_far().note(request, answered=True)
+
+
+def _broken(request: httpx.Request, error: httpx.RequestError) -> HttpError:
+    if isinstance(error, _MALFORMED):
         # The text of a protocol error quotes the header at fault, which may be a token.
         reason = "a header or the body's length is not valid" if isinstance(error, httpx.LocalProtocolError) else error
-        raise _error("HTTP_INVALID_REQUEST", request, str(reason), retryable=False) from None
-    except httpx.RequestError as error:
-        if untrusted := _certificate_error(error):
-            reason = f"the certificate is not trusted ({untrusted.verify_message}); name a private CA in httpCaFile"
-            raise _error("HTTP_TLS", request, reason, retryable=False) from None
-        code = "HTTP_TIMEOUT" if isinstance(error, httpx.TimeoutException) else "HTTP_CONNECTION"
-        reason = f"{type(error).__name__} ({error})" if str(error) else type(error).__name__
-        raise _error(code, request, reason, unanswered=not isinstance(error, _NOT_SENT)) from None
+        return _error("HTTP_INVALID_REQUEST", request, error.request, str(reason), retryable=False)
+    if untrusted := _certificate_error(error):
+        reason = f"the certificate is not trusted ({untrusted.verify_message}); name a private CA in httpCaFile"
+        return _error("HTTP_TLS", request, error.request, reason, retryable=False)
+    code = "HTTP_TIMEOUT" if isinstance(error, httpx.TimeoutException) else "HTTP_CONNECTION"
+    reason = f"{type(error).__name__} ({error})" if str(error) else type(error).__name__
+    return _error(code, request, error.request, reason, unanswered=not isinstance(error, _NOT_SENT))
 
 
 def _error(
-    code: str, request: httpx.Request, reason: str, *, unanswered: bool = False, retryable: bool = True,
-    response: httpx.Response | None = None,
+    code: str, request: httpx.Request, last: httpx.Request, reason: str, *, unanswered: bool = False,
+    retryable: bool = True, response: httpx.Response | None = None,
 ) -> HttpError:  # fmt: skip
-    unknown = unanswered and request.method not in READING
-    return (HttpOutcomeUnknown if unknown else HttpError)(
+    """`last` is where redirects have led. If they made a GET of the request, the server had taken it."""
+    changed = Changed.so_far()
+    if is_unsafe(request) and (unanswered or last.method != request.method):
+        changed.note(request, answered=False)
+    elif changed.maybe:
+        reason += "; an earlier call of this step may have changed something"
+    return (HttpOutcomeUnknown if changed.maybe else HttpError)(
         code,
-        f"{request.method} {_address(request)}",
-        f"{reason}; its outcome is unknown" if unknown else reason,
+        f"{last.method} {_address(last)}",
+        reason,
         retryable=retryable,
         retry_after=None if response is None else _retry_after(response.headers),
         response=response,

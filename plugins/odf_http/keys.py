@@ -6,9 +6,7 @@ from contextlib import contextmanager
 import httpx
 
 from odf.engine import Calls, running_attempt
-from odf_http.failures import READING
-
-HEADER = "Idempotency-Key"
+from odf_http.sent import HEADER, READING
 
 
 @contextmanager

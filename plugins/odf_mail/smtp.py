@@ -87,12 +87,20 @@ class Smtp:
                 self._expect("the login", *client.docmd("AUTH PLAIN", plain))
 
     def _transmit(self, client: smtplib.SMTP, content: bytes) -> None:
+        """Only a 4xx or a 5xx says that the server has not taken the mail."""
         try:
-            reply = client.data(content)
-        except smtplib.SMTPServerDisconnected as error:
-            message = f"{self._server} did not confirm the mail ({error}); its outcome is unknown"
-            raise OutcomeUnknown("SMTP_CONNECTION", message) from None
-        self._expect("the mail", *reply)
+            code, reply = client.data(content)
+        except smtplib.SMTPDataError:  # it refused before the content was sent
+            raise
+        except OSError as error:
+            raise self._unconfirmed(str(error)) from None
+        if code // 100 not in (2, 4, 5):
+            raise self._unconfirmed("its reply can't be read")
+        self._expect("the mail", code, reply)
+
+    def _unconfirmed(self, why: str) -> OutcomeUnknown:
+        message = f"{self._server} did not confirm the mail ({why}); its outcome is unknown"
+        return OutcomeUnknown("SMTP_CONNECTION", message)
 
     def _expect(self, what: str, code: int, reply: bytes) -> None:
         if not 200 <= code < 300:

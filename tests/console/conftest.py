@@ -1,7 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
-from console_site import PROCESSES, Ledger, Site
+from console_site import BANK, PROCESSES, Ledger, Site
 from odf_console.server import background
 
 
@@ -33,3 +33,9 @@ def shop(start, ledger):
 @pytest.fixture
 def site(serve, shop):
     return serve(shop())
+
+
+@pytest.fixture
+def bank(serve, start, ledger):
+    """A site whose payments end in doubt while the ledger is down."""
+    return serve(start(*BANK, errorHandlingModule="persisting", bindings={Ledger: ledger}))

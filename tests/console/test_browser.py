@@ -111,3 +111,100 @@ def test_no_page_is_wider_than_a_phone(page, site):
     for address in ["", "errors", "records", "tasks", "events", "users", "api-guide", "processes/orders", *things]:
         page.goto(f"{site.url}/{address}")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, address
+
+
+def confirm(page, button, told):
+    page.get_by_role("button", name=button, exact=True).click()
+    expect(page.get_by_role("status").first).to_contain_text(told)
+
+
+def receipts(site, ledger, records):
+    ledger.down = False
+    site.odf.run_until_idle()
+    return [site.odf.record(one).variables.get("receipt", site.odf.record(one).state) for one in records]
+
+
+def test_answer_doubts_one_by_one(page, bank, ledger):
+    paid, unpaid, aborted = records = bank.fail(3, "pay")
+    enter(page, bank)
+    page.goto(f"{bank.url}/records/{paid}")
+    page.get_by_role("link", name="It happened").click()
+    page.get_by_text("Give the step's result").click()
+    page.get_by_label("Value").fill("R-1")
+    page.get_by_role("button", name="Settle 1 record as happened").click()
+    expect(page.get_by_role("alert")).to_contain_text("Give each value a name")
+    page.get_by_label("Name").fill("receipt")
+    page.get_by_role("button", name="Add another value").click()
+    expect(page.get_by_label("Name")).to_have_count(2)
+    confirm(page, "Settle 1 record as happened", "Settled 1 record as happened.")
+    expect(page.locator("#story")).to_contain_text("settled by admin")
+    page.goto(f"{bank.url}/records/{unpaid}")
+    page.get_by_role("link", name="Did Pay happen?").click()
+    page.get_by_role("link", name="It did not happen").click()
+    confirm(page, "Settle 1 record as not happened", "Settled 1 record as not happened.")
+    page.goto(f"{bank.url}/records/{aborted}")
+    page.get_by_role("link", name="Abort").click()
+    confirm(page, "Abort 1 record", "Began to abort 1 record")
+    page.get_by_role("link", name="It did not happen").click()
+    confirm(page, "Settle 1 record as not happened", "Settled")
+    assert receipts(bank, ledger, records) == ["R-1", "from the bank", "aborted"]
+
+
+def test_answer_doubts_by_selection_and_by_group(page, bank, ledger):
+    records = bank.fail(4, "pay")
+    enter(page, bank)
+    page.goto(bank.url)
+    page.get_by_role("link", name="Answer 4").click()
+    for reference, answer, words in (
+        ("SO-0", "It happened", "happened"),
+        ("SO-1", "It did not happen", "not happened"),
+    ):
+        page.get_by_label(f"Select {reference}").check()
+        page.get_by_role("button", name=answer).click()
+        confirm(page, f"Settle 1 record as {words}", "Settled 1 record")
+        page.get_by_role("link", name="Errors").first.click()
+        page.get_by_role("link", name="Answer: Did Pay happen?").click()
+    page.get_by_role("link", name="It happened: all 2").click()
+    confirm(page, "Settle 2 records as happened", "Settled 2 records as happened.")
+    assert receipts(bank, ledger, records) == ["completed", "from the bank", "completed", "completed"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "words", "receipt"),
+    [("All happened", "happened", "completed"), ("None happened", "not happened", "from the bank")],
+)
+def test_retry_everything_leaves_the_doubts_and_one_answer_settles_all(page, bank, ledger, answer, words, receipt):
+    records = bank.fail(2, "pay")
+    bank.fail()
+    bank.odf.pause("pay")
+    enter(page, bank)
+    page.goto(f"{bank.url}/processes/pay")
+    confirm(page, "Resume", "Still in doubt: 2 errors")
+    page.goto(f"{bank.url}/errors")
+    page.get_by_role("link", name="Retry everything").click()
+    confirm(page, "Retry 3 records", "Retried 1 record. Left 2 errors in doubt")
+    page.get_by_role("link", name="2 in doubt").click()
+    page.get_by_role("link", name=answer).click()
+    page.get_by_role("button", name=f"Settle 2 records as {words}").click()
+    expect(page.get_by_text(f"Settled 2 records as {words}.")).to_be_visible()
+    assert receipts(bank, ledger, records) == [receipt] * 2
+
+
+def test_a_repeatable_step_in_doubt_is_repeated_without_an_answer(page, bank, ledger):
+    records = bank.fail(1, "keyed")
+    enter(page, bank)
+    page.goto(f"{bank.url}/records/{records[0]}")
+    page.get_by_role("link", name="Repeat with the same key").click()
+    confirm(page, "Retry 1 record", "Retried 1 record.")
+    assert (receipts(bank, ledger, records), bank.odf.events(kind="operator.settle")) == (["from the bank"], [])
+
+
+def test_a_review_of_a_doubt_is_answered_in_the_questions_words(page, bank, ledger):
+    records = bank.fail(3, "reviewed")
+    enter(page, bank)
+    for task, answer in zip(bank.odf.tasks(), ("It happened", "It did not happen", "Abort, and answer"), strict=True):
+        page.goto(f"{bank.url}/tasks/{task.id}")
+        page.get_by_role("radio", name=answer).check()
+        confirm(page, "Send answer", "Answered")
+    assert receipts(bank, ledger, records) == ["completed", "from the bank", "failed"]
+    assert [error.record for error in bank.odf.errors(in_doubt=True)] == records[2:]

@@ -107,14 +107,99 @@ def test_retry_after_is_honoured(run, server, clock, headers, wait):
 def test_an_unanswered_post_is_not_sent_to_a_fallback(run, server, reply, code):
     server.otherwise = reply
     [error] = run(calling("POST", server.url), Fallback(Backup), httpTimeout=0.2 if reply == "hang" else 30).errors()
-    assert error.code == code
-    assert error.message.endswith("its outcome is unknown")
+    assert (error.code, error.in_doubt) == (code, True)
+    assert "; its outcome is unknown" in error.message
 
 
-def test_an_unanswered_post_of_an_unrepeatable_step_is_not_sent_again(run, server):
-    server.replies = ["drop"]
-    odf = run(calling("POST", server.url), Retry(), repeatable=False)
-    assert (len(odf.errors()), len(server.calls)) == (1, 1)
+@pytest.mark.parametrize("reply", ["drop", 500, 502, 503, 504, 507, 524])
+def test_a_post_of_an_unrepeatable_step_that_may_have_acted_is_not_sent_again(run, server, reply):
+    server.replies = [reply]
+    [error] = run(calling("POST", server.url), Retry(), repeatable=False).errors()
+    assert (error.in_doubt, len(server.calls), error.message.count("outcome is unknown")) == (True, 1, 1)
+
+
+@pytest.mark.parametrize("reply", [429, 501, 505, 510, 511, (503, {"Retry-After": "5"}, b"")])
+def test_a_post_that_was_turned_away_leaves_no_doubt(run, server, reply):
+    server.replies = [reply]
+    assert outcome(run(calling("POST", server.url), Retry(), repeatable=False)) == [{"status": 200}]
+
+
+@pytest.mark.parametrize("later", ["drop", 400, 409, 501, 503, (503, {"Retry-After": "5"}, b"")])
+def test_no_later_failure_lets_an_unanswered_post_take_the_fallback(run, server, later):
+    server.replies, server.otherwise = ["drop"], later
+    [error] = run(calling("POST", server.url), Retry(), Fallback(Backup)).errors()
+    assert error.in_doubt
+
+
+def test_a_key_that_is_still_in_use_is_retried_until_the_first_call_answers(run, server):
+    server.replies = ["drop", 409, 409, 201]
+    assert outcome(run(calling("POST", server.url), Retry())) == [{"status": 201}]
+    assert len({call.key for call in server.calls}) == 1
+
+
+def test_a_key_in_use_by_a_call_of_the_same_attempt_is_retried_too(run, server):
+    def work(http):
+        try:
+            http.post(server.url)
+        except HttpError:
+            http.post(server.url)
+
+    server.replies = ["drop", 409]
+    assert outcome(run(work, Retry())) == [{}]
+
+
+def test_a_conflict_after_a_call_that_was_turned_away_is_a_refusal(run, server):
+    server.replies = [429, 409]
+    [error] = run(calling("POST", server.url), Retry()).errors()
+    assert (error.code, error.in_doubt, len(server.calls)) == ("HTTP_409", False, 2)
+
+
+@pytest.mark.parametrize(("method", "status"), [("POST", 429), ("POST", 422), ("GET", 500)])
+@pytest.mark.parametrize("repeatable", [True, False])
+def test_a_failure_after_a_call_that_worked_leaves_the_step_in_doubt(run, server, method, status, repeatable):
+    def work(http):
+        http.post(f"{server.url}/debit")
+        http.request(method, f"{server.url}/credit")
+
+    server.replies = [200, status]
+    [error] = run(work, Fallback(Backup) if repeatable else Retry(), repeatable=repeatable).errors()
+    assert (error.in_doubt, len(server.calls)) == (True, 2)
+    assert "an earlier call of this step may have changed something" in error.message
+
+
+@pytest.mark.parametrize("replies", [[200, 429], [502]])
+def test_a_post_that_says_it_only_reads_leaves_no_doubt(run, server, replies):
+    def work(http):
+        http.post(f"{server.url}/token", extensions={"read_only": True})
+        http.post(f"{server.url}/charges")
+
+    server.replies = list(replies)
+    assert outcome(run(work, Retry(), repeatable=False)) == [{}]
+
+
+@pytest.mark.parametrize("then", [429, "drop"])
+def test_a_post_whose_result_page_fails_is_not_sent_again(run, server, then):
+    server.replies = [(303, {"Location": "/receipt"}, b""), then]
+    [error] = run(calling("POST", server.url, follow_redirects=True), Retry(), repeatable=False).errors()
+    assert (error.in_doubt, len(server.calls)) == (True, 2)
+
+
+def test_a_read_only_task_that_posts_takes_the_fallback(start, server):
+    class Search(BotTask):
+        read_only = True
+        recovery = (Fallback(Backup),)
+
+        def __init__(self, http: Http):
+            self.http = http
+
+        def run(self):
+            self.http.post(server.url)
+
+    server.replies = [502]
+    odf = start(Process("calls", [Search]), errorHandlingModule="persisting")
+    odf.submit("calls", [{}])
+    odf.run_until_idle()
+    assert odf.records()[0].variables["status"] == "backup"
 
 
 def test_an_unanswered_get_takes_the_fallback(run, server):

@@ -88,13 +88,15 @@ def test_mails_share_a_connection_until_the_server_ends_it(server, send, monkeyp
     assert "step.failed" not in [event.kind for event in odf.events()]
 
 
-def test_an_unconfirmed_mail_is_not_sent_another_way(server, send):
+@pytest.mark.parametrize("reply", ["drop", "what?", "250 " + "x" * 9000], ids=["none", "garbled", "too long"])
+def test_an_unconfirmed_mail_is_not_sent_another_way(server, send, reply):
     class Other(BotTask):
         def run(self):
             return None
 
-    server.replies = ["drop"]
+    server.replies = [reply]
     [error] = send(server.settings, recovery=[Fallback(Other)]).errors()
+    assert error.in_doubt
     assert "its outcome is unknown" in error.message
 
 

@@ -82,7 +82,10 @@ def test_manual_tasks_can_be_answered_and_a_check_of_ones_own_counts(sweep):
 @pytest.mark.parametrize(
     ("pay", "problems"),
     [
-        ("recovery = (Fallback(Backup, on=OutcomeUnknown),)", ["done twice: p/Pay and p/Pay>Backup", "in doubt, and nobody is asked: p/Pay"]),
+        (
+            "recovery = (Fallback(Backup, on=OutcomeUnknown),)",
+            ["done twice: p/Pay and p/Pay>Backup", "in doubt, and nobody is asked: p/Pay"],
+        ),
         (
             "repeatable = False\n    def handle_exception(self, logic, error): return {}",
             ["in doubt, and nobody is asked: p/Pay"],

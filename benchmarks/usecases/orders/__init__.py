@@ -1,12 +1,29 @@
-"""Orders with splits, retries and undos. Each step adds a row with a new key, so one that counted twice shows twice."""
+"""Orders with splits, retries, a rate limit and undos, which reserve stock and pay at outside services.
 
+Each step before `Pay` adds a row with a new key, so one that counted twice shows twice.
+"""
+
+import json
+import os
+import socket
 import time
 
 from sqlalchemy.orm import Mapped
 
-from odf.core import BotTask, BusinessError, Process, TaskInput, hookimpl
+from odf.core import BotTask, BusinessError, OutcomeUnknown, Process, Rate, TaskInput, hookimpl
 from odf.recovery import Compensate, Handle, Retry
 from odf.transaction import JoinTask, Repository, SplitTask, TransactionalEntity
+
+
+def call(action, order):
+    """One request to `benchmarks/services.py`."""
+    request = {"action": action, "number": order["number"], "key": order.idempotency_key}
+    with socket.create_connection(("127.0.0.1", int(os.environ["SERVICES_PORT"]))) as connection:
+        connection.sendall(json.dumps(request).encode() + b"\n")
+        reply = connection.makefile().readline()
+    if not reply:
+        raise OutcomeUnknown(f"no reply to {action}")
+    return json.loads(reply)
 
 
 class Effect(TransactionalEntity):
@@ -27,9 +44,11 @@ class Writing(BotTask):
 
 class Reserve(Writing):
     def run(self):
+        call("reserve", self.order)
         self.write("reserved")
 
     def compensate(self, result):
+        call("release", self.order)
         self.write("released")
 
 
@@ -39,6 +58,8 @@ class Lines(Writing, SplitTask):
 
 
 class Price(Writing):
+    rate = Rate(20, per=0.1)
+
     def run(self):
         self.write(f"priced {self.order['line']}")
         if self.order["flaky"] and self.order.attempt == 1:
@@ -64,6 +85,33 @@ class Charge(Writing):
             raise BusinessError("DECLINED", "the card was declined")
 
 
+class RepeatingPay(BotTask):
+    """Wrong: it may simply run again, although the bank ignores keys."""
+
+    def __init__(self, order: TaskInput):
+        self.order = order
+
+    def run(self):
+        return {"payment": call("pay", self.order)}
+
+
+class Pay(RepeatingPay):
+    repeatable = False
+    reconcile_after = 5  # longer than a frozen worker takes to wake up and send its request
+
+    def reconcile(self):
+        payment = call("find payment", self.order)
+        return {"payment": payment} if payment else None
+
+
+class TrustingPay(Pay):
+    """Wrong: it takes a request without a reply for paid."""
+
+    def reconcile(self):
+        return {"payment": 0}
+
+
 @hookimpl
 def odf_processes():
-    return [Process("orders", [Reserve, Lines, Price, Total, Charge], recovery=(Retry(delay=0.05),))]
+    pay = {"": Pay, "repeating": RepeatingPay, "trusting": TrustingPay}[os.environ.get("ORDERS_FLAW", "")]
+    return [Process("orders", [Reserve, Lines, Price, Total, Charge, pay], recovery=(Retry(delay=0.05),))]

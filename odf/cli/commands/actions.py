@@ -1,4 +1,4 @@
-"""What operators do: `odf retry`, `skip`, `abort`, `recover`, `complete`, `pause` and `resume`."""
+"""What operators do: `odf retry`, `skip`, `abort`, `settle`, `recover`, `complete`, `pause` and `resume`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -20,12 +20,17 @@ def _on_errors(function: Callable[..., None]) -> click.Command:
     return click.command()(ids(group(everything(click.pass_obj(function)))))
 
 
-def _act(invocation: Invocation, action: str, did: str, ids: tuple[str, ...], **options: Any) -> None:
+def _act(invocation: Invocation, action: str, did: str, ids: tuple[str, ...], answer: str = "", **options: Any) -> None:
+    """`answer` is what this action says of a doubt that it names."""
     if bool(ids) + (options["group"] is not None) + options["all"] != 1:
         raise click.UsageError(f"say what to {action}: ids, or --group GROUP, or --all")
     with invocation.open() as odf:
-        number = getattr(odf, action)(*ids, **options)
-        invocation.say({"count": number}, [f"{did} {count(number, 'record')}.", *_next_move(odf)])
+        acted = getattr(odf, action)(*ids, **options)
+        finished = acted - acted.unfinished
+        lines = [f"{did} {count(finished, 'record')}."] if finished or not acted else []
+        lines += [f"That answered {count(acted.answered, 'doubt')}: the step {answer}."] if acted.answered else []
+        lines += [*acted.remarks(), *(["To see what is asked: odf errors --in-doubt"] if acted.left_in_doubt else [])]
+        invocation.say(acted.counts(), [*lines, *_next_move(odf)])
 
 
 def _next_move(odf: "Odf") -> list[str]:
@@ -45,21 +50,52 @@ def retry(invocation: Invocation, ids: tuple[str, ...], pairs: tuple[str, ...], 
 
     An ID is an error's, a record's or a transaction's. A corrected variable keeps its type, and KEY:=JSON gives it
     another. A new one is read as JSON if it is JSON, else as text.
+
+    A repeatable step that is in doubt runs again under its key. For any other, naming it by ID says that it did not
+    happen, and --group and --all only ask its task's reconcile again.
     """
-    _act(invocation, "retry", "Retrying", ids, set=corrections(pairs), **options)
+    _act(invocation, "retry", "Retrying", ids, "did not happen", set=corrections(pairs), **options)
 
 
 @_on_errors
 def skip(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> None:
-    """Go on after failed steps, without running them."""
-    _act(invocation, "skip", "Skipped the failed step of", ids, **options)
+    """Go on after failed steps, without running them.
+
+    Naming a step that is in doubt by ID says that it happened. --group and --all leave such steps alone.
+    """
+    _act(invocation, "skip", "Skipped the failed step of", ids, "happened", **options)
+
+
+@click.command()
+@click.argument("words", metavar="[ID]... [KEY=VALUE]...", nargs=-1)
+@click.option("--happened", is_flag=True, help="The step counts as done, and work goes on after it.")
+@click.option("--not-happened", is_flag=True, help="The step runs again, unless its work was aborted meanwhile.")
+@click.option("--group", metavar="GROUP", help="Every doubt of this cause; see `odf errors --in-doubt`.")
+@click.option("--all", is_flag=True, help="Every open error that is in doubt.")
+@click.pass_obj
+def settle(
+    invocation: Invocation, /, words: tuple[str, ...], happened: bool, not_happened: bool, **options: Any
+) -> None:
+    """Say whether steps that are in doubt happened.
+
+    Check the outside system first. With --happened and one ID, KEY=VALUE gives what the step would have returned,
+    for later steps and for its undo. Values are read as by `odf retry --set`.
+    """
+    if happened == not_happened:
+        raise click.UsageError("say either --happened or --not-happened")
+    first = 0 if options["group"] is not None or options["all"] else 1  # a reference may hold a `=`
+    pairs = tuple(word for word in words[first:] if "=" in word)
+    ids = (*words[:first], *(word for word in words[first:] if "=" not in word))
+    did = "Settled as happened:" if happened else "Settled as not happened:"
+    _act(invocation, "settle", did, ids, happened=happened, result=corrections(pairs), **options)
 
 
 @_on_errors
 def abort(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> None:
     """End transactions, with their families, and undo their steps.
 
-    A record or transaction that is named by its ID needs no error for this.
+    A record or transaction that is named by its ID needs no error for this. An abort waits for running steps that
+    can't be repeated or have an undo, and for doubts, which it never answers.
     """
     _act(invocation, "abort", "Aborted", ids, **options)
 
@@ -123,11 +159,13 @@ def pause(invocation: Invocation, processes: tuple[str, ...]) -> None:
 def resume(invocation: Invocation, processes: tuple[str, ...]) -> None:
     """Go on with paused or stopped processes.
 
-    The steps that stopped them are tried again.
+    The steps that stopped them are tried again. Doubts are not answered by this.
     """
     with invocation.open() as odf:
         before = odf.status().processes
         odf.resume(*processes)
         halted = [name for name in processes or before if before[name].state != "running"]
         lines = [f"Resumed {name}." for name in halted] or ["Nothing was paused or stopped."]
+        if doubts := odf.count_doubts(*processes):
+            lines.append(f"Still in doubt: {count(doubts, 'error')}, which this did not answer: odf errors --in-doubt")
         invocation.say(odf.status().processes, [*lines, *_next_move(odf)])

@@ -9,6 +9,7 @@ import click
 
 from odf.cli.answers import blanks
 from odf.cli.invocation import Invocation
+from odf.cli.questions import question, review_note
 from odf.cli.summary import reason, summary
 from odf.cli.text import brief, count, state, styled, table, when
 
@@ -61,20 +62,24 @@ def records(
 @click.command()
 @click.argument("process", required=False)
 @click.option("--group", metavar="GROUP", help="List the errors of one cause.")
+@click.option("--in-doubt", is_flag=True, help="Only those that ask whether a step happened; see `odf settle`.")
 @click.option("--closed", is_flag=True, help="List closed errors too.")
 @_limit
 @click.pass_obj
-def errors(invocation: Invocation, process: str | None, group: str | None, closed: bool, limit: int | None) -> None:
+def errors(
+    invocation: Invocation, process: str | None, group: str | None, in_doubt: bool, closed: bool, limit: int | None
+) -> None:
     """List the open errors, grouped by cause.
 
     With --json, --group or --closed, each error is listed.
     """
     with invocation.open() as odf:
-        page = partial(odf.errors, process, group=group, include_closed=closed)
+        page = partial(odf.errors, process, group=group, in_doubt=in_doubt, include_closed=closed)
+        what = ("errors" if closed else "open errors") + " in doubt" * in_doubt
         if invocation.json or group or closed or not page(limit=1):
-            _list(invocation, _pages(page), limit, "errors" if closed else "open errors", _error_table)
+            _list(invocation, _pages(page), limit, what, _error_table)
         else:
-            _list(invocation, iter(odf.error_groups(process=process)), limit, "open errors", _groups)
+            _list(invocation, iter(odf.error_groups(process=process, in_doubt=in_doubt)), limit, what, _groups)
 
 
 @click.command()
@@ -127,11 +132,19 @@ def _transaction_table(found: list[Any]) -> Iterator[str]:
 
 
 def _error_table(found: list["ErrorEntity"]) -> Iterator[str]:
+    from odf.app.questions import question_of
+
+    asking = {one.id: question_of(one).asks for one in found if one.in_doubt and not one.resolution}
     rows = [
-        (one.id[:8], one.time, f"{one.process}/{one.step}", one.reference, one.resolution, one.code, brief(one.message))
+        (
+            one.id[:8], one.time, f"{one.process}/{one.step}", one.reference, one.resolution, asking.get(one.id),
+            one.code, brief(one.message),
+        )
         for one in found
-    ]
-    return table(["ID", "TIME", "AT", "REFERENCE", "CLOSED", "CODE", "MESSAGE"], rows)
+    ]  # fmt: skip
+    yield from table(["ID", "TIME", "AT", "REFERENCE", "CLOSED", "IN DOUBT", "CODE", "MESSAGE"], rows)
+    for error in {one.group: one for one in found if one.id in asking}.values():
+        yield from ["", *question(error, "ID")]
 
 
 def _groups(found: list["ErrorGroup"]) -> Iterator[str]:
@@ -142,20 +155,29 @@ def _groups(found: list["ErrorGroup"]) -> Iterator[str]:
         yield f"  group {one.group[:8]}, latest {one.example[:8]} at {when(one.last_seen)}, {brief(one.place)}".rstrip(
             ", "
         )
+        if one.in_doubt:
+            yield from question(one, one.example[:8] if one.count == 1 else f"--group {one.group[:8]}")
         yield ""
     yield "To look closer: odf show ID, or odf errors --group GROUP"
-    yield "To act: odf retry, skip or abort, with an ID, --group GROUP or --all"
+    if not all(one.in_doubt for one in found):
+        yield "To act: odf retry, skip or abort, with an ID, --group GROUP or --all"
+    if any(one.in_doubt and one.count > 1 for one in found):
+        yield "Where the answers differ, settle each by its ID."
 
 
 def _task_table(found: list["ManualTaskInfo"]) -> Iterator[str]:
     def due(task: "ManualTaskInfo") -> object:
         return styled(f"{when(task.due)} overdue", "red") if task.due and task.overdue else task.due
 
+    def name(task: "ManualTaskInfo") -> str:
+        return task.name + " (in doubt)" * task.in_doubt
+
     rows = [
-        (one.id[:8], one.name, one.process, one.reference, one.priority, ", ".join(one.teams), due(one), one.created)
+        (one.id[:8], name(one), one.process, one.reference, one.priority, ", ".join(one.teams), due(one), one.created)
         for one in found
     ]
     yield from table(["ID", "TASK", "PROCESS", "REFERENCE", "PRIORITY", "TEAMS", "DUE", "OPENED"], rows)
     yield ""
     yield f"To read the first: odf show {found[0].id[:8]}"
     yield f"To answer it: odf complete {found[0].id[:8]} {blanks(found[0].form)}".rstrip()
+    yield from review_note(found[0])

@@ -8,6 +8,7 @@ import click
 
 from odf.cli.answers import blanks
 from odf.cli.invocation import Invocation, as_json
+from odf.cli.questions import question, review_note
 from odf.cli.summary import reason
 from odf.cli.text import brief, count, state, styled, table, when
 
@@ -91,12 +92,17 @@ def _short(value: object) -> str | None:
 
 
 def _event(event: "Event") -> tuple[object, ...]:
+    from odf.app.questions import effect_note
+
+    note = effect_note(event)
+    told = ("message", "input", "happened") if note else ("message", "input")
     place = "/".join(filter(None, [event.process, event.step]))
     notes = [
+        note,
         f"by {event.by}" if event.by else "",
         f"attempt {event.attempt}" if (event.attempt or 0) > 1 else "",
         f"{event.seconds:.1f} s" if (event.seconds or 0) >= 0.1 else "",
-        *(f"{name}={_short(value)}" for name, value in event.detail.items() if name not in ("message", "input")),
+        *(f"{name}={_short(value)}" for name, value in event.detail.items() if name not in told),
         event.message,
     ]
     return event.time, event.kind, place, " ".join(filter(None, notes))
@@ -113,6 +119,8 @@ def _error(error: "ErrorEntity") -> Iterator[str]:
     ]
     yield from table([], facts, _IN)
     yield from (f"{_IN}| {line}" for line in error.trace.splitlines() if not error.resolution)
+    if error.in_doubt and not error.resolution:
+        yield from question(error, error.id[:8])
 
 
 def _task(task: "ManualTaskInfo", shown: Mapping[str, Any]) -> Iterator[str]:
@@ -123,4 +131,5 @@ def _task(task: "ManualTaskInfo", shown: Mapping[str, Any]) -> Iterator[str]:
     if task.state == "open":
         yield from _values({name: value for name, value in task.data.items() if shown.get(name) != value})
         yield f"{_IN}To answer it: odf complete {task.id[:8]} {blanks(task.form)}".rstrip()
+        yield from (_IN + line for line in review_note(task))
     yield from _values(task.answer or {})

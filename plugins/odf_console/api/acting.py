@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Body, HTTPException, Request, Response
 from fastapi.routing import APIRoute
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
 from odf.manual.corrections import FromJson, exact_json
 from odf_console.searches import MAX_PAGE
@@ -76,8 +76,24 @@ class Retry(Selection):
     at: str | None = None
 
 
+class Settle(Selection):
+    """`result` is what the step would have returned. It goes with one id, and only if the step `happened`."""
+
+    happened: StrictBool
+    result: dict[str, Any] = {}
+
+
 class Counted(BaseModel):
     count: int
+
+
+class Acted(Counted):
+    """The other counts are left out where they are 0."""
+
+    answered: int = Field(0, description="Doubts that a retry or a skip answered by naming them")
+    left_in_doubt: int = Field(0, description="Errors that still ask whether their step happened")
+    refused: int = Field(0, description="Other errors that this action can't take")
+    unfinished: int = Field(0, description="Aborts in `count` that wait for a running step, a doubt or an undo")
 
 
 class Recovered(BaseModel):
@@ -110,23 +126,34 @@ def submit(visit: Visiting, process: str, body: Rows) -> Submitted:
     return Submitted(ids=submission[:], duplicates=submission.duplicates)
 
 
-@router.post("/errors/retry")
-def retry(visit: Visiting, body: Retry) -> Counted:
-    """Run the failed steps again."""
+def _on_errors(action: str) -> Callable[[Callable[..., Acted]], object]:
+    return router.post(f"/errors/{action}", response_model_exclude_unset=True)
+
+
+@_on_errors("retry")
+def retry(visit: Visiting, body: Retry) -> Acted:
+    """Run the failed steps again. To give the id of a non-repeatable step in doubt says that it did not happen."""
     rest = body.model_dump(exclude={"ids", "set"})
-    return Counted(count=visit.odf.retry(*body.ids, set=FromJson(body.set), **rest, by=visit.by))
+    return Acted(**visit.odf.retry(*body.ids, set=FromJson(body.set), **rest, by=visit.by).counts())
 
 
-@router.post("/errors/skip")
-def skip(visit: Visiting, body: Selection) -> Counted:
-    """Go on after the failed steps."""
-    return Counted(count=visit.odf.skip(*body.ids, group=body.group, all=body.all, by=visit.by))
+@_on_errors("skip")
+def skip(visit: Visiting, body: Selection) -> Acted:
+    """Go on after the failed steps. To give the id of a step in doubt says that it happened."""
+    return Acted(**visit.odf.skip(*body.ids, group=body.group, all=body.all, by=visit.by).counts())
 
 
-@router.post("/errors/abort")
-def abort(visit: Visiting, body: Selection) -> Counted:
-    """End the records and their families, undoing what can be undone."""
-    return Counted(count=visit.odf.abort(*body.ids, group=body.group, all=body.all, by=visit.by))
+@_on_errors("abort")
+def abort(visit: Visiting, body: Selection) -> Acted:
+    """End the records and their families, undoing what can be undone. Doubts stay open until they are settled."""
+    return Acted(**visit.odf.abort(*body.ids, group=body.group, all=body.all, by=visit.by).counts())
+
+
+@_on_errors("settle")
+def settle(visit: Visiting, body: Settle) -> Acted:
+    """Say whether steps that are in doubt happened."""
+    rest = body.model_dump(exclude={"ids", "result"})
+    return Acted(**visit.odf.settle(*body.ids, result=FromJson(body.result), **rest, by=visit.by).counts())
 
 
 @router.post("/records/{id}/recover", status_code=201)

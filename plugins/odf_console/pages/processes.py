@@ -6,6 +6,7 @@ from odf.app import NotFound
 from odf_console import diagram
 from odf_console.charts import Span, chart
 from odf_console.visit import Visiting
+from odf_console.wording import counted
 
 router = APIRouter(prefix="/processes/{name:path}")
 
@@ -24,7 +25,9 @@ def pause(visit: Visiting, name: str) -> Response:
 @router.post("/resume")
 def resume(visit: Visiting, name: str) -> Response:
     visit.odf.resume(name, by=visit.by)
-    return visit.redirect(str(visit.form.get("back")), f"Resumed {name}.")
+    doubts = visit.odf.count_doubts(name)
+    left = f" Still in doubt: {counted(doubts, 'error')}, which this did not answer." if doubts else ""
+    return visit.redirect(str(visit.form.get("back")), f"Resumed {name}.{left}")
 
 
 @router.post("/trigger")

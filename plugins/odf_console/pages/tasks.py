@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 
 from odf.app import InvalidAnswer, ManualTaskInfo
-from odf.core import UsageError
+from odf.app.questions import question_of
+from odf.core import ErrorEntity, UsageError
 from odf_console.corrections import corrections, fields_for
 from odf_console.forms import Field, answer_of, fields_of, free_answer
 from odf_console.searches import TaskSearch
@@ -60,10 +61,18 @@ def _given(visit: Visit, task: ManualTaskInfo) -> dict[str, Any]:
     return given
 
 
+def _decisions(error: ErrorEntity) -> dict[str, str]:
+    """Labels for a review's decisions, which answer a doubt."""
+    asked = question_of(error)
+    again = f"{asked.not_happened.says}, or is safe to repeat" if asked.repeats else asked.not_happened.says
+    return {"RETRY": again, "SKIP": asked.happened.says, "CANCEL": "Abort, and answer later"}
+
+
 def _page(visit: Visit, task: ManualTaskInfo, problems: dict[str, str], code: int = 200) -> Response:
     story = visit.odf.show(task.id)
     error = visit.odf.error(task.error) if task.error else None
     return visit.page(
         "task.html", code, task=task, error=error, story=story, fields=_fields(task), form=visit.form,
-        corrections=fields_for(error.input, True) if error and _corrects_data(task) else [], problems=problems,
+        corrections=fields_for(error.input, True) if error and _corrects_data(task) and not task.in_doubt else [],
+        problems=problems, labels=_decisions(error) if error and task.in_doubt and task.is_review else {},
     )  # fmt: skip

@@ -1,0 +1,58 @@
+"""What an error in doubt asks, and what each answer does, in the same words wherever it is shown."""
+
+import re
+from dataclasses import dataclass, field
+
+from odf.app.models import ErrorGroup
+from odf.core import ErrorEntity, Event
+from odf.engine import UNDO
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`says` is what the person states, and `does` what follows from it."""
+
+    says: str
+    does: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """With `repeats`, a retry may run the step again under its key, which answers nothing."""
+
+    asks: str
+    happened: Answer
+    not_happened: Answer
+    repeats: bool = field(compare=False)
+
+
+def question_of(error: ErrorEntity | ErrorGroup) -> Question:
+    task = re.sub(r"^(?:[\w<>]+\.)+(?=\w+$)", "", error.task.removesuffix(".compensate"))  # without its module
+    repeats = error.code != "IN_DOUBT"
+    if error.step == UNDO:
+        return Question(
+            f"Was {task} undone?",
+            Answer("It was undone", "The undo counts as done, and the next one follows."),
+            Answer("It was not undone", "The undo runs again."),
+            repeats,
+        )
+    if error.code == "ALREADY_DONE":
+        return Question(
+            f"{task} was done before. Does that stand?",
+            Answer("It stands", "The step does not run again, and work goes on after it."),
+            Answer("Do it again", "The step runs a second time, with today's input and a new key."),
+            repeats=False,
+        )
+    return Question(
+        f"Did {task} happen?",
+        Answer("It happened", "The step counts as done, and work goes on after it. An abort undoes it, if it can."),
+        Answer("It did not happen", "The step runs again, unless its work was aborted or stopped meanwhile."),
+        repeats,
+    )
+
+
+def effect_note(event: Event) -> str:
+    """What a line of history says of its step's effect, where its message doesn't."""
+    if event.kind in ("operator.settle", "effect.reconciled"):
+        return "it happened" if event.detail.get("happened") else "it did not happen"
+    return "it was done before, so its result stands" if event.kind == "effect.kept" else ""

@@ -1,0 +1,163 @@
+"""Law 4: a key names one effect, and an effect keeps its key."""
+
+import pytest
+from bots import Bot, join, rows, split
+from bpmn_models import boundary, each, element, flows, on, process, script, service, timer, when
+from laws.outside import (
+    DAY,
+    DECLINED,
+    DOWN,
+    LOST,
+    OK,
+    SendsBack,
+    ends,
+    errors,
+    undone_by,
+)
+
+from odf.core import MultipleResults, Process, Step
+from odf.engine import current_attempt
+from odf.recovery import Compensate, Escalate, Retry
+
+
+def test_equal_records_rows_children_and_places_each_have_a_key_of_their_own(begin, outside):
+    pay, same = outside.task("Pay"), [{}, {}]
+    begin(outside.task("Rows", MultipleResults(same)), split(same), pay, Step(pay, name="Again"), join([]), rows=same)
+    assert len(set(outside.keys("Pay"))) == len(outside.of("Pay")) == 16
+
+
+def test_a_step_keeps_its_key_through_a_redeploy_that_adds_steps_before_it(begin, outside):
+    pay = outside.task("Pay", LOST, OK)
+    begin(pay).close()
+    odf = begin(outside.task("Added"), pay, rows=[])
+    odf.retry(all=True)
+    odf.run_until_idle()
+    assert (outside.log, outside.keys("Pay")) == (["Pay", "Pay"], "aa")
+
+
+def test_a_step_keeps_its_key_when_its_worker_dies(staged, outside):
+    odf = staged.begin(outside.task("Pay", staged.after(40), OK))
+    staged.replace_workers(odf)
+    staged.run(5)
+    assert (outside.keys("Pay"), ends(odf), odf.errors(include_closed=True)) == ("aa", ["COMPLETED"], [])
+
+
+def test_corrected_data_makes_a_new_effect_whose_retries_share_its_key(begin, outside):
+    odf = begin(outside.task("Pay", DECLINED, DOWN, OK, recovery=[Retry()]))
+    odf.retry(all=True, set={"account": 2})
+    odf.run_until_idle(DAY)
+    assert outside.keys("Pay") == "abb"
+
+
+def test_a_correction_keeps_its_key_through_a_start_over(begin, outside):
+    odf = begin(outside.task("Pay", DECLINED, OK), outside.task("Ship", DOWN, OK))
+    odf.retry(all=True, set={"account": 2})
+    odf.run_until_idle()
+    odf.retry(all=True, at="Pay")
+    odf.run_until_idle()
+    assert outside.keys("Pay") == "abb"
+
+
+def test_each_undoing_has_a_key_of_its_own_which_its_retries_keep(begin, outside):
+    begin(outside.task("Book", undo=[DOWN, OK]), outside.task("Ship", DOWN, recovery=[Compensate(), Retry(1)]))
+    assert outside.keys("Book", "undo Book") == "abbcd"
+
+
+def test_a_flow_that_leads_back_to_a_failed_step_keeps_its_key_until_it_succeeds(rig, outside):
+    rig.commands["Pay"] = outside.task("Pay", LOST, DOWN, {"more": True}, LOST, {"more": False})
+    parts = service("Pay", "Pay"), boundary("failed", "Pay", on("error")), when("again", "Pay", "more")
+    gateway = element("exclusiveGateway", "again", default="again-end")
+    record = rig.load(process(*parts, gateway, flows("start Pay again end", "failed Pay"))).run()
+    assert (outside.keys("Pay"), record.state) == ("aaabb", "completed")
+
+
+@pytest.mark.parametrize("kind", ["subProcess", "callActivity"])
+def test_a_flow_that_leads_back_into_a_failed_activity_keeps_the_failed_steps_key(rig, outside, kind):
+    rig.commands["Pay"] = outside.task("Pay", LOST, LOST, OK)
+    inside = service("Pay", "Pay"), flows("start2 Pay end2")
+    activity = element(kind, "try", *inside) if kind == "subProcess" else element(kind, "try", calledElement="q")
+    called = [process(*inside, id="q")] * (kind == "callActivity")
+    rig.load(process(activity, boundary("failed", "try", on("error")), flows("start try end", "failed try")), *called)
+    assert (rig.run().state, outside.keys("Pay")) == ("completed", "aaa")
+
+
+def test_a_flow_that_leads_back_to_a_failed_script_keeps_its_commands_keys(rig):
+    keys = []
+
+    def pay(arguments):
+        keys.append(current_attempt().idempotency_key)
+        if len(keys) == 2:
+            raise LOST
+
+    rig.commands["pay"] = pay
+    pays = script("pays", "doCmd('pay', 1); doCmd('pay', 2)")
+    rig.load(process(pays, boundary("failed", "pays", on("error")), flows("start pays end", "failed pays"))).run()
+    assert [keys.index(key) for key in keys] == [0, 1, 0, 1]
+
+
+PAY = service("Pay", "Pay")
+WAIT = element("userTask", "wait")
+THRICE = {
+    "three flows": [PAY, *(element("task", id) for id in "abc"), flows("start a Pay", "start b Pay", "start c Pay")],
+    "a timer's cycle": [
+        PAY,
+        WAIT,
+        boundary("tick", "wait", timer("R3/PT1M", "timeCycle"), False),
+        flows("start wait", "tick Pay"),
+    ],
+    "three calls": [*(element("callActivity", id, calledElement="pay") for id in "abc"), flows("start a b c")],
+    "a call in a loop": [
+        element("callActivity", "a", '<standardLoopCharacteristics loopMaximum="3"/>', calledElement="pay"),
+        flows("start a"),
+    ],
+    "a call for each": [element("callActivity", "a", each("items"), calledElement="pay"), flows("start a")],
+    "each in a loop": [
+        element(
+            "subProcess",
+            "a",
+            '<standardLoopCharacteristics loopMaximum="3"/>',
+            service("Pay", "Pay", each("one")),
+            flows("start2 Pay"),
+        ),
+        flows("start a"),
+    ],
+}
+
+
+@pytest.mark.parametrize("way", THRICE)
+def test_each_pass_of_a_step_is_an_effect_of_its_own(rig, outside, way):
+    rig.commands["Pay"] = pay = outside.task("Pay", repeatable=False)
+    rig.processes.append(Process("pay", [pay]))
+    rig.load(process(*THRICE[way])).run({"items": [1, 1, 1], "one": [1]}, wait=DAY)
+    assert (outside.keys("Pay"), errors(rig.odf)) == ("abc", [])
+
+
+def test_children_that_are_split_in_a_loop_are_new_effects_in_each_turn(rig, outside):
+    rig.processes.append(
+        Process("pay", [split(rows(1), independent=True), outside.task("Pay", repeatable=False), join([])])
+    )
+    rig.load(process(*THRICE["a call in a loop"])).run()
+    assert outside.keys("Pay") == "abc"
+
+
+def test_a_compensation_handler_has_one_key_for_each_instance_that_it_undoes(rig, outside):
+    rig.commands |= {"Book": outside.task("Book"), "Cancel": outside.task("Cancel", DOWN, OK, recovery=[Retry()])}
+    parts = service("Book", "Book", each("items")), undone_by("Book", "Cancel")
+    undo = element("intermediateThrowEvent", "undo", on("compensate"))
+    rig.load(process(*parts, undo, flows("start Book undo end"))).run({"items": [1, 1]}, wait=DAY)
+    assert outside.keys("Book", "Cancel") == "abccd"
+
+
+@pytest.mark.parametrize(
+    ("rungs", "base"),
+    [([Retry()], Bot), ([Compensate(), Retry()], Bot), ([], SendsBack)],
+    ids=["Retry", "Compensate", "send back"],
+)
+@pytest.mark.parametrize("fan_out", ["rows", "children"])
+def test_each_row_has_its_own_retries(begin, outside, rungs, base, fan_out):
+    steps = outside.task("Book", undo=[OK]), outside.task("Ship", DOWN, recovery=[*rungs, Escalate()], base=base)
+    if fan_out == "rows":
+        begin(outside.task("Rows", MultipleResults(rows(1, 2))), *steps)
+    else:
+        begin(split(rows(1, 2)), *steps, join([]))
+    assert (outside.log.count("Ship 1"), outside.log.count("Ship 2"), set(outside.keys("Ship"))) == (6, 6, {"a", "b"})
