@@ -103,7 +103,7 @@ def _pack_mapping(mapping: Mapping[str, Any], depth: int) -> Variables:
                 if not isinstance(key, str):
                     raise _Refused(f"has a key of type {type(key).__name__}; keys must be text")
                 key = _pack(key, depth)
-            packed[key + "_" if key.startswith(_TAG) else key] = _pack(value, depth + 1)
+            packed[key + "_" if _TAG in key and key.startswith(_TAG) else key] = _pack(value, depth + 1)
         except _Refused as refused:
             refused.path = f".{key}{refused.path}"
             raise
@@ -112,7 +112,12 @@ def _pack_mapping(mapping: Mapping[str, Any], depth: int) -> Variables:
 
 def _pack(value: Any, depth: int) -> Any:
     kind = type(value)
-    if (kind is str and value.isascii()) or kind is bool or value is None:
+    if (
+        (kind is str and value.isascii())
+        or (kind is int and -(2**63) <= value < 2**63)
+        or kind is bool
+        or value is None
+    ):
         return value
     if isinstance(value, int):
         return int(value) if -(2**63) <= value < 2**63 else {_TAG: ["int", hex(value)]}

@@ -61,6 +61,8 @@ def test_a_dump_can_be_restored_and_goes_on(start, postgres, postgres_url):
     subprocess.run(restore, input=dump, check=True)
     odf = start(ADDING, databaseUrl=restored)
     [second] = odf.submit("adding", [{"n": 10}])
+    assert odf.status().processes["adding"].state == "paused"
+    odf.resume()
     odf.run_until_idle()
     assert {record.id: record.variables["n"] for record in odf.records()} == {first: 2, second: 12}
 

@@ -104,7 +104,7 @@ def test_nothing_of_a_purged_family_is_left(odf, clock):
     odf.run_until_idle()
     clock.advance(2 * DAY)
     odf.purge("1d")
-    assert not any(rows_in(odf, table) for table in ("txn", "record", "token", "error", "manual", "file", "undo"))
+    assert not any(rows_in(odf, table) for table in ("txn", "record", "token", "error", "manual", "file", "effect"))
     assert rows_in(odf, "history") == len(odf.events(audit=True)) == 2
     assert_counts_are_right(odf)
 

@@ -25,7 +25,7 @@ from odf.transaction import Files, Repository
 PASSWORD = "Zq7xK p@ss/'\"\\wörd+&Vm4tR"
 TRACES = ("Zq7xK", "Vm4tR")
 Password = Annotated[str, Secret("portal_password")]
-TABLES = ("txn", "record", "token", "history", "error", "manual", "undo", "cell", "file")
+TABLES = ("txn", "record", "token", "history", "error", "manual", "effect", "cell", "file")
 
 
 def basic(user, password):

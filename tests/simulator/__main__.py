@@ -5,12 +5,16 @@ import time
 import traceback
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from importlib import metadata
 
 from loguru import logger
 
 from simulator.game import Game, Plan, shrink
 from simulator.reach import measure
 from simulator.teeth import bite
+
+metadata.entry_points = cache(metadata.entry_points)  # else a third of each run goes to looking for extensions
 
 
 def verdict(seed):

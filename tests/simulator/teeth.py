@@ -40,7 +40,7 @@ FAULTS = {
     ],
     "an undo ignores its task's limits": [("engine/commit/settling.py", "if gate.limits]", "if False]")],
     "a restore gives new records old keys": [
-        ("engine/commit/changes.py", "seed or seeds.fresh(self.engine.machine.random)", "seed or str(self.number())"),
+        ("engine/commit/changes.py", "seed or next(self._seeds)", "seed or str(self.number())"),
     ],
     "a rewind gives every step a new key": [
         ("engine/family/restart.py", "variables = seed,", "variables = str(changes.number()),"),

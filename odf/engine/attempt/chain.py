@@ -1,6 +1,5 @@
 """Runs an attempt, and sends what it raises down the chain: runner, task, recovery, the configured module."""
 
-import os
 from dataclasses import dataclass, replace
 
 from odf.core import (
@@ -17,7 +16,7 @@ from odf.core.errors import OutcomeUnknown
 from odf.core.failure import MAX_MESSAGE, MAX_TRACE, revive, text_of
 from odf.core.tasks import ProcessStopped, StandIn
 from odf.engine.attempt.attempt import CURRENT, Attempt, Outcome
-from odf.engine.attempt.forks import end_if_forked
+from odf.engine.attempt.forks import Forks, end_child
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import Postpone
 from odf.engine.commit.reconciling import CannotTell, NotFound, Reconcile
@@ -53,11 +52,13 @@ def run_attempt(attempt: Attempt) -> Outcome:
 def _run(attempt: Attempt) -> Outcome:
     if attempt.refusal:
         return _handle(attempt, attempt.refusal, "task")
-    pid, returned = os.getpid(), False
+    depth, returned = Forks.depth, False
     try:
         output = attempt.node.execute(attempt)
-        output = output if output is None or type(output) is dict else attempt.resolve(output)
-        end_if_forked(pid)
+        if output is not None and type(output) is not dict:
+            output = attempt.resolve(output)
+        if Forks.depth != depth:
+            end_child()
         returned = True
         return _outcome(attempt, output)
     except RetryRequiredException as again:
@@ -68,7 +69,8 @@ def _run(attempt: Attempt) -> Outcome:
         attempt.engine.machine.sleep(0.2)
         return _postpone(attempt, 0)
     except BaseException as error:
-        end_if_forked(pid, error)
+        if Forks.depth != depth:
+            end_child(error)
         outcome = _handle(attempt, error, "task", built=True, returned=returned and Claim in attempt.token.data)
         outcome.returned = returned
         return outcome

@@ -66,6 +66,7 @@ class Changes(Ledger):
         self._graphs = engine.catalog.by_hash
         self._agenda: deque[Token] = deque()
         self._fuel = _FUEL
+        self._seeds = seeds.fresh(engine.machine.random)
 
     def graph(self, token: Token) -> Graph:
         return self._graphs[token.record.definition]
@@ -84,7 +85,7 @@ class Changes(Ledger):
         standing: bool = False, seed: str | None = None,
     ) -> Txn:  # fmt: skip
         """A transaction without a record yet. Its first record shares its id."""
-        number, seed = self.number(), seed or seeds.fresh(self.engine.machine.random)
+        number, seed = self.number(), seed or next(self._seeds)
         root = None if independent or not parent else parent.root
         place = (root.id if root else number, parent.id if parent else None)
         txn = Txn(number, status, None, reference, None, 0, 0, None, State(), *place, int(standing), self.now, 0, seed)

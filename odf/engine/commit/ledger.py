@@ -23,6 +23,7 @@ _TOKENS = f"""
 _RECORD_AT = len(COLUMNS["token"])
 _TXN_AT = _RECORD_AT + len(COLUMNS["record"])
 _TOKEN_DATA, _TXN_DATA = COLUMNS["token"].index("data"), COLUMNS["txn"].index("data")
+_RECORD_CHANGING = len(CHANGING["record"])
 _ADD_UP = "ON CONFLICT (minute, kind, name, shard) DO UPDATE SET amount = old.amount + excluded.amount"
 _REPLACE = "ON CONFLICT (name) DO UPDATE SET value = excluded.value, due = excluded.due"
 
@@ -186,17 +187,20 @@ class Ledger:
         return {"token": [*self._tokens.values()], "record": [*self._records.values()], "txn": [*self._txns.values()]}
 
     def _write(self, table: str, rows: Iterable[Token | Record | Txn]) -> None:
-        new, changed = [], []
+        new, before, after = [], [], []
         for row in rows:
-            if row.stored:
-                changed.append(row.changing())
-            else:
-                new.append(row.changing() + row.fixed())
-                row.stored = True
+            stored, row.stored = row.stored, row.changing()
+            if not stored:
+                new.append(row.stored + row.fixed())
+            elif stored != row.stored:
+                before.append(stored)
+                after.append(row.stored)
         if new:
             self.link.insert(table, COLUMNS[table], new)
-        if changed:
-            self.link.update(table, CHANGING[table], changed)
+        if after:  # a column that is left out spares its indexes
+            columns = zip(CHANGING[table], zip(*before, strict=True), zip(*after, strict=True), strict=True)
+            written = {name: now for name, then, now in columns if name == "id" or then != now}
+            self.link.update(table, tuple(written), list(zip(*written.values(), strict=True)))
 
     def _lock(self, roots: Iterable[int]) -> dict[int, int]:
         wanted = sorted(set(roots) - self._locked)
@@ -219,9 +223,10 @@ class Ledger:
             record = self._records.get(row[_RECORD_AT])
             if record is None:
                 txns.append(txn := self._txn_from(row[_TXN_AT:]))
-                record = self._records[row[_RECORD_AT]] = Record(*row[_RECORD_AT:_TXN_AT], txn, True)  # type: ignore[call-arg]
+                own = row[_RECORD_AT:_TXN_AT]
+                record = self._records[own[0]] = Record(*own, txn, own[:_RECORD_CHANGING])  # type: ignore[call-arg]
                 bare += [record.id] if record.variables is None else []
-            token = self._tokens[row[0]] = Token(*row[:_RECORD_AT], record, True)  # type: ignore[call-arg]
+            token = self._tokens[row[0]] = Token(*row[:_RECORD_AT], record, row[: _TOKEN_DATA + 1])  # type: ignore[call-arg]
             token.data = State(row[_TOKEN_DATA])
         for number, variables in (
             self.link.all("SELECT id, variables FROM {record} WHERE id {in}", bare) if bare else ()
@@ -232,7 +237,7 @@ class Ledger:
     def _txn_from(self, row: Row) -> Txn:
         txn = self._txns.get(row[0])
         if txn is None:
-            txn = self._txns[row[0]] = Txn(*row, True)  # type: ignore[call-arg]
+            txn = self._txns[row[0]] = Txn(*row, row[: _TXN_DATA + 1])  # type: ignore[call-arg]
             txn.data = State(row[_TXN_DATA])
         return txn
 

@@ -1,4 +1,7 @@
-"""The engine's rows as objects. Each starts with the columns that change, so that an update writes a prefix."""
+"""The engine's rows as objects.
+
+Each starts with the columns that change. `stored` has those as the database does, so an update writes what differs.
+"""
 
 from dataclasses import dataclass, field, fields
 from typing import Any, Final
@@ -7,6 +10,7 @@ import orjson
 
 from odf.core import Failure, values
 from odf.engine.commit.state import Lifetime, Piece, State
+from odf.store.database import Row
 
 # A token's state. A record shows the lowest among its tokens. HELD waits for its family, GONE is never stored.
 FAILED: Final = 0
@@ -91,7 +95,7 @@ class Txn:
     started: float
     version: int
     seed: str
-    stored: bool = False
+    stored: Row = ()
     root: "Txn" = field(init=False, repr=False)
 
     @property
@@ -130,7 +134,7 @@ class Record:
     txn_id: int
     started: float
     txn: Txn
-    stored: bool = False
+    stored: Row = ()
 
     def changing(self) -> tuple[Any, ...]:
         return self.id, self.outcome, self.ended, self.variables
@@ -166,7 +170,7 @@ class Token:
     root_id: int
     parent_id: int | None
     record: Record
-    stored: bool = False
+    stored: Row = ()
 
     @property
     def variables(self) -> str:

@@ -63,7 +63,7 @@ def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
     if kind:
         line = (changes.now, kind, token.process, token.node, token.record_id, number, outcome.seconds, None, detail)
         changes.history.append((*line, int(bool(failure) or kind == "effect.kept")))
-    for gate in gates_of(changes, token):
+    for gate in changes.node(token).gates if is_plain else gates_of(changes, token):
         gate.settled(changes, token, outcome)
     if is_plain:
         for write in outcome.writes:

@@ -66,10 +66,10 @@ class Admission:
             if token.state != READY or (txn.root.hold and holds.applies(changes, token)):
                 continue
             node, data = changes.node(token), token.data
-            if data and stopping.has_nothing_to_run(token):
+            if (has_data := bool(data)) and stopping.has_nothing_to_run(token):
                 stopping.review_soon(changes, token)
                 continue
-            is_plain = not (data or node.undoes or node.looped or node.stands_in_for) and node.repeatable
+            is_plain = not (has_data or node.undoes or node.looped or node.stands_in_for) and node.repeatable
             claim, acts, lost = None, True, 0
             if not is_plain or token.seed[0] == LOOPED or Revisits in txn.data:
                 acts, lost = _prepare(changes, token, node), data[Mishaps].lost if Mishaps in data else 0
