@@ -9,6 +9,7 @@ from laws.outside import (
     DAY,
     DECLINED,
     DOWN,
+    LOST,
     OK,
     ends,
     errors,
@@ -65,6 +66,19 @@ def test_a_binding_that_a_redeploy_removes_fails_only_the_records_that_need_it(r
 
     rig.open(bindings={Ledger: RealLedger}).odf.retry(all=True)
     assert rig.work(DAY).state == "completed"
+
+
+def test_a_doubt_that_is_settled_while_its_definition_cannot_be_loaded_skips_no_step(rig, outside):
+    rig.commands |= {"Pay": outside.task("Pay", LOST, repeatable=False), "Post": Post, "Ship": outside.task("Ship")}
+    steps = service("Pay", "Pay"), service("Post", "Post"), service("Ship", "Ship")
+    rig.load(process(*steps, flows("start Pay Post Ship")), bindings={Ledger: RealLedger}).run()
+    odf = rig.load(process(flows("start end"))).odf
+    odf.settle(all=True, happened=True)
+    odf.run_until_idle(DAY)
+    assert errors(odf) == ["Pay MISSING_STEP"]
+
+    rig.open(bindings={Ledger: RealLedger}).odf.retry(all=True)
+    assert (rig.work(DAY).state, outside.log) == ("completed", ["Pay", "Ship"])
 
 
 class Plugin:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from odf.core import BotTask, Failure, TaskError, TaskOutput, TaskRunner, values
 from odf.engine.commit import seeds
 from odf.engine.commit.moves import ENTER
-from odf.engine.seams import Gate
+from odf.engine.family.effects import Effect, Revisits
+from odf.engine.seams import Gate, Sequel
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -97,6 +98,10 @@ class Node:
         if not token.pending:
             self.resume(changes, token)
 
+    def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> None:
+        """The work below the token has been stopped."""
+        sequel.follow(changes, token)
+
     def rouse(self, changes: "Changes", token: "Token") -> None:
         """A worker starts, and finds this standing node's token waiting."""
 
@@ -140,13 +145,7 @@ class Missing(Node):
     kind = "missing"
     works = True
 
-    def __init__(self, id: str, why: str | None = None) -> None:
-        super().__init__(id)
-        self.unskippable = why and f"its process's definition can't be loaded ({why}); mend that and retry, or abort"
-
     def execute(self, attempt: "Attempt") -> TaskOutput:
-        if self.unskippable:
-            raise TaskError("MISSING_STEP", f"the step '{self.id}' can't run: {self.unskippable}", retryable=False)
         advice = "move the record with `odf retry ID --at STEP`, or skip the step"
         message = f"the step '{self.id}' of process '{attempt.token.process}' no longer exists; {advice}"
         raise TaskError("MISSING_STEP", message, retryable=False)
@@ -155,13 +154,36 @@ class Missing(Node):
         self.execute(attempt)
 
 
+class Unloadable(Missing):
+    """Any node of a definition that can't be loaded. It has no exits, so a token stays until that is mended."""
+
+    def __init__(self, id: str, why: str) -> None:
+        super().__init__(id)
+        self.unskippable = f"its process's definition can't be loaded ({why}); mend that and retry, or abort"
+
+    def execute(self, attempt: "Attempt") -> TaskOutput:
+        raise TaskError("MISSING_STEP", f"the step '{self.id}' can't run: {self.unskippable}", retryable=False)
+
+    def proceed(self, changes: "Changes", token: "Token") -> None:
+        """It will come to this node again, and must then find what is done."""
+        token.record.txn.data.need(Revisits)
+        changes.save(token.record.txn)
+        token.data.pop(Effect)
+        changes.ready(token)
+
+    resume = proceed
+
+    def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> None:
+        self.proceed(changes, token)
+
+
 class Nodes(dict[str, Node]):
     """Those of a stored definition. A record may be at one that today's code lacks, such as a removed fallback."""
 
     unloadable: str | None = None
 
     def __missing__(self, id: str) -> Node:
-        return Missing(id, self.unloadable)
+        return Missing(id) if self.unloadable is None else Unloadable(id, self.unloadable)
 
 
 @dataclass(eq=False)

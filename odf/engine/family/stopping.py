@@ -116,7 +116,7 @@ def review(changes: "Changes", token: Token) -> None:
         stopping.left -= 1
         if not stopping.left:
             parent.data.pop(Stopping)
-            stopping.then.open().follow(changes, parent)
+            changes.node(parent).follow(changes, parent, stopping.then.open())
 
 
 def review_soon(changes: "Changes", token: Token) -> None:
