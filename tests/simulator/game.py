@@ -3,12 +3,12 @@
 import random
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from odf.app.wiring import Recipe
-from odf.core import UsageError
+from odf.core import TaskError, UsageError
 from odf.engine import Engine, Shift
 from odf.store import Outage
 from odf.testing.simulator import Host, Simulation
@@ -167,7 +167,8 @@ class Game:
             return
         terms = {"order_by": "account"} if "order" in self.features else {"priority": self.orders % 2}
         terms |= {"key": "path", "not_before": 2} if self.seed % 3 == 0 else {}
-        self.odf.submit("first", [row] * (1 + ("key" in terms)), reference="path", **terms)
+        with suppress(TaskError):  # a plugin's failure in this commit goes to the caller, and nothing is submitted
+            self.odf.submit("first", [row] * (1 + ("key" in terms)), reference="path", **terms)
 
     def at_a_commit(self, dice, strike):
         """Strike whichever worker is just before or after one of the next few commits."""

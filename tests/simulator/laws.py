@@ -112,8 +112,10 @@ class Laws:
         for entry in self.all_standing():
             if self.must_be_undone(entry) and "ABORTED" in self.statuses(entry):
                 self.world.fail("an abort leaves nothing standing", entry.business)
-        for record in self.game.odf.records(status="COMPLETED") if self.keeps_order() else ():
-            if record.state == "completed" and record.id == record.transaction and "path" in record.variables:
+        records = self.game.odf.records(status="COMPLETED") if self.keeps_order() else ()
+        began = {(one.transaction, one.process) for one in records if one.id == one.transaction}
+        for place, record in {(one.transaction, one.process): one for one in records}.items():  # the last pass
+            if place in began and record.state == "completed" and "path" in record.variables:
                 self.check_all_stands(record)
 
     def check_all_stands(self, record):

@@ -201,6 +201,8 @@ class Changes(Ledger):
             self.delay(token, delayed.not_before)
         elif stopping.Stopped in token.data:
             stopping.review(self, token)
+        elif stopping.Stopping in token.data and not token.data[stopping.Stopping].left:
+            stopping.go_on(self, token)
         else:
             self.node(token).resume(self, token)
 

@@ -10,6 +10,7 @@ from odf.core import BotTask, Failure, TaskError, TaskOutput, TaskRunner, values
 from odf.engine.commit import seeds
 from odf.engine.commit.moves import ENTER
 from odf.engine.family.effects import Effect, Revisits
+from odf.engine.family.kin import top_of
 from odf.engine.seams import Gate, Sequel
 
 if TYPE_CHECKING:
@@ -98,9 +99,10 @@ class Node:
         if not token.pending:
             self.resume(changes, token)
 
-    def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> None:
-        """The work below the token has been stopped."""
+    def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> bool:
+        """The work below the token has been stopped. False if the sequel can't follow yet."""
         sequel.follow(changes, token)
+        return True
 
     def rouse(self, changes: "Changes", token: "Token") -> None:
         """A worker starts, and finds this standing node's token waiting."""
@@ -146,12 +148,19 @@ class Missing(Node):
     works = True
 
     def execute(self, attempt: "Attempt") -> TaskOutput:
-        advice = "move the record with `odf retry ID --at STEP`, or skip the step"
-        message = f"the step '{self.id}' of process '{attempt.token.process}' no longer exists; {advice}"
-        raise TaskError("MISSING_STEP", message, retryable=False)
+        raise self._error(attempt.token)
 
     def undo(self, attempt: "Attempt", undo: "Undo") -> None:
         self.execute(attempt)
+
+    def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> bool:
+        changes.fail(token, Failure.of(self._error(token)), "module")
+        return False
+
+    def _error(self, token: "Token") -> TaskError:
+        advice = "move the record with `odf retry ID --at STEP`, or skip the step"
+        message = f"the step '{self.id}' of process '{token.process}' no longer exists; {advice}"
+        return TaskError("MISSING_STEP", message, retryable=False)
 
 
 class Unloadable(Missing):
@@ -161,20 +170,25 @@ class Unloadable(Missing):
         super().__init__(id)
         self.unskippable = f"its process's definition can't be loaded ({why}); mend that and retry, or abort"
 
-    def execute(self, attempt: "Attempt") -> TaskOutput:
-        raise TaskError("MISSING_STEP", f"the step '{self.id}' can't run: {self.unskippable}", retryable=False)
+    def _error(self, token: "Token") -> TaskError:
+        return TaskError("MISSING_STEP", f"the step '{self.id}' can't run: {self.unskippable}", retryable=False)
 
     def proceed(self, changes: "Changes", token: "Token") -> None:
         """It will come to this node again, and must then find what is done."""
+        if effect := token.data.pop(Effect):
+            changes.query("UPDATE {effect} SET passed = 0 WHERE id = ?", effect.row or 0)
+        self.resume(changes, token)
+
+    def child_ended(self, changes: "Changes", token: "Token", child: "Token") -> None:
+        if child.record_id != token.record_id:
+            sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id = ?"
+            changes.query(sql, top_of(token.record.txn), child.record_id)
+        super().child_ended(changes, token, child)
+
+    def resume(self, changes: "Changes", token: "Token") -> None:
         token.record.txn.data.need(Revisits)
         changes.save(token.record.txn)
-        token.data.pop(Effect)
         changes.ready(token)
-
-    resume = proceed
-
-    def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> None:
-        self.proceed(changes, token)
 
 
 class Nodes(dict[str, Node]):

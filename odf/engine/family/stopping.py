@@ -115,8 +115,15 @@ def review(changes: "Changes", token: Token) -> None:
     elif parent and (stopping := parent.data.get(Stopping)):
         stopping.left -= 1
         if not stopping.left:
-            parent.data.pop(Stopping)
-            changes.node(parent).follow(changes, parent, stopping.then.open())
+            go_on(changes, parent)
+
+
+def go_on(changes: "Changes", token: Token) -> None:
+    """All below the token has been stopped."""
+    stopping = token.data[Stopping]
+    token.data.pop(Stopping)
+    if not changes.node(token).follow(changes, token, stopping.then.open()):
+        token.data.put(stopping)
 
 
 def review_soon(changes: "Changes", token: Token) -> None:
@@ -127,7 +134,8 @@ def review_soon(changes: "Changes", token: Token) -> None:
 
 def has_nothing_to_run(token: Token) -> bool:
     """A stopped token runs only to settle a doubt, to finish an undo, or to take a failure to the chain."""
-    return Stopped in token.data and not any(piece in token.data for piece in (Doubt, Undoing, Routed))
+    is_stopping = Stopped in token.data or Stopping in token.data
+    return is_stopping and not any(piece in token.data for piece in (Doubt, Undoing, Routed))
 
 
 def _is_at_rest(changes: "Changes", token: Token) -> bool:
