@@ -7,6 +7,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pydantic import BaseModel
+
 from odf.app.copies import Copies
 from odf.app.facet import listed, operator
 from odf.app.housekeeping import Housekeeping
@@ -77,8 +79,8 @@ class Odf(Operating, Messaging, Housekeeping, Copies, Scheduling):
         return self._engine.container.get(kind)
 
     def submit(
-        self, process: str, rows: Iterable[Mapping[str, Any]], *, key: str | None = None, batch: str | None = None,
-        reference: str | None = None, order_by: str | None = None, priority: int = 0,
+        self, process: str, rows: Iterable[Mapping[str, Any] | BaseModel], *, key: str | None = None,
+        batch: str | None = None, reference: str | None = None, order_by: str | None = None, priority: int = 0,
         not_before: datetime | Duration | None = None, by: str | None = None,
     ) -> Submission:  # fmt: skip
         """Start a record and a transaction for each row, all or none.

@@ -22,7 +22,7 @@ _OF_RECORDS = """e.record_id {in}
     AND e.root_id IN (SELECT root_id FROM {record} r JOIN {txn} own ON own.id = r.txn_id WHERE r.id {in})"""
 _TASKS = """
     SELECT definition, step, m.id, record_id, error_id, name, m.process, teams, priority, state, closed_by,
-           created, due, closed_at, m.data, answer, reference, description,
+           created, m.due, closed_at, m.data, answer, reference, description,
            coalesce((SELECT in_doubt FROM {error} e WHERE e.id = m.error_id), 0)
     FROM {manual} m JOIN {record} r ON r.id = record_id JOIN {txn} x ON x.id = r.txn_id WHERE """
 
@@ -75,7 +75,7 @@ class Listing(Records):
             teams = listed(teams)
             tests = ["teams = ''", *[names_team] * len(teams)]
             where.add(f"({' OR '.join(tests)})", *[f",{one}," for one in teams])
-        order = "priority DESC, coalesce(due, 1e18), m.id"
+        order = "priority DESC, coalesce(m.due, 1e18), m.id"
         page, *parameters = where.ordered(order, limit, offset)
         return self._tasks(f"m.id IN (SELECT id FROM {{manual}} m WHERE {page}) ORDER BY {order}", *parameters)
 

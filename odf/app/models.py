@@ -8,10 +8,11 @@ from odf.core.transaction import Transaction
 from odf.core.view import View
 
 RecordState = Literal["ready", "running", "waiting", "failed", "completed", "aborted"]
+Timing = Literal["at risk", "late"]
 
 
 class Position(View):
-    """Where a live record is. A BPMN record may be in several places."""
+    """Where a live record is. It may be in several places."""
 
     step: str
     state: RecordState
@@ -20,7 +21,7 @@ class Position(View):
 
 
 class Record(View):
-    """`status` is its transaction's."""
+    """`status` is its transaction's. A live record has a `timing` when it is near or past its `due`."""
 
     id: str
     process: str
@@ -34,6 +35,8 @@ class Record(View):
     ended: datetime | None
     positions: list[Position]
     definition: str
+    due: datetime | None
+    timing: Timing | None
 
 
 class ManualTaskInfo(View):
@@ -189,6 +192,7 @@ class Status(View):
     """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches.
 
     `errors_in_doubt` are the open errors that ask whether a step happened. `queues` has those with ready work.
+    `at_risk` and `late` count live records by their `due`.
     """
 
     usecase: str
@@ -198,6 +202,8 @@ class Status(View):
     unattended_errors: int
     open_tasks: int
     overdue_tasks: int
+    at_risk: int
+    late: int
     stranded: int
     processes: dict[str, ProcessStatus]
     breakers: dict[str, Breaker]

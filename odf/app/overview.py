@@ -15,7 +15,7 @@ from odf.app.recovering import Recovering
 from odf.app.state import PluginState
 from odf.core import UseCase
 from odf.core.clock import moment
-from odf.engine import FAILED, LANE_BITS, READY, STANDING, WAITING, children, errors
+from odf.engine import FAILED, LANE_BITS, READY, STANDING, WAITING, children, deadlines, errors
 
 MAX_FAMILY = 200
 _FINISHED = "SELECT name, kind, amount FROM {tally} WHERE minute = 0 AND kind IN ('completed', 'aborted')"
@@ -46,6 +46,8 @@ _WAITS = f"""
 class Overview(Listing, Flow, PluginState, Entities, Recovering):
     def status(self) -> Status:
         open_errors, workers = self.count_errors(), self._workers()
+        with self._engine.database.read() as link:
+            timed = [deadlines.count(link, name, self._engine.clock.time()) for name in self._engine.catalog.names]
         return Status(
             usecase=self._engine.container.get(UseCase).name,
             transactions=self.count_transactions(),
@@ -54,6 +56,8 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
             unattended_errors=max(open_errors - self._count(_ATTENDED), 0),
             open_tasks=self.count_tasks(),
             overdue_tasks=self._count(_OVERDUE, self._engine.clock.time()),
+            at_risk=sum(count for count, _ in timed),
+            late=sum(count for _, count in timed),
             stranded=self._count("SELECT count(*) FROM {txn} WHERE stranded = 1"),
             processes=self._processes(),
             breakers=self._breakers(),

@@ -14,6 +14,7 @@ from odf.core import UsageError, hooks
 BUILT_IN = [
     "odf.app.basics",
     "odf.manual.plugin",
+    "odf.flow.plugin",
     "odf.transaction.plugin",
     "odf.transaction.entities.plugin",
     "odf.multiprocess.plugin",

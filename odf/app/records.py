@@ -24,7 +24,8 @@ STATES: dict[int, RecordState] = {
     HELD: "waiting",
 }
 _RECORDS = """
-    SELECT r.id, r.process, outcome, variables, txn_id, standing, reference, status, r.started, r.ended, definition
+    SELECT r.id, r.process, outcome, variables, txn_id, standing, reference, status, r.started, r.ended, definition,
+           r.due, at_risk
     FROM {record} r JOIN {txn} x ON x.id = r.txn_id """
 _SHOWN = f"(x.standing = 0 OR EXISTS (SELECT 1 FROM {{token}} s WHERE s.id = r.id AND s.state = {FAILED}))"
 _RARER = 2  # a process that is this much rarer than a status is the cheaper place to start a search for both
@@ -33,6 +34,8 @@ _BY_TOKEN = "JOIN {token} t ON t.id = r.id"
 _LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BETWEEN ? AND ?"
 # A main token without children is its record's only one, so most rows are told apart without a second look-up.
 _IN_STATE = f"CASE WHEN t.pending = 0 THEN t.state BETWEEN ? AND ? ELSE {_LOWEST_STATE} END"
+_LIVE = "SELECT id FROM {record} WHERE outcome IS NULL AND process {in}"
+_TIMED = {"at risk": f"{_LIVE} AND at_risk <= ? AND due + 0 > ?", "late": f"{_LIVE} AND due <= ?"}
 
 
 def waits_for(state: int, key: str | None, timed: bool, failed_before: bool, has_children: bool) -> str | None:
@@ -50,15 +53,18 @@ class Records(Facet):
     def records(
         self, process: str | None = None, *, state: str | None = None, status: str | None = None,
         reference: str | None = None, step: str | None = None, since: datetime | None = None,
-        until: datetime | None = None, limit: int | None = None, after: str | None = None, newest_first: bool = False,
+        until: datetime | None = None, timing: str | None = None, limit: int | None = None, after: str | None = None,
+        newest_first: bool = False,
     ) -> list[Record]:  # fmt: skip
         """Records, oldest first. `after` is the last id of the page before.
 
         `status` and `reference` are their transaction's. `step` is where they are now. `since` and `until` bound
-        their start.
+        their start. `timing` is `at risk` or `late`.
         """
         if state is not None and state not in get_args(RecordState):
             raise unknown("state", state, list(get_args(RecordState)))
+        if timing is not None and timing not in _TIMED:
+            raise unknown("timing", timing, list(_TIMED))
         for bound in (since, until):
             if not isinstance(bound, datetime | None):
                 raise UsageError(f"since and until are datetimes, not {bound!r}")
@@ -66,13 +72,16 @@ class Records(Facet):
         where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)
         where.add("x.started < ?", until if status else None)  # it follows, and saves looking up later records
         where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", step)
+        if timing:
+            now = self._engine.clock.time()
+            where.add(f"r.id IN ({_TIMED[timing]})", self._engine.catalog.names, *[now] * _TIMED[timing].count("?"))
         if live := [number for number, name in STATES.items() if name == state]:
             where.add(_IN_STATE, *[live[0], live[-1]] * 2)
         elif state:
             where.add(f"outcome = '{state}'")
         # The order names the table or index that narrows this search most, so that the database starts there.
         of_process = "r.process || '' = ?"  # not by its index
-        if live or reference or step or state == "aborted":
+        if live or reference or step or timing or state == "aborted":
             order = ["t.id" if live else "r.id"]
         elif status not in (None, "COMPLETED"):
             order = ["x.id", "r.id"]
@@ -145,14 +154,16 @@ class Records(Facet):
         return [self._record(row, positions[row[0]]) for row in rows]
 
     def _record(self, row: Row, positions: list[Position]) -> Record:
-        number, process, outcome, variables, txn, standing, reference, status, started, ended, definition = row
+        number, process, outcome, variables, txn, standing, reference, status, started, ended, definition = row[:-2]
+        (due, at_risk), now = row[-2:], self._engine.clock.time()
         public = self._engine.ids.public
         return Record(
             id=public(number), process=process, state=outcome or positions[0].state,
             step=positions[0].step if positions else None, variables=self._masked(values.decode(variables)),
             transaction=None if standing else public(txn), reference=self._masked(reference),
             status=None if standing else status, started=moment(started), ended=ended and moment(ended),
-            positions=positions, definition=definition,
+            positions=positions, definition=definition, due=due and moment(due),
+            timing=None if outcome or due is None else "late" if due <= now else "at risk" if at_risk <= now else None,
         )  # fmt: skip
 
     def _positions(self, records: list[int]) -> dict[int, list[Position]]:

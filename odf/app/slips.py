@@ -25,7 +25,7 @@ def refuse_lookalikes(processes: Sequence[Process], wanted: object) -> None:
         raise UsageError("a Transaction can't be injected; ask for CurrentTransaction, and call its get()")
     if any(wanted is getattr(process, "input", None) for process in processes):
         name = wanted.__name__
-        raise UsageError(f"{name} would be filled from the settings; ask for TaskInput, and call {name}(**that)")
+        raise UsageError(f"{name} would be filled from the settings; ask for Input[{name}]")
 
 
 def refuse_stray_bindings(engine: Engine) -> None:

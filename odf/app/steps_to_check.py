@@ -6,6 +6,7 @@ from functools import cache
 
 from odf.core.view import View
 from odf.engine import UNDO, Engine, Graph, Node
+from odf.flow.calls import Caller
 from odf.store import Link
 from odf.transaction.restart import Watches
 
@@ -102,15 +103,17 @@ def _exits(graph: Graph, id: str) -> Iterator[Place]:
 
 
 def _inside(engine: Engine, graph: Graph, id: str, is_open: bool = False) -> Iterator[Place]:
-    """What a BPMN element starts below itself. One that is open has started its entries already."""
+    """What a call or a BPMN element starts below itself. One that is open has started its entries already."""
+    node = graph.nodes[id]
+    if isinstance(node, Caller) and (called := engine.catalog.graphs.get(node.process)) and called.start:
+        yield called, called.start
     if graph.format == "python":
         return
-    from odf.bpmn.calls import Call  # the package is imported only by use cases that have models
-    from odf.bpmn.loops import Repeater
+    from odf.bpmn.loops import Loop, MultiInstance  # the package is imported only by use cases that have models
     from odf.bpmn.model import Element
     from odf.bpmn.scopes import Host, Scope, Starter
 
-    node, below = graph.nodes[id], list[str]()
+    below = list[str]()
     if isinstance(node, Element):
         below += [one.id for one in (*node.catchers, node.compensator) if one]
     if isinstance(node, Host) and not is_open:
@@ -119,8 +122,6 @@ def _inside(engine: Engine, graph: Graph, id: str, is_open: bool = False) -> Ite
         below += [one.id for one in node.starters]
     if isinstance(node, Starter):
         below.append(node.scope)
-    if isinstance(node, Repeater):
+    if isinstance(node, Loop | MultiInstance):
         below.append(node.body)
     yield from ((graph, one) for one in below)
-    if isinstance(node, Call) and (called := engine.catalog.graphs.get(node.process)) and called.start:
-        yield called, called.start

@@ -10,10 +10,12 @@ import orjson
 
 from odf.bpmn.model import Element, path_of, scopes_of
 from odf.bpmn.scopes import Scope
-from odf.bpmn.state import Calling, Handled, Hosting, Run
+from odf.bpmn.state import Handled, Run
 from odf.bpmn.throwing import find_catcher
 from odf.core import values
 from odf.engine import Changes, Locals, Sequel, Token, Undo, start_undoing, stopping, undo_log
+from odf.flow.calls import Calling
+from odf.flow.hosts import Hosting
 
 
 def hand_up(changes: Changes, token: Token, path: int, first: int) -> None:

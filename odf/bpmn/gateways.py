@@ -1,66 +1,22 @@
 """Splits and joins."""
 
-from dataclasses import dataclass
-
-from odf.bpmn.model import Element, locals_of, stir
-from odf.bpmn.sandbox import Script
+from odf.bpmn.model import Element, stir
 from odf.bpmn.scopes import detours
-from odf.bpmn.scripts import Scripts
 from odf.bpmn.state import Arrived, Joining
-from odf.core import TaskError, TaskOutput
-from odf.engine import ENTER, Attempt, Changes, Move, Outcome, State, Token
+from odf.bpmn.variables import given_to_all
+from odf.engine import Changes, State, Token
+from odf.flow.branches import Branch
 
 
-class Split(Element):
-    """Takes the flows whose conditions hold, or only the first if it is `exclusive`; failing any, the default."""
+class Split(Branch, Element):
+    """A gateway's flows, or an activity's. An operator's skip takes the default."""
 
     kind = "gateway"
-
-    def __init__(
-        self, id: str, name: str, conditions: dict[int, Script | None], default: int | None, exclusive: bool,
-        scripts: Scripts,
-    ) -> None:  # fmt: skip
-        super().__init__(id, name)
-        self._conditions, self._exclusive, self._scripts = conditions, exclusive, scripts
-        self._default = [] if default is None else [default]
-        self.works = any(conditions.values())
-        if default is None:
-            self.unskippable = f"'{id}' has no default flow to go on by; retry it with corrected data, or abort"
-
-    def enter(self, changes: Changes, token: Token) -> None:
-        self.passed(changes, token)
-        self.take(changes, token, self.fixed_exits())
-
-    def fixed_exits(self) -> list[int]:
-        """Those that it takes if it has no conditions."""
-        return list(self._conditions)[: 1 if self._exclusive else None] or self._default
-
-    def execute(self, attempt: Attempt) -> TaskOutput:
-        if not self.works:
-            return ENTER
-        exits = []
-        for place, condition in self._conditions.items():
-            if condition is None or self._scripts.holds(attempt, condition):
-                exits.append(place)
-                if self._exclusive:
-                    break
-        if not exits and not self._default:
-            message = f"no condition after '{self.name}' holds, and it has no default flow"
-            raise TaskError("NO_MATCHING_FLOW", message, retryable=False)
-        return Take(exits or self._default)
+    forks = False
+    """Whether it can take several flows at once."""
 
     def proceed(self, changes: Changes, token: Token) -> None:
-        self.take(changes, token, self._default)
-
-
-@dataclass(slots=True)
-class Take(Move):
-    exits: list[int]
-
-    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        node = changes.node(token)
-        assert isinstance(node, Element)
-        node.take(changes, token, self.exits)
+        self.take(changes, token, self.default)
 
 
 class Join(Element):
@@ -68,6 +24,8 @@ class Join(Element):
 
     kind = "gateway"
     flows = 0
+    reach: dict[str, set[int]]
+    """For each node, the flows that can be reached from it without passing this gateway."""
 
     def look(self, changes: Changes, scope: Token) -> bool:
         """Go on if all that it waits for has come."""
@@ -80,8 +38,9 @@ class Join(Element):
         token, *others = sorted(arrived.values(), key=lambda one: one.id)
         for other in others:
             changes.remove(other)
+        kept = given_to_all(scope, [token, *others])
         token.seed, token.data = arrived[min(arrived)].seed, State()
-        for own in locals_of(scope):
+        for own in kept:
             token.data.put(own)
         self.passed(changes, token)
         self.proceed(changes, token)
@@ -93,9 +52,6 @@ class Join(Element):
 
 class InclusiveJoin(Join):
     """Waits while a token can still reach one of its empty flows, and none of its filled ones."""
-
-    reach: dict[str, set[int]]
-    """For each node, the flows that can be reached from it without passing this gateway."""
 
     def is_complete(self, filled: set[int], tokens: list[Token]) -> bool:
         # A bot task's fallbacks are named `task>fallback`.
@@ -118,7 +74,7 @@ class Arrival(Element):
         scope = changes.parent(guards[-1] if guards else token)
         assert scope
         if guards:  # an error path ends where it meets other flows
-            changes.spawn(scope, self.id, *locals_of(token), seed=guards[-1].seed)
+            changes.spawn(scope, self.id, *token.data.inherited(), seed=guards[-1].seed)
             changes.end(token)
             return
         token.node = self.join.id

@@ -13,7 +13,8 @@ from odf.bpmn.sandbox import Sandbox, ScriptLimits
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.throwing import Catchable
 from odf.core import UsageError
-from odf.engine import UNDO, Engine, Graph, unknown
+from odf.engine import UNDO, Engine, Graph
+from odf.flow.calls import called_from, check_call
 
 
 class Library:
@@ -63,26 +64,13 @@ class Library:
         yield from found
 
     def _link(self, model: Model, known: dict[str, Graph], restoring: bool = False) -> None:
-        """Check what it calls, and the processes that those call."""
-        reached, todo = {model.name}, list(model.calls)
-        while todo:
-            tag, name = todo.pop()
-            if name not in known and not restoring:
-                raise tag.refuse(str(unknown("process", name, list(known))))
-            if name in reached or name not in known:
-                continue
-            reached.add(name)
-            if isinstance(called := known[name], Model):
-                model.hears |= called.hears
-                todo += called.calls
-            else:
-                _open_to_catching(tag, called)
-
-
-def _open_to_catching(call: Tag, graph: Graph) -> None:
-    """Let the errors of a Python process reach the events of those that call it."""
-    if graph.start in graph.standing:
-        raise call.refuse(f"'{graph.name}' starts with a monitor, so it can't be called")
-    for node in graph.nodes.values():
-        if node.id != UNDO and Catchable() not in node.recoveries:
-            node.recoveries.append(Catchable())
+        """Check what it calls, and let the errors of Python processes reach its events."""
+        for tag, name in model.calls if not restoring else ():
+            try:
+                check_call(name, known)
+            except UsageError as error:
+                raise tag.refuse(str(error)) from None
+        for graph in called_from(model, known):
+            for node in graph.nodes.values() if graph.format == "python" else ():
+                if node.id != UNDO and Catchable() not in node.recoveries:
+                    node.recoveries.append(Catchable())

@@ -1,78 +1,40 @@
 """Loops and multi-instance activities. Each round or instance is a child token."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from odf.bpmn.model import Element, Then
+from odf.bpmn.model import Element
 from odf.bpmn.sandbox import Script
 from odf.bpmn.scripts import Scripts
-from odf.bpmn.state import Collected, Enough, Instances, Rounds
+from odf.bpmn.state import Collected, Enough, Instances
 from odf.bpmn.variables import field_of, keep_results
 from odf.core import TaskError, TaskOutput, values
-from odf.engine import Attempt, Changes, Locals, Move, Outcome, Token, children, stopping
+from odf.engine import Attempt, Changes, Locals, Token, children, stopping
+from odf.flow import loops
+from odf.flow.loops import Decided, Repeater
+from odf.flow.node import Then
 
 MAX_INSTANCES = 100_000
 COUNTER = "loopCounter"
 _COUNTS = ("nrOfInstances", "nrOfCompletedInstances", "nrOfActiveInstances")
 
 
-class Repeater(Element):
-    kind = "loop"
-    works = True
+class Loop(loops.Loop, Element):
     body: str
-    scripts: Scripts
-
-    def decided(self, changes: Changes, token: Token, decision: Any) -> None:
-        raise NotImplementedError
-
-
-@dataclass(slots=True)
-class Decided(Move):
-    decision: Any
-    event = None
-
-    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        node = changes.node(token)
-        assert isinstance(node, Repeater)
-        node.decided(changes, token, self.decision)
-
-
-class Loop(Repeater):
-    looped = True
-    condition: Script | None = None
-    maximum: int | None = None
-    tests_before = False
 
     def variables(self, token: Token) -> str:
-        return values.merge(super().variables(token), {COUNTER: _rounds(token)})
+        return values.merge(super().variables(token), {COUNTER: loops.rounds_of(token)})
 
-    def execute(self, attempt: Attempt) -> TaskOutput:
-        rounds = _rounds(attempt.token)
-        if self.maximum is not None and rounds >= self.maximum:
-            return Decided(False)
-        if self.condition is None or not (rounds or self.tests_before):
-            return Decided(True)
-        return Decided(self.scripts.holds(attempt, self.condition))
-
-    def decided(self, changes: Changes, token: Token, decision: Any) -> None:
-        if not decision:
-            self.proceed(changes, token)
-            return
-        rounds = _rounds(token)
-        token.data.put(Rounds(rounds + 1))
-        changes.wait(token)
-        changes.spawn(token, self.body, Locals(token.locals | {COUNTER: rounds}))
+    def start_turn(self, changes: Changes, token: Token) -> None:
+        changes.spawn(token, self.body, Locals(token.locals | {COUNTER: loops.rounds_of(token)}))
 
 
-def _rounds(token: Token) -> int:
-    return token.data[Rounds].count if Rounds in token.data else 0
-
-
-class MultiInstance(Repeater):
+class MultiInstance(Repeater, Element):
     """All instances exist from the start, so its own token stays small. Sequential ones wait for their turn."""
 
+    body: str
+    scripts: Scripts
     sequential = False
     count: Script | None = None
     collection: Script | list[str] | None = None
@@ -109,7 +71,7 @@ class MultiInstance(Repeater):
 
     def decided(self, changes: Changes, token: Token, decision: Any) -> None:
         token.data.put(Instances(len(decision)))
-        changes.wait(token)
+        self.wait_for_children(changes, token)
         shared = token.locals | {_COUNTS[0]: len(decision)} | ({self.output[0]: None} if self.output else {})
 
         def start(birth: children.Birth) -> None:
@@ -142,6 +104,9 @@ class MultiInstance(Repeater):
             following.data.put(Locals(following.locals | self._results(token, own)))
             changes.wake(following)
 
+    def cut_short(self, changes: Changes, token: Token) -> None:
+        token.data[Instances].settled = token.data[Instances].total - 1
+
     def _results(self, token: Token, own: values.Variables) -> values.Variables:
         """What an instance's steps gave. The next in a sequence sees it, and the last one's stays in the record."""
         declared, around = (COUNTER, *_COUNTS, self.item, self.output and self.output[0]), token.locals
@@ -159,9 +124,10 @@ class MultiInstance(Repeater):
         self.proceed(changes, token)
 
 
-class Until(Repeater):
+class Until(Repeater, Element):
     """A multi-instance's completion condition, asked after each instance."""
 
+    scripts: Scripts
     condition: Script
 
     def execute(self, attempt: Attempt) -> TaskOutput:

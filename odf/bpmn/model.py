@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
 from odf.bpmn.state import Joining, Journal, Run
 from odf.core import values
-from odf.engine import Attempt, Changes, Graph, Locals, Node, Sequel, Token, effects, kin, seeds
+from odf.engine import Attempt, Changes, Graph, Locals, Token, effects, kin, seeds
+from odf.flow.node import FlowNode
 
 if TYPE_CHECKING:
     from odf.bpmn.catching import Watcher
@@ -24,10 +24,6 @@ class Model(Graph):
     """Whether a record can have several steps under way."""
     conditional: bool = False
     """Whether it has conditional events."""
-    starts: dict[str, str] = field(default_factory=dict)
-    """The node at which a message or signal starts a record, by its wait key."""
-    hears: set[str] = field(default_factory=set)
-    """The wait keys of its other message and signal events."""
     calls: "list[tuple[Tag, str]]" = field(default_factory=list)
 
 
@@ -37,9 +33,10 @@ def model_of(changes: Changes, token: Token) -> Model:
     return model
 
 
-class Element(Node):
+class Element(FlowNode):
     """Its id is the BPMN element's. Wrappers and inner parts add a word after a space."""
 
+    marks = False
     instanced = False
     """Inside a multi-instance activity."""
     racing = False
@@ -90,10 +87,6 @@ class Element(Node):
                 changes.save(scope)
         return f"{path_of(changes, token)}/{self.id}/"
 
-    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
-        """The work that this element has stopped below `token` is over."""
-        raise NotImplementedError
-
     def start_undo(self, changes: Changes, token: Token, undo: "Undo") -> None:
         if self.compensator and undo.kind == effects.Kind.HANDLER:
             self.compensator.start(changes, token, undo)
@@ -110,15 +103,8 @@ class Element(Node):
             stir(changes, scope)
             for other in exits[1:]:
                 if target := targets[other]:
-                    changes.spawn(scope, target, *locals_of(token), seed=token.seed)
+                    changes.spawn(scope, target, *token.data.inherited(), seed=token.seed)
         changes.move(token, targets[exits[0]] if exits else None)
-
-    def passed(self, changes: Changes, token: Token) -> None:
-        """Note in the history that the token came this way."""
-        changes.history.append((changes.now, "step.passed", token.process, self.id, token.record_id, *_NO_DETAIL))
-
-
-_NO_DETAIL = (None, None, None, None, 0)
 
 
 class Passage(Element):
@@ -137,20 +123,6 @@ class Merge(Element):
     kind = "passage"
 
 
-@dataclass(slots=True)
-class Then(Sequel):
-    """Calls an element's `stopped`."""
-
-    stored_as = "bpmn.then"
-    element: str
-    payload: values.Variables = field(default_factory=dict)
-
-    def follow(self, changes: Changes, token: Token) -> None:
-        element = changes.graph(token).nodes[self.element]
-        assert isinstance(element, Element)
-        element.stopped(changes, token, self.payload)
-
-
 class Stirred:
     """In a commit's notes: the scopes whose inclusive joins must look again."""
 
@@ -158,11 +130,6 @@ class Stirred:
 def stir(changes: Changes, scope: Token) -> None:
     if Joining in scope.data:
         changes.notes.setdefault(Stirred, {})[scope.id] = scope
-
-
-def locals_of(token: Token) -> list[Locals]:
-    """What hands this token's own variables to another."""
-    return [token.data[Locals]] if Locals in token.data else []
 
 
 class _OnDemand(dict[str, Any]):
@@ -189,8 +156,7 @@ class _OnDemand(dict[str, Any]):
 
 def scopes_of(changes: Changes, token: Token) -> list[Token]:
     """The scopes around a token in its own record, the nearest first."""
-    above = takewhile(lambda one: one.record_id == token.record_id, kin.ancestors(changes, token))
-    return [one for one in above if Run in one.data]
+    return [one for one in kin.around(changes, token) if Run in one.data]
 
 
 def path_of(changes: Changes, token: Token) -> int:

@@ -6,74 +6,32 @@ from itertools import takewhile
 from operator import is_not
 from typing import Any
 
-from odf.bpmn.catching import Boundary, Watcher, digest
-from odf.bpmn.model import Element, Then, path_of, stir
-from odf.bpmn.state import Detoured, Hosting, Run, StartedBy, Watching
+from odf.bpmn.catching import Boundary, Watcher
+from odf.bpmn.model import Element, path_of, stir
+from odf.bpmn.state import Detoured, Run, StartedBy
 from odf.bpmn.variables import reconsider
-from odf.core import TaskOutput, values
-from odf.engine import GONE, Attempt, Changes, Move, Outcome, Sequel, Token, kin, stopping
+from odf.core import values
+from odf.engine import Changes, Sequel, Token, kin, stopping
+from odf.flow import hosts
+from odf.flow.hosts import Hosting, Watching
+from odf.flow.node import Then
 
 
-class Host(Element):
-    """Starts a child at each of `entries`, and one for each watcher. It is done when only watchers are left."""
+class Host(hosts.Host, Element):
+    """Starts a child at each of `entries`."""
 
     entries: tuple[str, ...] = ()
-    watchers: tuple[Watcher, ...] = ()
 
-    def watch(self, watchers: list[Watcher]) -> None:
-        self.watchers = tuple(one for one in watchers if one.trigger.watched)
-        self.works = any(one.trigger.script for one in self.watchers)
-
-    def enter(self, changes: Changes, token: Token) -> None:
-        self.open(changes, token, [None] * len(self.watchers))
-
-    def execute(self, attempt: Attempt) -> TaskOutput:
-        """Timers and conditions are evaluated first, so that one that holds already comes before any work."""
-        return Open([one.trigger.evaluate(attempt) for one in self.watchers], digest(attempt.token))
-
-    def open(self, changes: Changes, token: Token, evaluated: list[Any]) -> None:
-        changes.wait(token)
-        token.data.put(Hosting(len(self.watchers)))
-        come = []
-        for watcher, value in zip(self.watchers, evaluated, strict=True):
-            child = changes.spawn(token, watcher.id, Watching())
-            if watcher.trigger.arm(changes, child, value):
-                come.append((watcher, child))
+    def start_work(self, changes: Changes, token: Token) -> None:
         for entry in self.entries:
             changes.spawn(token, entry)
-        for watcher, child in come:
-            if child.state != GONE:
-                watcher.fire(changes, child, {})
+
+    def look_again(self, changes: Changes, token: Token) -> None:
+        reconsider(changes, token)
 
     def child_ended(self, changes: Changes, token: Token, child: Token) -> None:
-        hosting = token.data[Hosting]
-        hosting.watchers -= Watching in child.data
-        if token.pending == hosting.watchers:
-            self.close(changes, token)
-        else:
-            stir(changes, token)
-
-    def close(self, changes: Changes, token: Token) -> None:
-        token.data.put(Hosting())
-        stopping.stop_below(changes, token, Then(self.id), "cancelled")
-
-    def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
-        self.proceed(changes, token)
-
-
-@dataclass(slots=True)
-class Open(Move):
-    evaluated: list[Any]
-    seen: int
-    event = None
-
-    def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        node = changes.node(token)
-        assert isinstance(node, Host)
-        stale = self.seen != digest(token)
-        node.open(changes, token, self.evaluated)
-        if stale:
-            reconsider(changes, token)
+        stir(changes, token)
+        super().child_ended(changes, token, child)
 
 
 class Choice(Host):

@@ -1,23 +1,10 @@
-"""What BPMN's elements keep on tokens and transactions."""
+"""What BPMN's elements keep on tokens."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from odf.core import values
-from odf.engine import Piece
-
-
-@dataclass(slots=True)
-class Hosting(Piece):
-    """How many of the token's children only watch for an event."""
-
-    stored_as = "bpmn.hosting"
-    watchers: int = 0
-
-
-@dataclass(slots=True)
-class Watching(Piece):
-    stored_as = "bpmn.watching"
+from odf.engine import Lifetime, Piece
 
 
 @dataclass(slots=True)
@@ -64,14 +51,13 @@ class Handled(Piece):
     inner: int | None
 
 
-@dataclass(slots=True)
-class Calling(Piece):
-    """`given` has a digest of each variable that the called `record` got, and `results` those that it changed."""
+@dataclass(frozen=True, slots=True)
+class Given(Piece):
+    """The variables that a message or a person gave to this branch. They stay its own when another is given them."""
 
-    stored_as = "bpmn.calling"
-    given: dict[str, str]
-    record: int
-    results: values.Variables = field(default_factory=dict)
+    stored_as = "bpmn.given"
+    lifetime = Lifetime.BRANCH
+    names: list[str]
 
 
 @dataclass(slots=True)
@@ -88,12 +74,6 @@ class Joining(Piece):
 
     stored_as = "bpmn.joining"
     joins: list[str] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class Rounds(Piece):
-    stored_as = "bpmn.rounds"
-    count: int = 0
 
 
 @dataclass(slots=True)
@@ -161,11 +141,3 @@ class Answer(Piece):
 
     stored_as = "bpmn.answer"
     form: values.Variables
-
-
-@dataclass(slots=True)
-class Inbox(Piece):
-    """On a transaction: the messages that came early, as wait key and payload."""
-
-    stored_as = "bpmn.inbox"
-    messages: list[tuple[str, values.Variables]] = field(default_factory=list)

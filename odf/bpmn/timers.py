@@ -2,15 +2,34 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import isodate
 
-from odf.core.clock import moment
+from odf.core.clock import moment, read_datetime
 
 _EXAMPLES = {"timeDuration": "PT5M", "timeDate": "2030-01-31T09:00:00Z", "timeCycle": "R3/PT10S"}
 KINDS = tuple(_EXAMPLES)
+
+
+@dataclass(frozen=True, slots=True)
+class _Period:
+    """Days and longer go by the calendar, so P1D keeps a time of day when the clocks change. PT24H doesn't."""
+
+    calendar: Any
+    elapsed: timedelta
+
+    @classmethod
+    def parse(cls, text: str) -> "_Period":
+        if not text.startswith("P") or text.endswith(("P", "T")):
+            raise ValueError
+        days, _, hours = text.partition("T")
+        return cls(*map(isodate.parse_duration, ("P0D" if days == "P" else days, f"PT{hours or '0S'}")))
+
+    def after(self, start: datetime, times: int = 1) -> datetime:
+        on_the_day: datetime = start + self.calendar * times
+        return on_the_day.astimezone(UTC) + self.elapsed * times
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +37,7 @@ class Timer:
     """It rings at `first`, then each `period`: `times` times in all, or for ever."""
 
     first: datetime
-    period: Any = None
+    period: _Period | None = None
     times: int | None = 1
 
     @classmethod
@@ -36,21 +55,20 @@ class Timer:
         if kind == "timeDate":
             return cls(_instant(text))
         if kind == "timeDuration":
-            return cls(now + _duration(text))
-        found = re.fullmatch(r"R(\d*)/(?:([^/]+)/)?(P[^/]+)", text)
+            return cls(_Period.parse(text).after(now))
+        found = re.fullmatch(r"R(\d*)/(?:([^/\[]+(?:\[[^]]+])?)/)?(P[^/]+)", text)
         if not found:
             raise ValueError
-        period = _duration(found[3])
-        if now + period - now < timedelta(milliseconds=1):
+        period = _Period.parse(found[3])
+        if period.after(now) - now < timedelta(milliseconds=1):
             raise _Unusable("its period is zero")
-        return cls(_instant(found[2]) if found[2] else now + period, period, int(found[1]) if found[1] else None)
+        return cls(_instant(found[2]) if found[2] else period.after(now), period, int(found[1]) if found[1] else None)
 
     def due(self, rung: int) -> float | None:
         """When it rings next, having rung so many times."""
         if self.times is not None and rung >= self.times:
             return None
-        due: datetime = self.first + self.period * rung if rung else self.first
-        return due.timestamp()
+        return (self.period.after(self.first, rung) if self.period and rung else self.first).timestamp()
 
     def rung_by(self, now: float) -> int:
         """How many of its times have come."""
@@ -71,14 +89,11 @@ class _Unusable(ValueError):
     pass
 
 
-def _duration(text: str) -> Any:
-    if not text.startswith("P") or text.endswith(("P", "T")):
-        raise ValueError
-    return isodate.parse_duration(text)
-
-
 def _instant(text: str) -> datetime:
-    instant = datetime.fromisoformat(text)
+    try:
+        instant = read_datetime(text)
+    except (KeyError, OSError):
+        raise _Unusable("its time zone is unknown") from None
     if instant.tzinfo is None:
-        raise _Unusable("it needs a time zone, as Z or +01:00")
+        raise _Unusable("it needs a time zone, as Z, +01:00 or [Europe/Berlin]")
     return instant

@@ -1,34 +1,24 @@
 """What a catch event waits for."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any
 
 from odf.bpmn.sandbox import Script
 from odf.bpmn.scripts import Scripts
-from odf.bpmn.state import Inbox, LastValue, Timing
+from odf.bpmn.state import LastValue, Timing
 from odf.bpmn.timers import Timer
 from odf.bpmn.variables import condition_key
 from odf.core.failure import RecordedError
-from odf.engine import Attempt, Changes, Token
+from odf.engine import STANDING, Attempt, Changes, Token
+from odf.flow.waits import Trigger
 
 
-class Trigger:
+class Scripted(Trigger):
     script: Script | None = None
-    """If it has one, a worker must `evaluate` it before a token can wait."""
-    watched: ClassVar[bool] = True
-    """Whether a token waits for it. The others are found by what is thrown."""
 
-    def evaluate(self, attempt: Attempt) -> Any:
-        return None
-
-    def arm(self, changes: Changes, token: Token, value: Any) -> bool:
-        """Have the token wait. True if what it waits for is so already."""
-        raise NotImplementedError
-
-    def rearm(self, changes: Changes, token: Token) -> bool:
-        """It has come, and interrupted nothing: wait for the next time. False if there is none."""
-        self.arm(changes, token, True)
-        return True
+    @property
+    def is_computed(self) -> bool:
+        return self.script is not None
 
 
 @dataclass
@@ -42,20 +32,7 @@ class Thrown(Trigger):
 
 
 @dataclass
-class Named(Trigger):
-    """A message or a signal."""
-
-    key: str
-
-    def arm(self, changes: Changes, token: Token, value: Any) -> bool:
-        changes.wait(token, self.key)
-        if Inbox in token.record.txn.data:
-            changes.notes.setdefault(Named, []).append(token)
-        return False
-
-
-@dataclass
-class Time(Trigger):
+class Time(Scripted):
     kind: str
     text: str
     scripts: Scripts
@@ -72,8 +49,11 @@ class Time(Trigger):
         return text
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:
+        """A cycle's times that have passed are left out. If all have, only a token in a record goes on at once."""
         token.data.put(Timing(value or self.text, changes.now))
-        due = self._timer(token).due(0)
+        timer = self._timer(token)
+        due = timer.due(timer.rung_by(changes.now - 0.001) if self.kind == "timeCycle" else 0)
+        due = timer.due(0) if due is None and token.role != STANDING else due
         changes.wait(token, "timer" if due is None else None, due)
         return False
 
@@ -90,7 +70,7 @@ class Time(Trigger):
 
 
 @dataclass
-class Condition(Trigger):
+class Condition(Scripted):
     """It comes when the condition turns true. A variable that is not set yet makes it false."""
 
     scripts: Scripts

@@ -10,10 +10,11 @@ from typing import Any
 
 import orjson
 
-from odf.bpmn.model import Element, locals_of, model_of
-from odf.bpmn.state import Instances, Watching
+from odf.bpmn.model import Element, model_of
+from odf.bpmn.state import Answer, Given, Instances
 from odf.core import values
-from odf.engine import WAITING, Attempt, Changes, Locals, StaleWrite, Token, Write
+from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write
+from odf.flow.hosts import Watching
 
 LATEST = frozenset({"lastServiceResult", "lastScriptResult", "_lastError"})
 """Each parallel branch has its own of these."""
@@ -30,6 +31,8 @@ def keep_results(changes: Changes, token: Token, results: values.Variables) -> N
 def assign(changes: Changes, token: Token, patch: values.Variables, removed: Iterable[str] = ()) -> None:
     """Set variables wherever the token sees them."""
     model, record = model_of(changes, token), token.record
+    if model.concurrent and (Given in token.data or Answer in token.data) and not _in_instance(changes, token):
+        _claim(changes, token, patch.keys() if Answer in token.data else patch.keys() & _kept(token))
     mine = token.locals
     if mine or model.concurrent:
         own = {name: value for name, value in patch.items() if name in mine or (model.concurrent and name in LATEST)}
@@ -48,9 +51,48 @@ def assign(changes: Changes, token: Token, patch: values.Variables, removed: Ite
 
 def share(changes: Changes, token: Token, patch: values.Variables) -> None:
     """An answer or a message: for the record, and for the instance that got it."""
+    if model_of(changes, token).concurrent and not _in_instance(changes, token):
+        _claim(changes, token, patch.keys())
     assign(changes, token, patch)
     if _in_instance(changes, token):
         _pin(changes, token, patch)
+
+
+def _claim(changes: Changes, token: Token, given: Iterable[str]) -> None:
+    """The record's variables of these names are about to be this branch's.
+
+    Other branches that were given them keep a copy from now on. Until then they share them, as any variable.
+    """
+    if not (names := set(given) - LATEST):
+        return
+    line, present = list(_lineage(changes, token)), orjson.loads(token.record.variables)
+    for other in changes.tokens("t.record_id = ?", token.record_id) if names & present.keys() else ():
+        theirs = names.intersection(_given(other), present).difference(other.locals)
+        if theirs and other not in line and other.wait_key != condition_key(token):
+            other.data.put(Locals(other.locals | {name: present[name] for name in sorted(theirs)}))
+            changes.save(other)
+    for one in line if line[-1].id != token.record_id or len(line) == 1 else line[:-1]:
+        if dropped := names & _kept(one):
+            one.data.put(Locals({name: value for name, value in one.locals.items() if name not in dropped}))
+        one.data.put(Given(sorted(names | _given(one))))
+        changes.save(one)
+
+
+def _given(token: Token) -> set[str]:
+    return set(token.data[Given].names) if Given in token.data else set()
+
+
+def _kept(token: Token) -> set[str]:
+    """What the token was given, and has its own copy of."""
+    return _given(token) & token.locals.keys()
+
+
+def given_to_all(scope: Token, joined: list[Token]) -> list[Piece]:
+    """The variables of a token that leaves a join: its scope's, and what was given to its branch before the fork."""
+    names, first = set.intersection(*map(_given, joined)), joined[0].locals
+    kept = {name: first[name] for name in names if all(one.locals.get(name, ...) == first.get(name) for one in joined)}
+    own = scope.locals | kept
+    return [*[Locals(own)] * bool(own), *[Given(sorted(names | _given(scope)))] * bool(names or _given(scope))]
 
 
 def reconsider(changes: Changes, token: Token) -> None:
@@ -59,7 +101,7 @@ def reconsider(changes: Changes, token: Token) -> None:
     for waiting in changes.tokens("t.wait_key = ?", key):
         if waiting.state == WAITING and waiting.wait_key == key:
             if Watching in waiting.data and (owner := changes.parent(waiting)):
-                for own in locals_of(owner):
+                for own in owner.data.inherited():
                     waiting.data.put(own)
             changes.ready(waiting)
 

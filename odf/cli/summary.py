@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from odf.cli.text import brief, count, state, styled, table, when
 
 if TYPE_CHECKING:
-    from odf.app import Status, Wait
+    from odf.app import Record, Status, Wait
 
 _REASONS = {
     "person": "a person",
@@ -34,6 +34,11 @@ _REASONS = {
 
 def reason(waits_for: str) -> str:
     return _REASONS.get(waits_for, waits_for)
+
+
+def due_of(record: "Record") -> object:
+    colour = "red" if record.timing == "late" else "yellow"
+    return styled(f"{when(record.due)} {record.timing}", colour) if record.due and record.timing else record.due
 
 
 def summary(status: "Status", waits: list["Wait"], workers: bool = True) -> Iterator[str]:
@@ -107,6 +112,10 @@ def _advice(status: "Status") -> Iterator[str]:
     if status.open_tasks:
         overdue = f" ({status.overdue_tasks:,} overdue)" if status.overdue_tasks else ""
         yield styled(f"{count(status.open_tasks, 'manual task')}{overdue}: odf tasks", "yellow")
+    if status.late:
+        yield styled(f"{count(status.late, 'record')} late: odf records --late", "red")
+    if status.at_risk:
+        yield styled(f"{count(status.at_risk, 'record')} at risk of being late: odf records --at-risk", "yellow")
     if status.stranded:
         stranded = count(status.stranded, "stranded transaction")
         yield styled(f"{stranded}, in a status that no monitor watches: odf records --stranded", "yellow")

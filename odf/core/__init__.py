@@ -16,18 +16,21 @@ from odf.core.errors import (
 )
 from odf.core.events import Event
 from odf.core.failure import Failure
+from odf.core.flow import Call, Parallel, Sleep, Switch, WaitFor, When, While, Within
 from odf.core.hooks import hookimpl
 from odf.core.logs import Logger
 from odf.core.modules import DefaultErrorHandlingModule, OdfModule, resource
-from odf.core.process import ManualTask, Process, Rate, Step, When
+from odf.core.process import ManualTask, Process, Rate, Step
 from odf.core.results import Decision, MultipleResults, SingleResult, TaskOutput
 from odf.core.stored_error import ErrorEntity
 from odf.core.tasks import BotTask, ErrorHandlingLogic, FailFastErrorHandling, TaskInput, TaskRunner, TaskVariable
+from odf.core.typed import Input
 from odf.core.usecase import UseCase
 
 __all__ = [
     "BotTask",
     "BusinessError",
+    "Call",
     "Clock",
     "Decision",
     "DefaultErrorHandlingModule",
@@ -39,6 +42,7 @@ __all__ = [
     "FailFastErrorHandling",
     "Failure",
     "InDoubt",
+    "Input",
     "Logger",
     "ManualTask",
     "MultipleResults",
@@ -46,12 +50,15 @@ __all__ = [
     "OdfFrameworkException",
     "OdfModule",
     "OutcomeUnknown",
+    "Parallel",
     "Process",
     "Rate",
     "RetryRequiredException",
     "SingleResult",
+    "Sleep",
     "Step",
     "StepTimeout",
+    "Switch",
     "TaskError",
     "TaskInput",
     "TaskOutput",
@@ -59,7 +66,10 @@ __all__ = [
     "TaskVariable",
     "UsageError",
     "UseCase",
+    "WaitFor",
     "When",
+    "While",
+    "Within",
     "WorkerLost",
     "hookimpl",
     "resource",

@@ -3,6 +3,7 @@
 import math
 import time
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 Duration = float | timedelta
 
@@ -19,6 +20,21 @@ def seconds(duration: Duration) -> float:
 
 def moment(timestamp: float) -> datetime:
     return datetime.fromtimestamp(min(timestamp, _LAST_MOMENT), UTC)
+
+
+def write_datetime(time: datetime) -> str:
+    """With its named zone in brackets, as in RFC 9557, since an offset alone is wrong after the clocks change."""
+    return f"{time}[{time.tzinfo.key}]" if isinstance(time.tzinfo, ZoneInfo) and time.tzinfo.key else str(time)
+
+
+def read_datetime(text: str) -> datetime:
+    """ISO 8601, perhaps with a zone in brackets. Where an offset is given too, that says which moment is meant."""
+    written, _, name = text.removesuffix("]").partition("[")
+    time = datetime.fromisoformat(written)
+    if not name:
+        return time
+    local = time.replace(tzinfo=ZoneInfo(name))
+    return local if time.tzinfo is None or local.utcoffset() == time.utcoffset() else time.astimezone(local.tzinfo)
 
 
 class Clock:

@@ -1,17 +1,18 @@
 """How a user declares a process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Union
 
 from odf.core.clock import Duration
+from odf.core.flow import FlowStep, Time
 from odf.core.rung import Rung
 from odf.core.tasks import BotTask
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
-StepLike = Union[type[BotTask], "Step", "When", "ManualTask"]
+StepLike = Union[type[BotTask], "Step", "ManualTask", FlowStep]
 
 
 @dataclass(frozen=True)
@@ -43,16 +44,6 @@ class Step:
 
 
 @dataclass(frozen=True)
-class When:
-    """Take `steps` if the predicate holds for the record's variables, else `otherwise`."""
-
-    predicate: Callable[[Mapping[str, Any]], object]
-    steps: Sequence[StepLike]
-    otherwise: Sequence[StepLike] = ()
-    name: str | None = None
-
-
-@dataclass(frozen=True)
 class ManualTask:
     """Wait for a person. The answer is checked by `form` and merged into the record by field alias."""
 
@@ -71,6 +62,7 @@ class Process:
 
     `concurrency` is how many of them run at once over all workers. `recovery` serves the steps that have none.
     `input` checks submitted rows. `pause_after` pauses the process after that many system errors in a row at one step.
+    A record that is near or past its `due` is flagged, and goes on.
     """
 
     name: str
@@ -81,3 +73,4 @@ class Process:
     schedule: Any = None
     input: "type[BaseModel] | None" = None
     pause_after: int | None = None
+    due: Time | None = None

@@ -4,19 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import BaseModel
+
 
 @dataclass(frozen=True)
 class SingleResult:
     """Replace the record's variables. Without any, the record ends here."""
 
-    variables: Mapping[str, Any] | None = None
+    variables: Mapping[str, Any] | BaseModel | None = None
 
 
 @dataclass(frozen=True)
 class MultipleResults:
     """Go on as one record per row, all in this transaction."""
 
-    rows: Iterable[Mapping[str, Any]]
+    rows: Iterable[Mapping[str, Any] | BaseModel]
 
 
 class Decision:
@@ -25,4 +27,4 @@ class Decision:
     __slots__ = ()
 
 
-TaskOutput = Mapping[str, Any] | SingleResult | MultipleResults | Decision | None
+TaskOutput = Mapping[str, Any] | BaseModel | SingleResult | MultipleResults | Decision | None

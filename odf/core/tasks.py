@@ -22,6 +22,7 @@ class TaskVariable(StrEnum):
     NEW_TRANSACTION_STATUS = "_sys_new_transaction_status"
     NEEDS_MANUAL_HANDLING = "_sys_needs_manual_handling"
     INPUT_KEY = "_sys_input_key"
+    REFERENCE = "_sys_reference"
     ERROR = "_sys_error"
     SERVED_BY = "_sys_served_by"
     FRESHNESS = "_sys_freshness"

@@ -15,6 +15,7 @@ import orjson
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
+from odf.core.clock import read_datetime, write_datetime
 from odf.core.errors import UnstorableValue
 
 Variables = dict[str, Any]
@@ -24,7 +25,7 @@ MAX_SIZE = 16_000_000
 _TAG = "$odf"
 _WRITERS: dict[type, str] = {datetime: "datetime", date: "date", Decimal: "decimal", UUID: "uuid"}
 _READERS: dict[str, Callable[[str], object]] = {
-    "datetime": datetime.fromisoformat,
+    "datetime": read_datetime,
     "date": date.fromisoformat,
     "decimal": Decimal,
     "uuid": UUID,
@@ -138,7 +139,9 @@ def _pack(value: Any, depth: int) -> Any:
         return _pack_items(value, depth)
     for known, name in _WRITERS.items():
         if isinstance(value, known):
-            return {_TAG: [name, str(value)]}
+            return {_TAG: [name, write_datetime(value) if isinstance(value, datetime) else str(value)]}
+    if isinstance(value, BaseModel):
+        return _pack_mapping(of_model(value), depth)
     raise _Refused(f"is a {kind.__name__}; a record holds JSON's types, Decimal, date, datetime and UUID")
 
 

@@ -8,17 +8,18 @@ from uuid import UUID
 
 import loguru
 
-from odf.core import BotTask, Clock, Event, Process, TaskInput, When, values
+from odf.core import BotTask, Clock, Event, Process, TaskInput, UsageError, values
 from odf.core.clock import moment
 from odf.core.failure import Mask, masked
+from odf.core.typed import is_model, marked_in, read_model
 from odf.engine.attempt.attempt import CURRENT, Attempt, Outcome, current_attempt
 from odf.engine.attempt.chain import run_attempt
 from odf.engine.attempt.container import Container, Plan
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import Cell
 from odf.engine.definition.catalog import Catalog
-from odf.engine.definition.compiler import Builder, StepKind, add_task, add_when, compile_process, restore_process
-from odf.engine.definition.graph import Graph
+from odf.engine.definition.compiler import Builder, StepKind, add_task, compile_process, restore_process
+from odf.engine.definition.graph import Graph, Node
 from odf.engine.definition.steps import TaskNode
 from odf.engine.family.undo import UndoNode
 from odf.engine.machine import Machine
@@ -52,13 +53,17 @@ class Engine:
         self.machine = machine
         self.database, self.container, self.clock, self.concurrency = database, container, clock, concurrency
         self.catalog = Catalog(database, UndoNode())
-        self.catalog.restorers["python"] = restore_process
+        self.catalog.restorers["python"] = partial(restore_process, self)
         self.log = loguru.logger.patch(self.prepare_line)
         self.mask: Mask = str
         """Takes secrets out of a text that is about to be logged or stored."""
-        self.step_kinds: dict[type, StepKind] = {BotTask: add_task, When: add_when}
+        self.step_kinds: dict[type, StepKind] = {BotTask: add_task}
         self.decorators: list[Callable[[Builder, TaskNode], None]] = []
         """Called for each bot task's node."""
+        self.guards: list[Callable[[Builder, Node], None]] = []
+        """Called for each other node of a Python process that can fail."""
+        self.revivers: dict[str, Callable[[str], Node]] = {}
+        """By kind: makes a node that has no code of a user's, for an earlier definition that still has it."""
         self.finishers: list[Callable[[Builder], None]] = []
         """Called for each Python process, once its steps are in."""
         self.sources: list[Callable[[], Iterable[Graph]]] = []
@@ -80,6 +85,7 @@ class Engine:
         self.on_news: list[Callable[[], None]] = []
         """Called after a commit that leaves work or a timer for a worker."""
         container.resolvers.append({TaskInput: Plan(_input, fleeting="TaskInput")}.get)
+        container.resolvers.append(_typed_input)
 
     def compile(self, processes: Iterable[Process]) -> None:
         for process in processes:
@@ -185,3 +191,11 @@ class Engine:
 
 def _input() -> TaskInput:
     return current_attempt().input()
+
+
+def _typed_input(wanted: Any) -> Plan | None:
+    if (model := marked_in(wanted)) is None:
+        return None
+    if not is_model(model):
+        raise UsageError(f"Input takes a pydantic model, as in Input[Invoice], and not {model}")
+    return Plan(lambda: read_model(model, _input()), fleeting="the record's variables")

@@ -46,6 +46,10 @@ class Move(Decision):
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
         raise NotImplementedError
 
+    def starts(self) -> list[str]:
+        """The variables of each record that it starts in its own process."""
+        return []
+
 
 class Result(Move, Piece):
     """A move that finishes its step. It can be stored, to stand for a step that must not run again."""
@@ -58,6 +62,8 @@ class Sequel(Piece):
     """What follows once work has been stopped. That may take a while, so it is stored."""
 
     __slots__ = ()
+    needs_node: ClassVar[bool] = True
+    """Whether it must wait while the token's node is missing from the code."""
 
     def follow(self, changes: "Changes", token: "Token") -> None:
         raise NotImplementedError
@@ -124,6 +130,9 @@ class Listener:
 
     def released(self, changes: "Changes", token: "Token") -> None:
         """The token is taken from where it waited or failed, by something other than what it waited for."""
+
+    def polled(self, changes: "Changes", token: "Token") -> None:
+        """The token's step has put itself off, without failing."""
 
     def error_closed(self, changes: "Changes", token: "Token") -> None:
         """The token's open error was closed."""

@@ -56,7 +56,7 @@ def ask(changes: Changes, token: Token, request: Request, error: int | None = No
         "manual", id=number, token_id=token.id, record_id=token.record_id, root_id=token.root_id, error_id=error,
         process=token.process, step=token.node, name=request.name, teams=",".join(request.teams),
         priority=PRIORITIES.index(request.priority.upper()), created=changes.now, due=due, state="open",
-        description=changes.engine.mask(request.description), data=data or token.record.variables,
+        description=changes.engine.mask(request.description), data=data or token.viewed,
     )  # fmt: skip
     changes.wait(token, WAIT_KEY)
     token.record.txn.root.data.put(_HasAsked())
@@ -87,7 +87,7 @@ def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) ->
         if question:
             question.answered(changes, token, packed)
         else:  # the step is gone from the code: keep the answer, and let the record fail there by name
-            changes.set_variables(token.record, packed)
+            changes.assign(token, packed)
             changes.release(token, "retried")
             changes.ready(token)
 

@@ -38,15 +38,15 @@ class Question:
             places = ((str(problem["loc"][0]) if problem["loc"] else "", problem["msg"]) for problem in error.errors())
             raise InvalidAnswer({names.get(place, place): why for place, why in places}) from None
         given = {fields[name].serialization_alias or name for name in filled.model_fields_set & fields.keys()}
-        blank = set(self._aliases()) - given
+        blank = set(self.aliases()) - given
         return {name: value for name, value in values.of_model(filled).items() if not (value is None and name in blank)}
 
     def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
         """Inside the commit, with the packed answer. A field that was left blank erases no variable."""
         held = values.decode(token.variables)
-        blank = {name: None for name in self._aliases() if name not in held}
+        blank = {name: None for name in self.aliases() if name not in held}
         changes.node(token).completed(changes, token, blank | answer, False)
 
-    def _aliases(self) -> list[str]:
+    def aliases(self) -> list[str]:
         fields = self.form.model_fields.items() if self.form else ()
         return [field.serialization_alias or name for name, field in fields if not field.exclude]

@@ -91,8 +91,9 @@ class Monitors(Listener):
                 self._start(changes, txn, process, source)
 
     def _start(self, changes: Changes, txn: Txn, process: str, source: Token | None) -> None:
-        variables = orjson.loads(source.record.variables if source else changes.query(_LATEST, txn.id)[0][0])
-        variables = {name: value for name, value in variables.items() if not name.startswith("_sys_")}
+        text = restart.requeued_with(changes, source, process) if source and source.role == EXEMPT else None
+        text = text or (source.viewed if source else changes.query(_LATEST, txn.id)[0][0])
+        variables = {name: value for name, value in orjson.loads(text).items() if not name.startswith("_sys_")}
         graph, priority = changes.engine.catalog.graphs[process], source.priority if source else 0
         seed, entries = restart.next_seed(changes, txn, process, source), txn.data.need(_Entries)
         token = changes.start_record(txn, graph, values.dump(variables), priority=priority, seed=seed)

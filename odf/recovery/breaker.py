@@ -33,7 +33,7 @@ from odf.engine import (
 )
 from odf.recovery.checks import whole_number
 from odf.recovery.fallback import BREAKER_OPEN, Fallback, may_stand_in
-from odf.recovery.ladder import BuiltInRung, Climb, Place, own_state
+from odf.recovery.ladder import FLOW, BuiltInRung, Climb, Place, own_state
 from odf.recovery.limits import RETRY, Limit
 from odf.store import Link
 
@@ -62,6 +62,8 @@ class CircuitBreaker(BuiltInRung):
 
     While it is open, records take the step's `Fallback`, or else wait for up to `max_wait` and use no attempts.
     """
+
+    not_for = (FLOW,)
 
     def __init__(
         self,

@@ -11,6 +11,7 @@ class Compensate(BuiltInRung):
     """Calls each finished step's `compensate`, newest first, and then goes to the next rung."""
 
     not_for = ("poll",)
+    starts_over = True
 
     def takes_unnamed(self, failure: Failure) -> bool:
         return not failure.is_a(InDoubt)

@@ -10,7 +10,7 @@ from odf.core import Duration, Failure, TaskOutput, values
 from odf.core.clock import seconds
 from odf.core.errors import UnstorableValue
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Course, Move, Outcome, TaskNode, Token, actions, errors, lifecycle
+from odf.engine import Builder, Changes, Course, Move, Node, Outcome, Token, actions, errors, lifecycle
 from odf.manual import InvalidAnswer, Question, Request, ask
 from odf.manual.corrections import corrected, json_or_text
 from odf.recovery.ladder import BuiltInRung, Place
@@ -90,6 +90,6 @@ class _Reviewed(Question):
             actions.abort(changes, token)
 
 
-def take_reviews(builder: Builder, node: TaskNode) -> None:
+def take_reviews(builder: Builder, node: Node) -> None:
     """On every step, since a manual task may outlive the `Escalate` that opened it."""
     node.parts.setdefault(Question, _Reviewed(Review))

@@ -23,7 +23,7 @@ from odf.engine import (
     as_step,
 )
 from odf.recovery.cache import CachedResult, Keeper
-from odf.recovery.ladder import BuiltInRung, Ladder, Place, switch
+from odf.recovery.ladder import FLOW, BuiltInRung, Ladder, Place, switch
 
 BREAKER_OPEN = "CIRCUIT_BREAKER_OPEN"
 
@@ -34,7 +34,7 @@ class Fallback(BuiltInRung):
     While the first task is in doubt it may have had its effect, so the doubt needs naming in `on`.
     """
 
-    not_for = ("poll", "acknowledge", "split")
+    not_for = ("poll", "acknowledge", "split", FLOW)
     limited = True
 
     def __init__(self, *tasks: type[BotTask] | Step, on: On = None) -> None:
@@ -45,6 +45,7 @@ class Fallback(BuiltInRung):
         origin, steps = place.ladder.node, [as_step(task) for task in self.tasks]
         if not steps or not all(isinstance(step, Step) and builder.kind_of(step) is add_task for step in steps):
             raise UsageError("Fallback takes one or more plain bot tasks")
+        assert isinstance(origin, TaskNode)
         with builder.serving(origin):
             nodes = [builder.task(step, partial(_FallbackNode, origin=origin)) for step in steps]
         for position, node in enumerate(nodes):

@@ -19,6 +19,7 @@ from odf.engine import (
     Token,
     errors,
     read_errors,
+    stopping,
 )
 from odf.recovery.ladder import BuiltInRung, Place
 
@@ -62,7 +63,8 @@ class _Hand(Move):
         assert outcome.failure
         number = errors.open_error(changes, token, outcome.failure)
         errors.close(changes, token, "handled")
-        changes.set_variables(token.record, {TaskVariable.ERROR.value: errors.summary(changes, number)})
+        stopping.stop_beside(changes, token)
+        changes.assign(token, {TaskVariable.ERROR.value: errors.summary(changes, number)})
         changes.move(token, self.entry)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import ClassVar
 
 from odf.core import Failure, InDoubt, OutcomeUnknown, TaskOutput
@@ -13,7 +14,9 @@ from odf.engine import (
     Data,
     Doubt,
     Lifetime,
+    Listener,
     Move,
+    Node,
     Outcome,
     Participant,
     Piece,
@@ -21,7 +24,11 @@ from odf.engine import (
     Token,
     Write,
     doubts,
+    may_pass,
 )
+
+FLOW = "flow"
+"""In `not_for`: every step that is no task, such as a condition."""
 
 
 @dataclass(slots=True)
@@ -52,6 +59,9 @@ class BuiltInRung(Rung):
     """The kinds of node that go without it. A monitor's `poll`, for one, has no record to move."""
     limited: ClassVar[bool] = False
     """If so, passing on a failure that it takes means that it is used up."""
+    counts_in_a_row: ClassVar[bool] = False
+    """If so, an attempt that puts itself off without failing gives it its turns back."""
+    starts_over: ClassVar[bool] = False
 
     def install(self, builder: Builder, place: "Place") -> None:
         """Add nodes and gates, and refuse a wrong declaration."""
@@ -99,9 +109,10 @@ class Place:
 class Ladder:
     """`source` says whose declaration applies: the step's, the task's or the process's."""
 
-    def __init__(self, node: TaskNode, rungs: Sequence[Rung], source: str) -> None:
+    def __init__(self, node: Node, rungs: Sequence[Rung], source: str) -> None:
         self.node, self.source = node, source
-        fitting = [rung for rung in rungs if node.kind not in getattr(rung, "not_for", ())]
+        kind = node.kind if isinstance(node, TaskNode) else FLOW
+        fitting = [rung for rung in rungs if kind not in getattr(rung, "not_for", ())]
         self.places = [Place(self, index, rung) for index, rung in enumerate(fitting)]
         self.first_say: list[Callable[[Attempt, Failure], TaskOutput]] = []
         """Asked before any rung."""
@@ -122,6 +133,8 @@ class Ladder:
             limited = getattr(place.rung, "limited", False)
             if (decision := place.ask(attempt, failure)) is not None:
                 move, doubt = attempt.move_for(decision), attempt.doubt
+                if move.passes and not (isinstance(self.node, TaskNode) and may_pass(self.node, attempt.token)):
+                    continue
                 if doubt and not doubts.allows(doubt, move):
                     if not place.names(doubt):
                         continue
@@ -171,6 +184,15 @@ def put_aside(changes: Changes, token: Token) -> None:
     """Before a retry that starts at an earlier step."""
     token.record.txn.data.need(Climbs).left[_place_of(token)] = own_state(changes, token)
     changes.save(token.record.txn)
+
+
+class Polls(Listener):
+    def polled(self, changes: Changes, token: Token) -> None:
+        """A rung after one that starts over keeps its count, or the record could go round for ever."""
+        if (climb := token.data.get(Climb)) and (ladder := changes.node(token).parts.get(Ladder)):
+            for place in takewhile(lambda place: not getattr(place.rung, "starts_over", False), ladder.places):
+                if getattr(place.rung, "counts_in_a_row", False):
+                    climb.used.pop(place.key, None)
 
 
 def switch(changes: Changes, token: Token, node_id: str) -> None:

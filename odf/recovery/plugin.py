@@ -5,13 +5,13 @@ from functools import partial
 from injector import singleton
 
 from odf.core import ErrorEntity, UsageError, hookimpl
-from odf.engine import Builder, Engine, TaskNode
+from odf.engine import Builder, Engine, Node, TaskNode
 from odf.recovery import breaker, limits
 from odf.recovery.checks import rungs_of
 from odf.recovery.escalate import take_reviews
 from odf.recovery.fallback import Fallback
 from odf.recovery.handle import error_at_hand
-from odf.recovery.ladder import BuiltInRung, Ladder
+from odf.recovery.ladder import BuiltInRung, Ladder, Polls
 
 
 def _add_limits(builder: Builder, node: TaskNode) -> None:
@@ -31,8 +31,9 @@ def _add_limits(builder: Builder, node: TaskNode) -> None:
 
 def _add_ladder(builder: Builder, node: TaskNode) -> None:
     step = node.step
-    if any(outer.step == step for outer in builder.within):
-        raise UsageError(f"its recovery loops: {' > '.join(one.step.task.__name__ for one in [*builder.within, node])}")
+    served = [one.step for one in builder.within if isinstance(one, TaskNode)]
+    if step in served:
+        raise UsageError(f"its recovery loops: {' > '.join(one.task.__name__ for one in [*served, step])}")
     inherited = None if builder.within else builder.process.recovery
     declared = {"step": step.recovery, "task": step.task.recovery, "process": inherited}
     source = next((source for source, recovery in declared.items() if recovery is not None), None)
@@ -41,7 +42,17 @@ def _add_ladder(builder: Builder, node: TaskNode) -> None:
     rungs = rungs_of(declared[source]) if source else ()
     if node.kind == "split" and source != "process" and any(isinstance(rung, Fallback) for rung in rungs):
         raise UsageError("a Fallback can't make a split's children; fetch the rows in a step before it")
-    ladder = node.parts[Ladder] = Ladder(node, rungs, source or "task")
+    _install(builder, Ladder(node, rungs, source or "task"))
+
+
+def _add_inherited(builder: Builder, node: Node) -> None:
+    if builder.process.recovery is not None and not builder.within:
+        _install(builder, Ladder(node, rungs_of(builder.process.recovery), "process"))
+
+
+def _install(builder: Builder, ladder: Ladder) -> None:
+    node = ladder.node
+    node.parts[Ladder] = ladder
     node.recoveries.insert(0, ladder.decide)
     for place in ladder.places:
         if isinstance(place.rung, BuiltInRung):
@@ -60,6 +71,8 @@ def odf_setup(engine: Engine) -> None:
     engine.container.binder.bind(breaker.Breakers, scope=singleton)
     engine.container.binder.bind(ErrorEntity, error_at_hand)
     engine.decorators += [_add_limits, _add_ladder, take_reviews]
+    engine.guards += [_add_inherited, take_reviews]
+    engine.listeners.append(Polls())
     engine.alarms |= {"breaker": breaker.ring, "slot": limits.next_for_slot, "rate": limits.next_in_pace}
     engine.reviews.append(limits.review_limits)
     engine.on_compiled.append(partial(_isolate, engine))

@@ -25,8 +25,7 @@ class TryAgain(Move):
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         if Rewind in token.data:
             put_aside(changes, token)
-            restart.rewind(changes, token)
-        changes.delay(token, changes.now + self.delay, "retry")
+        restart.rewind(changes, token, due=changes.now + self.delay)
 
 
 class Retry(BuiltInRung):
@@ -35,7 +34,7 @@ class Retry(BuiltInRung):
     An error's `retry_after` is waited in full, even past `max_delay`.
     """
 
-    limited = True
+    limited = counts_in_a_row = True
 
     def __init__(
         self, retries: int = 5, delay: Duration = 2, max_delay: Duration | None = None, *, on: On = None

@@ -5,7 +5,8 @@ CREATE TABLE {effect} (
     times INTEGER NOT NULL, passed INTEGER NOT NULL, undoable INTEGER NOT NULL, top_id BIGINT NOT NULL,
     root_id BIGINT NOT NULL, txn_id BIGINT NOT NULL, record_id BIGINT NOT NULL, definition {text} NOT NULL,
     node {text} NOT NULL, seed {text} NOT NULL, holder BIGINT, status {text} NOT NULL, anchor BIGINT,
-    scope {text} NOT NULL, digest {text}, note {text}, input {text}, result {text}
+    scope {text} NOT NULL, digest {text}, note {text}, input {text}, result {text},
+    nested INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX {effect_step} ON {effect} (top_id, step, passed, turn);
 CREATE INDEX {effect_undo} ON {effect} (root_id, id) WHERE undoable = 1;
@@ -14,6 +15,14 @@ CREATE INDEX {effect_doubt} ON {effect} (root_id) WHERE stage = 'doubt';
 
 -- Steps that still run although nobody waits for them. Each keeps its slot.
 CREATE TABLE {abandoned} (token_id BIGINT NOT NULL, owner BIGINT NOT NULL, process {text} NOT NULL);
+
+-- `caller` is the record that called this one.
+ALTER TABLE {record} ADD COLUMN caller BIGINT;
+ALTER TABLE {record} ADD COLUMN due DOUBLE PRECISION;
+ALTER TABLE {record} ADD COLUMN at_risk DOUBLE PRECISION;
+CREATE INDEX {record_caller} ON {record} (caller) WHERE caller IS NOT NULL;
+CREATE INDEX {record_due} ON {record} (process, due) WHERE outcome IS NULL AND due IS NOT NULL;
+CREATE INDEX {record_at_risk} ON {record} (process, at_risk) WHERE outcome IS NULL AND at_risk IS NOT NULL;
 
 ALTER TABLE {error} ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE {txn} ADD COLUMN seed {text} NOT NULL DEFAULT '';

@@ -157,6 +157,9 @@ class _Found(Move):
     interval: float
     event = None
 
+    def starts(self) -> list[str]:
+        return [new.variables for new in self.inputs]
+
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         keys = [new.key for new in self.inputs]
         fresh = take_keys(changes.link, _scope(token.process), keys) if keys else set()

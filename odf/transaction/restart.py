@@ -50,7 +50,8 @@ def _watches(graph: Graph) -> Watches | None:
 
 
 def _sender(token: Token) -> str:
-    return token.seed if kin.Row in token.data and token.data[kin.Row].has_siblings else ""
+    row = token.data.get(kin.Row)
+    return token.seed if row and row.has_siblings else ""
 
 
 def times_sent_back(token: Token) -> int:
@@ -73,6 +74,7 @@ class SendBack(Move):
 @dataclass(slots=True)
 class _StartOver(Sequel):
     stored_as = "start over"
+    needs_node = False
 
     def follow(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn

@@ -3,14 +3,28 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from odf.core import BotTask, ErrorEntity, Failure, SingleResult, Step, TaskOutput, TaskRunner, UsageError, values
+from pydantic import BaseModel
+
+from odf.core import (
+    BotTask,
+    ErrorEntity,
+    Failure,
+    SingleResult,
+    Step,
+    TaskOutput,
+    TaskRunner,
+    TaskVariable,
+    UsageError,
+    values,
+)
 from odf.core.errors import UnstorableValue
-from odf.core.failure import Mask
+from odf.core.failure import Mask, text_of
 from odf.core.transaction import Transaction
 from odf.engine import (
+    MAX_KEY,
     STILL_OPEN,
     Attempt,
     Builder,
@@ -67,26 +81,30 @@ class Child(Mapping[str, Any]):
 
 class SplitRunner(TaskRunner):
     def run(self, task: "SplitTask") -> TaskOutput:
-        attempt, failures = current_attempt(), dict[int, Failure]()
+        attempt, split = current_attempt(), _Split([], [], task.independent)
         rows = attempt.resolve(task.split())
         if isinstance(rows, Iterable) and not isinstance(rows, Mapping | str):
-            rows = _noting_errors(rows, failures, attempt.engine.mask)
+            rows = _noting(rows, split, attempt.engine.mask)
         try:
-            return _Split(encode_rows(rows), list(failures.items()), task.independent)
+            split.rows = encode_rows(rows)
         except UnstorableValue as error:
             raise UnstorableValue(f"a row of step '{attempt.node.id}' can't be stored: {error}") from None
+        return split
 
 
-def _noting_errors(rows: Iterable[Any], failures: dict[int, Failure], mask: Mask) -> Iterator[Any]:
+def _noting(rows: Iterable[Any], split: "_Split", mask: Mask) -> Iterator[Any]:
     for place, row in enumerate(rows):
         if isinstance(error := getattr(row, "error", None), Exception):
-            failures[place] = Failure.of(error, mask)
+            split.failures.append((place, Failure.of(error, mask)))
+        if isinstance(row, Mapping) and (reference := row.get(TaskVariable.REFERENCE)):
+            split.references.append((place, text_of(reference, MAX_KEY, mask).strip()))
         yield row
 
 
 class SplitTask(BotTask, ABC):
     """Each row becomes a child transaction, which takes the steps up to the matching `JoinTask`.
 
+    A row's `_sys_reference`, if it has one, is its child's reference.
     A row with an exception in its attribute `error` starts as a child that has failed. If the class has the
     class method `recheck(row)`, a retry goes through that first: it returns the child's variables, or raises.
     """
@@ -96,7 +114,7 @@ class SplitTask(BotTask, ABC):
     """If true, a child's error marks no other, and the join runs when each has finished or failed."""
 
     @abstractmethod
-    def split(self) -> Iterable[Mapping[str, Any]]: ...
+    def split(self) -> Iterable[Mapping[str, Any] | BaseModel]: ...
 
 
 class JoinRunner(TaskRunner):
@@ -140,10 +158,15 @@ class _Split(Result):
     rows: list[str]
     failures: list[tuple[int, Failure]]
     independent: bool
+    references: list[tuple[int, str]] = field(default_factory=list)
+
+    def starts(self) -> list[str]:
+        return self.rows
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         recheck = _recheck_id(token.node) if _recheck_id(token.node) in changes.graph(token).nodes else None
-        children.start_split(changes, token, self.rows, self.independent, dict(self.failures), recheck)
+        terms = (self.independent, dict(self.failures), recheck, dict(self.references))
+        children.start_split(changes, token, self.rows, *terms)
 
 
 class _EarlierEnded(Gate):

@@ -16,7 +16,7 @@ from odf_console.visit import Visiting
 _EVENT = "time kind process step record by attempt detail"
 _ERROR = "id reference record process step type code message attempts time group input in_doubt"
 _LISTS: dict[str, tuple[type[searches.Search], str]] = {
-    "records": (searches.RecordSearch, "id reference process state step status started ended variables"),
+    "records": (searches.RecordSearch, "id reference process state step status started ended variables due timing"),
     "transactions": (searches.TransactionSearch, "uuid reference parent_uuid status error_status start_time end_time"),
     "errors": (searches.ErrorSearch, _ERROR),
     "error-groups": (searches.GroupSearch, "group count process step type code message first_seen last_seen in_doubt"),

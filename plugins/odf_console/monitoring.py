@@ -38,6 +38,8 @@ class _Gauges(Collector):
         yield _gauge("errors_in_doubt", "Errors that ask whether a step happened", "", [(status.errors_in_doubt,)])
         yield _gauge("open_tasks", "Manual tasks that are open", "", [(status.open_tasks,)])
         yield _gauge("overdue_tasks", "Manual tasks past their due time", "", [(status.overdue_tasks,)])
+        yield _gauge("records_at_risk", "Live records that are near their due", "", [(status.at_risk,)])
+        yield _gauge("records_late", "Live records that are past their due", "", [(status.late,)])
         yield _gauge("stranded_transactions", "Transactions in a status nobody watches", "", [(status.stranded,)])
         yield _gauge("workers", "Workers that are alive", "", [(len(status.workers),)])
         yield _gauge("transactions", "Transactions by status", "status", list(status.transactions.items()))

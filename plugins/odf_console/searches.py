@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from odf.app import ErrorGroup, ManualTaskInfo, Record, RecordState
+from odf.app.models import Timing
 from odf.core import ErrorEntity, Event
 from odf.core.transaction import Transaction
 from odf_console.visit import Visit
@@ -69,6 +70,7 @@ class RecordSearch(Search):
     step: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    timing: Timing | None = None
     after: str | None = None
 
     def find(self, visit: Visit, limit: int) -> list[Record]:

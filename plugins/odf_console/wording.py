@@ -29,6 +29,8 @@ _TITLES = {
     "record.completed": "Finished",
     "record.aborted": "Aborted",
     "step.completed": "Done",
+    "step.timed_out": "Ran out of time",
+    "alert.records_due": "Alert: records are due",
     "step.lost": "Lost with its worker",
     "step.conflict": "Ran into another change",
     "status.changed": "Status",

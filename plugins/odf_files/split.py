@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 from pydantic import BaseModel, ValidationError
 
 from odf.core import BusinessError, UsageError, values
-from odf.engine import current_attempt, describe_invalid
+from odf.core.typed import describe_invalid
+from odf.engine import current_attempt
 from odf.transaction import SplitTask
 from odf_files.fitting import Fitting, Notation
 from odf_files.folder import in_usecase

@@ -8,7 +8,7 @@ FINAL = ("COMPLETED", "ABORTED")
 EXPECTED_CODES = {
     "ConnectionError", "DECLINED", "NO_ANSWER", "TIMEOUT", "IN_DOUBT", "WorkerLost", "ALREADY_DONE", "UNAVAILABLE",
     "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP", "NOT_APPLICABLE",
-    "Outage", "StaleWrite",
+    "Outage", "StaleWrite", "STOPPED",
 }  # fmt: skip
 
 

@@ -12,6 +12,7 @@ from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft, Place
 from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.reader.flows import Flows, trace_reach
+from odf.bpmn.reader.joins import warn_if_stuck
 from odf.bpmn.reader.loops import add_loop
 from odf.bpmn.scopes import Choice, Detour, EventScope, Guard, Scope, Starter
 from odf.bpmn.tasks import Task
@@ -118,9 +119,17 @@ class Container:
         self.flows.connect(self.place, self._nodes)
         self._connect_links()
         self._connect_handlers()
-        for node in self._nodes.values():
-            if isinstance(node, InclusiveJoin):
+        for id, node in self._nodes.items():
+            if isinstance(node, Join):
                 trace_reach(self.draft, node)
+            if type(node) is Join:
+                warn_if_stuck(self.draft, self.elements[id], node, self.flows.entering[id], self._first_nodes())
+
+    def _first_nodes(self) -> list[list[str]]:
+        """The ways in which a run can begin, each with the nodes that it begins at."""
+        starts, loose = self.start_events(), [one for one in self.elements.values() if self._is_loose(one)]
+        ways = [[one] for one in (*starts, *[one for one in loose if one.flag("instantiate")])] if starts else [loose]
+        return [[self._nodes[one.id].id for one in way if one.id in self._nodes] for way in ways]
 
     # Activities
 

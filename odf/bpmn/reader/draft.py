@@ -1,7 +1,8 @@
 """A model while it is being read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
 from odf.bpmn.catching import Catch
@@ -11,7 +12,9 @@ from odf.bpmn.sandbox import Script
 from odf.bpmn.scopes import Host
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.throwing import Catchable
+from odf.bpmn.triggers import Scripted
 from odf.engine import Engine
+from odf.flow.node import Test
 
 E = TypeVar("E", bound=Element)
 _JAVASCRIPT = ("javascript", "ecmascript", "js", "jscript")
@@ -39,18 +42,25 @@ class Draft:
     scripts: Scripts
     model: Model
     restoring: bool
-    plain_only: list[Tag] = field(default_factory=list)
-    """Bot tasks that can only stand in a process whose records have one token."""
+    starts_over: bool = False
+    """Whether a bot task's recovery has `Compensate`."""
 
     def add(self, node: E, place: Place, *exits: str | None, scripts: tuple[Script | None, ...] = ()) -> E:
         events = [node] if isinstance(node, Catch) else node.watchers if isinstance(node, Host) else ()
-        used = [script for script in (*scripts, *[event.trigger.script for event in events]) if script]
+        used = [
+            script
+            for script in (*scripts, *[event.trigger.script for event in events if isinstance(event.trigger, Scripted)])
+            if script
+        ]
         node.instanced, node.racing, node.feeds_inclusive = place.instanced, place.racing, place.feeds_inclusive
         if not any(script.reads_any for script in used):
             node.hidden = place.hidden.difference(*[script.names for script in used])
         node.recoveries.append(Catchable(place.catches))
         self.model.nodes[node.id], self.model.next[node.id] = node, exits or (None,)
         return node
+
+    def test(self, condition: Script | None) -> Test | None:
+        return partial(self.scripts.holds, condition=condition) if condition else None
 
     def warn(self, tag: Tag, what: str) -> None:
         self.model.warnings.append(f"{tag.where()}: {what}")

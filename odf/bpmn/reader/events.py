@@ -4,13 +4,15 @@ import re
 
 from odf.bpmn import timers
 from odf.bpmn.compensation import Cancel, Compensate
-from odf.bpmn.messages import Send, key_of
+from odf.bpmn.messages import Send
 from odf.bpmn.model import Element, Passage
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft
 from odf.bpmn.throwing import ErrorEnd, Escalate, Terminate
-from odf.bpmn.triggers import Condition, Named, Thrown, Time, Trigger
+from odf.bpmn.triggers import Condition, Thrown, Time
 from odf.core import ErrorType, Failure
+from odf.flow.messages import Named, key_of
+from odf.flow.waits import Trigger
 
 _WAITED = ("timer", "message", "signal", "conditional")
 _ALLOWED = {
@@ -46,8 +48,7 @@ def trigger_of(draft: Draft, event: Tag) -> Trigger:
     if kind == "timer":
         return time_of(draft, definition)
     if kind in ("message", "signal"):
-        draft.model.hears.add(key := key_for(kind, event, definition))
-        return Named(key)
+        return Named(key_for(kind, event, definition))
     if kind == "conditional":
         if not (condition := definition.filled("condition")):
             raise event.refuse("its condition is empty")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from odf.bpmn.gateways import Arrival, InclusiveJoin, Join, Split
+from odf.bpmn.gateways import Arrival, Join, Split
 from odf.bpmn.model import Element, Merge
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft, Place
@@ -76,13 +76,18 @@ class Flows:
             written = dict.fromkeys(written)
         if exclusive and not all(list(written.values())[: -1 if default is None else None]):
             draft.warn(tag, "one of its flows has no condition, so later ones and the default are never taken")
-        conditions = {at: draft.expression(text) if text else None for at, text in written.items()}
-        draft.model.concurrent |= not exclusive and len(conditions) > 1
-        node = Split(id, tag.name, conditions, default, exclusive, draft.scripts)
-        return draft.add(node, place, scripts=tuple(conditions.values()))
+        scripts = {at: draft.expression(text) if text else None for at, text in written.items()}
+        node = Split(id, tag.name, {at: draft.test(script) for at, script in scripts.items()}, default, exclusive)
+        node.default_beside = not tag.kind.endswith("Gateway")  # BPMN 2.0.2, clause 13.3.2
+        if default is None:
+            node.unskippable = f"'{id}' has no default flow to go on by; retry it with corrected data, or abort"
+        beside = node.default_beside and default is not None and not all(scripts.values())
+        node.forks = not exclusive and len(scripts) + beside > 1
+        draft.model.concurrent |= node.forks
+        return draft.add(node, place, scripts=tuple(scripts.values()))
 
 
-def trace_reach(draft: Draft, join: InclusiveJoin) -> None:
+def trace_reach(draft: Draft, join: Join) -> None:
     """Find, for each node, the flows into the join that it can reach."""
     before = defaultdict(list)
     for source, targets in draft.model.next.items():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from odf.bpmn.loops import Loop, MultiInstance, Repeater, Until
+from odf.bpmn.loops import Loop, MultiInstance, Until
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft, Place
 from odf.bpmn.reader.extras import check_extras
@@ -10,7 +10,7 @@ from odf.bpmn.sandbox import Script
 from odf.bpmn.variables import path_in
 
 
-def add_loop(draft: Draft, activity: Tag, place: Place) -> tuple[Repeater | None, Place]:
+def add_loop(draft: Draft, activity: Tag, place: Place) -> tuple[Loop | MultiInstance | None, Place]:
     """The node that repeats the activity, if any does, and the place of what is repeated."""
     if tag := activity.child("standardLoopCharacteristics"):
         return _add_standard(draft, activity, tag, place), replace(place, feeds_inclusive=False)
@@ -26,10 +26,10 @@ def _add_standard(draft: Draft, activity: Tag, tag: Tag, place: Place) -> Loop:
     condition = tag.filled("loopCondition")
     if not condition and not maximum:
         raise tag.refuse("its loop needs a loopCondition or a loopMaximum")
-    node.body, node.scripts, node.tests_before = activity.id, draft.scripts, tag.flag("testBefore")
-    node.condition = draft.expression(condition) if condition else None
-    node.maximum = int(maximum) if maximum else None
-    return draft.add(node, place, scripts=(node.condition,))
+    node.body, node.tests_before = activity.id, tag.flag("testBefore")
+    script = draft.expression(condition) if condition else None
+    node.condition, node.maximum = draft.test(script), int(maximum) if maximum else None
+    return draft.add(node, place, scripts=(script,))
 
 
 def _add_instances(draft: Draft, activity: Tag, tag: Tag, place: Place) -> tuple[MultiInstance, Place]:

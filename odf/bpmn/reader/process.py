@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
 
-from odf.bpmn.calls import Call
 from odf.bpmn.gateways import Join, Split
-from odf.bpmn.loops import Repeater
-from odf.bpmn.model import Merge, Model, Passage
+from odf.bpmn.model import Element, Merge, Model, Passage
 from odf.bpmn.reader import events
 from odf.bpmn.reader.container import ELEMENTS, Container
 from odf.bpmn.reader.document import MODEL, Tag
 from odf.bpmn.reader.draft import Draft, Place
 from odf.bpmn.reader.extras import check_extras
-from odf.bpmn.scopes import Host, Scope
+from odf.bpmn.scopes import Scope
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.starts import TimerStart
 from odf.engine import Engine, Nodes
@@ -37,9 +35,9 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
         _add_trigger(draft, inside, start)
     _refuse_idle_loops(model, tag)
     _mark_loops(model)
-    if draft.plain_only and any(isinstance(node, Host | Repeater | Call) for node in model.nodes.values()):
-        why = "a retry after it could not start again at the first undone step; use compensation events"
-        raise draft.plain_only[0].refuse(f"its task's recovery has Compensate, but in this process {why}")
+    for node in model.nodes.values():
+        if draft.starts_over and isinstance(node, Element):
+            node.marks = True
     return model
 
 

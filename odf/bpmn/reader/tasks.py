@@ -78,8 +78,7 @@ def _bot_task(draft: Draft, tag: Tag, step: Step) -> BotTaskNode:
     draft.model.nodes |= builder.nodes
     draft.model.next |= builder.edges()
     ladders = [one.parts[Ladder] for one in builder.nodes.values() if Ladder in one.parts]
-    if any(isinstance(place.rung, Compensate) for ladder in ladders for place in ladder.places):
-        draft.plain_only.append(tag)
+    draft.starts_over |= any(isinstance(place.rung, Compensate) for ladder in ladders for place in ladder.places)
     assert isinstance(node, BotTaskNode)
     return node
 

@@ -10,7 +10,7 @@ import click
 from odf.cli.answers import blanks
 from odf.cli.invocation import Invocation
 from odf.cli.questions import question, review_note
-from odf.cli.summary import reason, summary
+from odf.cli.summary import due_of, reason, summary
 from odf.cli.text import brief, count, state, styled, table, when
 
 if TYPE_CHECKING:
@@ -38,6 +38,8 @@ def status(invocation: Invocation) -> None:
 @click.option("--state", metavar="STATE", help="ready, running, waiting, failed, completed or aborted.")
 @click.option("--status", metavar="STATUS", help="The transaction's status, such as FAILED.")
 @click.option("--reference", metavar="TEXT", help="The transaction's business key.")
+@click.option("--late", "timing", flag_value="late", default=None, help="Those that are past their due.")
+@click.option("--at-risk", "timing", flag_value="at risk", default=None, help="Those in the last fifth of their time.")
 @click.option("--stranded", is_flag=True, help="List the transactions left in a status that no monitor watches.")
 @click.option("--newest-first", is_flag=True, help="Start with the latest.")
 @_limit
@@ -46,7 +48,8 @@ def records(
     invocation: Invocation, /, process: str | None, state: str | None, stranded: bool, limit: int | None, **filters: Any
 ) -> None:
     """List records, oldest first."""
-    if stranded and (process or state):
+    timing = filters.pop("timing")
+    if stranded and (process or state or timing):
         raise click.UsageError("a stranded transaction is in no process or state")
     with invocation.open() as odf:
         if filters["status"] and filters["status"] not in (present := odf.status().transactions):
@@ -55,7 +58,7 @@ def records(
             found = _pages(partial(odf.transactions, stranded=True, **filters), "uuid")
             _list(invocation, found, limit, "stranded transactions", _transaction_table)
         else:
-            found = _pages(partial(odf.records, process, state=state and state.lower(), **filters))
+            found = _pages(partial(odf.records, process, state=state and state.lower(), timing=timing, **filters))
             _list(invocation, found, limit, "records", _record_table)
 
 
@@ -120,10 +123,13 @@ def _record_table(found: list["Record"]) -> Iterator[str]:
         return ", ".join(dict.fromkeys(reason(one.waits_for) for one in record.positions if one.waits_for))
 
     rows = [
-        (one.id[:8], one.process, state(one.state), one.step, waits(one), one.status, one.reference, one.started)
+        (
+            one.id[:8], one.process, state(one.state), one.step, waits(one), one.status, one.reference, one.started,
+            due_of(one),
+        )
         for one in found
-    ]
-    return table(["ID", "PROCESS", "STATE", "STEP", "WAITS FOR", "STATUS", "REFERENCE", "STARTED"], rows)
+    ]  # fmt: skip
+    return table(["ID", "PROCESS", "STATE", "STEP", "WAITS FOR", "STATUS", "REFERENCE", "STARTED", "DUE"], rows)
 
 
 def _transaction_table(found: list[Any]) -> Iterator[str]:

@@ -9,7 +9,7 @@ import click
 from odf.cli.answers import blanks
 from odf.cli.invocation import Invocation, as_json
 from odf.cli.questions import question, review_note
-from odf.cli.summary import reason
+from odf.cli.summary import due_of, reason
 from odf.cli.text import brief, count, state, styled, table, when
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def _facts(story: "Story") -> Iterator[tuple[str, object]]:
     if transaction:
         marks = dict.fromkeys(filter(None, [transaction.status, transaction.error_status]))
         yield "Transaction", f"{transaction.uuid[:8]} {', '.join(marks)}"
-    known = {"Reference": record.reference, "Started": record.started, "Ended": record.ended}
+    known = {"Reference": record.reference, "Started": record.started, "Due": due_of(record), "Ended": record.ended}
     yield from ((name, value) for name, value in known.items() if value)
 
 

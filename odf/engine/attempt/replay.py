@@ -44,7 +44,7 @@ def _token_of(engine: Engine, error: int) -> Token:
     live = live if live and live.node == step else None
     if step == UNDO and not live:
         raise UsageError("this error is of an undo that is over, so there is nothing to replay")
-    record = Record(record_id, None, None, variables, process, definition, txn_id, txn.started, txn)
+    record = Record(record_id, None, None, None, variables, process, definition, txn_id, txn.started, txn)
     seed, role, data = (live.seed, live.role, live.data) if live else (txn.seed, NORMAL, State())
     return Token(
         token_id, process, step, "", RUNNING, None, None, None, 0, attempts, seed, 0, role, 0, data,

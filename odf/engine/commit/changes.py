@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from odf.core import Failure, values
 from odf.core.failure import masked
-from odf.engine.commit import seeds
+from odf.engine.commit import seeds, views
 from odf.engine.commit.ledger import Ledger
 from odf.engine.commit.rows import (
     GONE,
@@ -17,7 +17,6 @@ from odf.engine.commit.rows import (
     STANDING,
     WAITING,
     Delayed,
-    Locals,
     Record,
     Routed,
     Token,
@@ -38,6 +37,7 @@ _ROUTINE = {
     "step.completed",
     "step.skipped",
     "step.passed",
+    "step.postponed",
     "command.completed",
     "record.completed",
     "status.changed",
@@ -101,19 +101,20 @@ class Changes(Ledger):
     ) -> Token:  # fmt: skip
         """A record with its main token, at the graph's start or the node `at`. `parent` waits for its end."""
         number = self.number() if txn.stored or txn.id in self._records else txn.id
-        record = Record(number, None, None, variables, graph.name, graph.hash, txn.id, self.now, txn)
+        record = Record(number, None, None, None, variables, graph.name, graph.hash, txn.id, self.now, txn)
         txn.live, txn.stranded = txn.live + 1, 0
         self.save(txn)
         self.save(record)
+        if parent:
+            self.update("record", number, caller=parent.record_id)
         if role != STANDING:
             self.log_record("record.started", record, variables)
         return self._token(number, record, at or graph.start, role, priority, parent, seed or txn.seed)
 
     def spawn(self, parent: Token, node: str, *pieces: Piece, seed: str | None = None) -> Token:
         """A child token in the same record. The parent's node hears of its end."""
-        inherited = [parent.data[Locals]] if Locals in parent.data else []
         terms = (parent.role, parent.priority, parent, seed or self.seed_below(parent))
-        return self._token(self.number(), parent.record, node, *terms, *inherited, *pieces)
+        return self._token(self.number(), parent.record, node, *terms, *parent.data.inherited(), *pieces)
 
     def seed_below(self, parent: Token) -> str:
         return self.node(parent).seed_below(self, parent)
@@ -159,6 +160,13 @@ class Changes(Ledger):
         token.process = token.record.process = graph.name
         token.record.definition = graph.hash
         self.update("record", token.record_id, process=graph.name, definition=graph.hash)
+
+    def assign(self, token: Token, patch: values.Variables, replace: bool = False) -> None:
+        """Set variables for the token's next steps: in the record, or in its branch's view."""
+        if token.parent_id is not None and views.View in token.data:
+            views.write(self, token, patch, replace)
+        else:
+            self.set_variables(token.record, patch, replace)
 
     def set_variables(self, record: Record, patch: values.Variables, replace: bool = False) -> None:
         if patch or replace:
@@ -260,6 +268,8 @@ class Changes(Ledger):
             lifecycle.end_record(self, token, outcome)
         if parent := self.parent(token):
             parent.pending -= 1
+            if views.View in token.data:
+                views.hand_in(token, parent)
             self.save(parent)
         return parent
 
@@ -298,8 +308,9 @@ class Changes(Ledger):
         self.history.append((self.now, kind, record.process, None, record.id, None, None, None, text, notable))
 
     def alert(
-        self, kind: str, message: str, token: Token | None = None, once_per: str | None = None, **detail: Any
-    ) -> None:
+        self, kind: str, message: str, token: Token | None = None, once_per: str | None = None, *,
+        process: str | None = None, **detail: Any,
+    ) -> None:  # fmt: skip
         """Tell people. Alerts with one `once_per` make a single one, until an hour passes without any."""
         if once_per is not None:
             cell = self.cell(f"alert:{kind}:{once_per}")
@@ -307,9 +318,9 @@ class Changes(Ledger):
             if last is not None and abs(self.now - last) < 3600:
                 return
         detail = masked({"message": message, **detail}, self.engine.mask)
-        self.log(f"alert.{kind}", token, **detail)
+        self.log(f"alert.{kind}", token, process=process, **detail)
         record = token and self.engine.ids.public(token.record_id)
-        place = {"process": token and token.process, "step": token and token.node, "record": record}
+        place = {"process": token.process if token else process, "step": token and token.node, "record": record}
         for listener in self.engine.listeners:
             listener.alerted(self, kind, place | detail)
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, overload
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.core.failure import text_of
+from odf.core.typed import describe_invalid
 from odf.engine.commit.changes import Changes
+from odf.engine.commit.deadlines import Moment, set_due
 from odf.engine.commit.ordering import queue_up
 from odf.engine.commit.spool import Spool
 from odf.engine.definition.graph import Graph
@@ -23,7 +25,7 @@ MAX_KEY = 500
 MAX_BATCH = 150
 MAX_PROBLEMS = 20
 _CHUNK = 512
-_Checked = tuple[str, str | None, str | None, str | None]
+_Checked = tuple[str, str | None, str | None, str | None, Moment | None]
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Submission(Sequence[str]):
         return f"Submission(accepted={len(self)}, duplicates={len(self.duplicates)})"
 
 
-def submit(engine: Engine, graph: Graph, rows: Iterable[Mapping[str, Any]], terms: Terms, by: str) -> Submission:
+def submit(engine: Engine, graph: Graph, rows: Iterable[Any], terms: Terms, by: str) -> Submission:
     """Rows are checked and spooled first, so a slow source holds no lock and a long one no memory."""
     with Spool() as checked, Spool() as history:
         rest = _check(graph, rows, terms)
@@ -96,7 +98,7 @@ def _store(
 def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission) -> None:
     scope = f"{graph.name}/{text_of(terms.batch or '', MAX_BATCH)}"
     fresh = take_keys(changes.link, scope, [row[1] or "" for row in rows]) if terms.key else set()
-    for variables, key, reference, order in rows:
+    for variables, key, reference, order, due in rows:
         if key is not None:
             if key not in fresh:
                 submission.duplicates.append(key)
@@ -104,6 +106,8 @@ def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, s
             fresh.remove(key)
         txn = changes.start_transaction("IN_PROGRESS", reference)
         token = changes.start_record(txn, graph, variables, priority=terms.priority)
+        if due:
+            set_due(changes, token.record, due)
         if terms.not_before is not None:
             changes.delay(token, terms.not_before)
         if order is not None:
@@ -151,6 +155,8 @@ def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked
 
 
 def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
+    if type(row) is not dict and isinstance(row, BaseModel):
+        row = values.of_model(row)
     if type(row) is not dict and not isinstance(row, Mapping):
         raise UsageError(f"a row is an object with named fields, not a {type(row).__name__}")
     if graph.input:
@@ -161,12 +167,8 @@ def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
             raise UsageError(describe_invalid(error, "column")) from None
     key = _column(row, terms.key) if terms.key else None
     reference = _column(row, terms.reference) if terms.reference else key
-    return values.encode(row), key, reference, _column(row, terms.order_by) if terms.order_by else None
-
-
-def describe_invalid(error: ValidationError, noun: str) -> str:
-    places = ((".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors())
-    return "; ".join(f"{noun} '{place}': {message}" if place else message for place, message in places)
+    variables, order = values.encode(row), _column(row, terms.order_by) if terms.order_by else None
+    return variables, key, reference, order, graph.due(variables) if graph.due else None
 
 
 def _column(row: Mapping[str, Any], name: str) -> str:

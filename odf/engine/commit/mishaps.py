@@ -62,7 +62,7 @@ def reject(changes: Changes, token: Token, outcome: Outcome, error: Exception) -
         failure = failure if claim.repeatable else Failure.of(InDoubt(f"{what}: {failure.message}"))
         fresh = doubts.doubt_of(token, changes.acting(token), failure, changes.now, quiet=is_stale)
         doubts.note(changes, token, fresh, outcome.given)
-    elif not is_stale and not outcome.failure and outcome.move.passes:
+    elif not outcome.failure and (outcome.move.passes or outcome.move.is_part):
         effects.keep_unsaved(changes, token)
     doubt = token.data.get(Doubt)
     token.owner, was_routed = None, token.data.pop(Routed) or (doubt and doubt.reconciling)

@@ -4,15 +4,22 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel
+
 from odf.core import MultipleResults, SingleResult, values
 from odf.core.errors import UnstorableValue
-from odf.engine.family import children
+from odf.engine.commit.rows import Delayed
+from odf.engine.commit.state import Piece
+from odf.engine.family import children, stopping
 from odf.engine.seams import Course, Move, Result
 
 if TYPE_CHECKING:
     from odf.engine.attempt.attempt import Outcome
     from odf.engine.commit.changes import Changes
     from odf.engine.commit.rows import Token
+
+POSTPONED = "timer:postponed"
+"""The wait key of a step that has put itself off."""
 
 
 @dataclass(slots=True)
@@ -39,7 +46,10 @@ class Finish(Result):
     stored_as = "finish"
 
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
-        changes.move(token, None)
+        if token.id != token.record_id and changes.graph(token).format == "python":
+            stopping.end_record(changes, token)
+        else:
+            changes.move(token, None)
 
 
 @dataclass(slots=True)
@@ -51,29 +61,39 @@ class FanOut(Result):
 
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
         if token.id != token.record_id:
+            if scope := changes.node(token).inside:
+                raise UnstorableValue(f"MultipleResults can't be used inside '{scope}'; use a SplitTask")
             raise UnstorableValue("MultipleResults can't be used inside a BPMN process; use a multi-instance activity")
         children.start_rows(changes, token, self.rows)
 
+    def starts(self) -> list[str]:
+        return self.rows
+
 
 @dataclass(slots=True)
-class Branch(Move):
-    """Leave by one of the node's exits."""
-
-    exit: int
-
-    def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
-        changes.move(token, changes.graph(token).next[token.node][self.exit])
+class _Polling(Piece):
+    stored_as = "polling"
+    times: int = 0
 
 
 @dataclass(slots=True)
 class Postpone(Move):
+    """The history has the first time, the tenth, the hundredth and so on."""
+
     delay: float
-    event = "step.postponed"
+    event = None
     uses_attempt = False
     course = Course.AGAIN
 
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
-        changes.delay(token, changes.now + self.delay)
+        if not outcome.failure:
+            times = token.data.need(_Polling).times = token.data.need(_Polling).times + 1
+            if str(times).rstrip("0") == "1":
+                changes.log("step.postponed", token, times=times)
+            for listener in changes.engine.listeners:
+                listener.polled(changes, token)
+        token.data.put(Delayed(0))
+        changes.wait(token, POSTPONED, changes.now + self.delay)
 
 
 class Enter(Move):
@@ -96,11 +116,15 @@ def move_for(output: Any) -> Move:
         return output
     if isinstance(output, Mapping):
         return Proceed(values.pack(output))
+    if isinstance(output, BaseModel):
+        return Proceed(values.pack(values.of_model(output)))
     if isinstance(output, SingleResult):
         return Finish() if output.variables is None else Proceed(values.pack(_mapping(output.variables)), True)
     if isinstance(output, MultipleResults):
         return FanOut(rows) if (rows := encode_rows(output.rows)) else Finish()
-    raise UnstorableValue(f"the output is a {type(output).__name__}, not None, a dict, SingleResult or MultipleResults")
+    raise UnstorableValue(
+        f"the output is a {type(output).__name__}, not None, a dict, a model, SingleResult or MultipleResults"
+    )
 
 
 def encode_rows(rows: Iterable[Any]) -> list[str]:
@@ -110,6 +134,8 @@ def encode_rows(rows: Iterable[Any]) -> list[str]:
 
 
 def _mapping(row: Any) -> Mapping[str, Any]:
+    if isinstance(row, BaseModel):
+        return values.of_model(row)
     if not isinstance(row, Mapping):
         raise UnstorableValue(f"a record's variables are a dict, not a {type(row).__name__}")
     return row

@@ -10,6 +10,7 @@ import orjson
 
 from odf.core import Failure, values
 from odf.engine.commit.state import Lifetime, Piece, State
+from odf.engine.commit.views import View
 from odf.store.database import Row
 
 # A token's state. A record shows the lowest among its tokens. HELD waits for its family, GONE is never stored.
@@ -40,10 +41,10 @@ def data_of(text: str | None) -> Data:
 
 @dataclass(slots=True)
 class Locals(Piece):
-    """Packed variables that lie over the record's, and pass to children. Tokens share it, so never change it."""
+    """Packed variables that lie over the record's."""
 
     stored_as = "locals"
-    lifetime = Lifetime.TOKEN
+    lifetime = Lifetime.BRANCH
     variables: values.Variables
 
 
@@ -128,6 +129,7 @@ class Record:
     id: int
     outcome: str | None
     ended: float | None
+    due: float | None
     variables: str
     process: str
     definition: str
@@ -137,7 +139,7 @@ class Record:
     stored: Row = ()
 
     def changing(self) -> tuple[Any, ...]:
-        return self.id, self.outcome, self.ended, self.variables
+        return self.id, self.outcome, self.ended, self.due, self.variables
 
     def fixed(self) -> tuple[Any, ...]:
         return self.process, self.definition, self.txn_id, self.started
@@ -175,8 +177,14 @@ class Token:
     @property
     def variables(self) -> str:
         """What a step sees here."""
-        text = self.record.variables
-        return values.merge(text, self.locals) if Locals in self.data else text
+        if not self.data:
+            return self.record.variables
+        return values.merge(self.record.variables, self.locals) if Locals in self.data else self.viewed
+
+    @property
+    def viewed(self) -> str:
+        """The record's variables, with what the token's branch has set."""
+        return self.data[View].over(self.record.variables) if View in self.data else self.record.variables
 
     @property
     def locals(self) -> values.Variables:

@@ -8,7 +8,8 @@ from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import Postpone, Proceed, Skip
 from odf.engine.commit.rows import Routed, Token, data_text
 from odf.engine.commit.state import Lifetime, Piece
-from odf.engine.family import doubts, effects, kin, lifecycle, restart, stopping, undo_log
+from odf.engine.definition.graph import Node
+from odf.engine.family import doubts, effects, errors, kin, lifecycle, restart, stopping, undo_log
 from odf.engine.family.effects import UNDO, Claim, Doubt, Effect
 from odf.engine.family.stopping import Stopped
 from odf.engine.family.undo import start_undoing
@@ -147,12 +148,21 @@ def _take_no_result(changes: Changes, token: Token, outcome: Outcome) -> None:
     elif doubt and not doubts.allows(doubt, move):
         doubts.ask(changes, token, outcome.failure)
         lifecycle.arrive(changes, token.record.txn.root)
+    elif outcome.failure and move.passes and not may_pass(changes.node(token), token):
+        errors.open_error(changes, token, outcome.failure)
+    elif isinstance(move, Postpone) and undo_log.Rewind in token.data:
+        restart.rewind(changes, token, due=changes.now + move.delay)
     else:
         for write in outcome.writes:
             write.apply(changes, token)
         if move.passes:
             effects.pass_over(changes, token)
         move.apply(changes, token, outcome)
+
+
+def may_pass(node: Node, token: Token) -> bool:
+    """Whether an output from the chain may stand for the step. None decides a branch, or makes up for a stopped one."""
+    return not (node.unskippable or (undo_log.Rewind in token.data and token.data[undo_log.Rewind].cut))
 
 
 def happened(changes: Changes, token: Token, result: Result) -> None:

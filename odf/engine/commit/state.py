@@ -20,6 +20,8 @@ class Lifetime(Enum):
     """Also when an operator acts on its token's error, or when its transaction is aborted or ended by its handler."""
     TOKEN = auto()
     """With its token."""
+    BRANCH = auto()
+    """The same, and the token's children get it too. They share it, so it is replaced and never changed."""
 
 
 class Piece:
@@ -93,12 +95,18 @@ class State:
             del self._pieces[kind.stored_as]
         return piece
 
-    def without(self, *lifetimes: Lifetime) -> "State":
+    def without(self, *lifetimes: Lifetime, but: type[Piece] | None = None) -> "State":
         kept = State()
         kept._pieces = {
-            name: piece for name, piece in self._pieces.items() if _KINDS.get(name, Piece).lifetime not in lifetimes
+            name: piece
+            for name, piece in self._pieces.items()
+            if (kind := _KINDS.get(name, Piece)).lifetime not in lifetimes or kind is but
         }
         return kept
+
+    def inherited(self) -> list[Piece]:
+        kinds = [_KINDS.get(name, Piece) for name in self._pieces]
+        return [self[kind] for kind in kinds if kind.lifetime is Lifetime.BRANCH]
 
     def text(self) -> str | None:
         return orjson.dumps(self._pieces).decode() if self._pieces else None

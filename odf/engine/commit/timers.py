@@ -2,16 +2,21 @@
 
 from odf.core import Failure
 from odf.engine.commit.changes import BURST, Changes
+from odf.engine.commit.moves import POSTPONED
 from odf.engine.commit.rows import RUNNING, WAITING, Token
 from odf.engine.family import stopping
 from odf.store import Link
 
+FOR_EVER = 1e18
+STAYED_FOR = f"(coalesce(t.wait_key, '') <> '{POSTPONED}' OR t.due + 0 <= ?)"
+"""Leaves out the steps that have put themselves off until after a worker's patience."""
 _DUE_TOKENS = f"SELECT id FROM {{token}} WHERE due <= ? ORDER BY due LIMIT {BURST}"
 _DUE_CELLS = f"SELECT name FROM {{cell}} WHERE due <= ? ORDER BY due LIMIT {BURST}"
 
 
-def fire_all(changes: Changes) -> None:
-    for token in changes.tokens("t.due <= ?", changes.now, tail=f"ORDER BY t.due LIMIT {BURST} {{skip_locked}}"):
+def fire_all(changes: Changes, patience: float) -> None:
+    tail = f"ORDER BY t.due LIMIT {BURST} {{skip_locked}}"
+    for token in changes.tokens(f"t.due <= ? AND {STAYED_FOR}", changes.now, patience, tail=tail):
         _fire(changes, token)
     for name in changes.link.column(_DUE_CELLS, changes.now):
         fire(changes, name)

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from odf.core import BotTask, Process, Step, TaskRunner, UsageError, When
+from odf.core import BotTask, Process, Step, TaskRunner, UsageError
+from odf.engine.commit.deadlines import Moment
 from odf.engine.definition.graph import Graph, Missing, Node
-from odf.engine.definition.steps import TaskNode, WhenNode
+from odf.engine.definition.steps import TaskNode
 
 if TYPE_CHECKING:
     from odf.engine.engine import Engine
@@ -34,11 +35,16 @@ class Builder:
         self.nodes: dict[str, Node] = {}
         self.next: dict[str, list[str | None]] = {}
         self.standing: list[str] = []
-        self.within: list[TaskNode] = []
+        self.due: Callable[[str], Moment | None] | None = None
+        self.warnings: list[str] = []
+        self.within: list[Node] = []
         """While a step's fallbacks or handlers are added: that step, and those that it serves in turn."""
 
     def unique(self, name: str) -> str:
-        name, count = f"{self.within[-1].id}>{name}" if self.within else name, 1
+        return self.numbered(f"{self.within[-1].id}>{name}" if self.within else name)
+
+    def numbered(self, name: str) -> str:
+        count = 1
         while (node_id := name if count == 1 else f"{name}#{count}") in self.nodes:
             count += 1
         return node_id
@@ -64,8 +70,15 @@ class Builder:
                 decorate(self, node)
         return node
 
+    def fallible(self, node: Node, exits: int = 1) -> str:
+        """Add a node that is no task's, and can fail."""
+        self.add(node, exits)
+        for guard in self.engine.guards:
+            guard(self, node)
+        return node.id
+
     @contextmanager
-    def serving(self, node: TaskNode) -> Iterator[None]:
+    def serving(self, node: Node) -> Iterator[None]:
         """Add nodes that belong to `node`, and are named after it."""
         self.within.append(node)
         yield
@@ -90,7 +103,7 @@ class Builder:
         for kind in (step.task if isinstance(step, Step) else type(step)).__mro__:
             if kind in self.engine.step_kinds:
                 return self.engine.step_kinds[kind]
-        raise UsageError(f"{step!r} is not a step: give a BotTask class, Step, When or ManualTask")
+        raise UsageError(f"{step!r} is not a step: give a BotTask class, a Step, a ManualTask, or a step such as When")
 
     def edges(self) -> dict[str, tuple[str | None, ...]]:
         return {node_id: tuple(exits) for node_id, exits in self.next.items()}
@@ -140,22 +153,6 @@ def add_task(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, l
     return node.id, [(node.id, 0)]
 
 
-def add_when(builder: Builder, when: When, later: Iterator[Any]) -> tuple[str, list[Exit]]:
-    if not callable(when.predicate):
-        raise UsageError(f"When takes a function of the record's variables, not {when.predicate!r}")
-    node_id = builder.add(WhenNode(builder.unique(_name_of(when)), when), exits=2)
-    return node_id, builder.sequence(when.steps, [(node_id, 1)]) + builder.sequence(when.otherwise, [(node_id, 0)])
-
-
-def _name_of(step: Any) -> str:
-    """A `When` is named for its first step, so that it keeps its name when others are added before it."""
-    step = as_step(step)
-    if isinstance(step, When) and not step.name:
-        branch = next((steps for steps in (step.steps, step.otherwise) if isinstance(steps, Sequence) and steps), None)
-        return f"{_name_of(branch[0])}?" if branch else "When"
-    return str(getattr(step, "name", None) or (step.task.__name__ if isinstance(step, Step) else step))
-
-
 def compile_process(engine: "Engine", process: Process) -> Graph:
     if not isinstance(process, Process):
         raise UsageError(f"odf_processes must return a list of Process, and gave {process!r}")
@@ -187,10 +184,12 @@ def compile_process(engine: "Engine", process: Process) -> Graph:
         process.concurrency,
         standing,
         process.input,
+        builder.warnings,
+        due=builder.due,
     )
 
 
-def restore_process(name: str, source: str, current: Graph | None) -> Graph:
+def restore_process(engine: "Engine", name: str, source: str, current: Graph | None) -> Graph:
     """An earlier definition: its own edges, between today's steps of the same names."""
     stored = orjson.loads(source)
     today = current.nodes if current else {}
@@ -200,7 +199,7 @@ def restore_process(name: str, source: str, current: Graph | None) -> Graph:
         """Steps that share a name are numbered. Unless they are one task, the numbers hold only while all are there."""
         node, name = today.get(node_id), _plain(node_id)
         is_same = node and node.kind == kind and (isinstance(node, TaskNode) or then[name] == now[name])
-        return node if node and is_same else Missing(node_id)
+        return node if node and is_same else engine.revivers.get(kind, Missing)(node_id)
 
     nodes = {node_id: successor(node_id, kind) for node_id, kind in stored["kinds"].items()}
     edges = {node_id: tuple(exits) for node_id, exits in stored["next"].items()}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from odf.engine.attempt.attempt import Attempt
     from odf.engine.commit.changes import Changes
+    from odf.engine.commit.deadlines import Moment
     from odf.engine.commit.rows import Token
     from odf.engine.engine import Engine
     from odf.engine.family.undo_log import Undo
@@ -48,6 +49,8 @@ class Node:
     """Whether a token can come here, or below here, more than once."""
     unskippable: str | None = None
     """Why an operator can't skip it, if so."""
+    inside: str | None = None
+    """In a Python process: the nearest node around it that runs its steps on tokens of their own."""
     timeout: float | None = None
     runner: Callable[[], TaskRunner] = TaskRunner
 
@@ -80,7 +83,7 @@ class Node:
 
     def completed(self, changes: "Changes", token: "Token", patch: values.Variables, replace: bool) -> None:
         """The work gave an output, here in packed form."""
-        changes.set_variables(token.record, patch, replace)
+        changes.assign(token, patch, replace)
         self.proceed(changes, token)
 
     def proceed(self, changes: "Changes", token: "Token") -> None:
@@ -103,6 +106,9 @@ class Node:
         """The work below the token has been stopped. False if the sequel can't follow yet."""
         sequel.follow(changes, token)
         return True
+
+    def cut_short(self, changes: "Changes", token: "Token") -> None:
+        """All of the token's children but one are being stopped."""
 
     def rouse(self, changes: "Changes", token: "Token") -> None:
         """A worker starts, and finds this standing node's token waiting."""
@@ -154,6 +160,8 @@ class Missing(Node):
         self.execute(attempt)
 
     def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> bool:
+        if not sequel.needs_node:
+            return super().follow(changes, token, sequel)
         changes.fail(token, Failure.of(self._error(token)), "module")
         return False
 
@@ -217,6 +225,10 @@ class Graph:
     standing: tuple[str, ...] = ()
     input: "type[BaseModel] | None" = None
     warnings: list[str] = field(default_factory=list)
+    starts: dict[str, str] = field(default_factory=dict)
+    """The node at which a message or signal starts a record, by its wait key."""
+    due: "Callable[[str], Moment | None] | None" = None
+    """When a record with these variables is due, if that is known. It runs a user's code."""
 
     def after(self, start: str) -> set[str]:
         """This node, and all that can be reached from it."""

@@ -1,13 +1,19 @@
 """The nodes of plain Python steps."""
 
 from collections.abc import Awaitable
+from contextlib import suppress
+from types import UnionType
+from typing import Any, get_args, get_type_hints
 
-from odf.core import BotTask, Step, TaskError, TaskOutput, UsageError, When
+from pydantic import BaseModel
+
+from odf.core import BotTask, Step, TaskError, TaskOutput, UsageError
 from odf.core.clock import seconds
 from odf.core.failure import qualified
+from odf.core.typed import is_model, read_model
 from odf.engine.attempt.attempt import Attempt
 from odf.engine.attempt.container import Container
-from odf.engine.commit.moves import SKIP, Branch
+from odf.engine.commit.moves import SKIP
 from odf.engine.definition.graph import Node
 from odf.engine.family.undo_log import Undo
 
@@ -63,16 +69,15 @@ class TaskNode(Node):
             advice = "undo it by hand and skip, or bring its compensate back and retry"
             raise TaskError("MISSING_STEP", f"the step '{self.id}' can no longer be undone; {advice}", retryable=False)
         task: BotTask = self.plan.build()
-        return task.compensate(undo.returned)
+        model, result = _result_model(self.step.task), undo.returned
+        return task.compensate(read_model(model, result) if model and result else result)
 
 
-class WhenNode(Node):
-    kind = "when"
-    works = True
-
-    def __init__(self, id: str, when: When) -> None:
-        super().__init__(id)
-        self._predicate = when.predicate
-
-    def execute(self, attempt: Attempt) -> TaskOutput:
-        return Branch(1 if attempt.resolve(self._predicate(attempt.input())) else 0)
+def _result_model(task: type[BotTask]) -> type[BaseModel] | None:
+    """The model that `compensate` asks for, or else the one that `run` is declared to return."""
+    with suppress(NameError, TypeError):
+        asked = [kind for name, kind in get_type_hints(task.compensate).items() if name != "return" and kind is not Any]
+        declared = asked[0] if asked else get_type_hints(task.run).get("return")
+        kinds: tuple[Any, ...] = get_args(declared) if isinstance(declared, UnionType) else (declared,)
+        return next(filter(is_model, kinds), None)
+    return None

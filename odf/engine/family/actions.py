@@ -1,12 +1,14 @@
 """What an operator can do about a token's open error. Only an action that names a doubt answers it."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from odf.core import UsageError, values
 from odf.engine.commit import settling
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import SKIP, Proceed
-from odf.engine.commit.rows import NORMAL, PASSING, STANDING, Locals, Token
+from odf.engine.commit.rows import NORMAL, PASSING, STANDING, Token
+from odf.engine.commit.seeds import LOOPED
 from odf.engine.commit.state import Lifetime
 from odf.engine.definition.catalog import unknown
 from odf.engine.definition.graph import Graph
@@ -15,6 +17,7 @@ from odf.engine.family.children import Entry
 from odf.engine.family.effects import UNDO, Doubt
 from odf.engine.family.errors import Halt, OpenError
 from odf.engine.family.undo_log import Rewind, Undoing
+from odf.engine.seams import Sequel
 
 _SETTLE_FIRST = "it is not known whether the step happened; say so first, with `odf settle`"
 
@@ -47,15 +50,11 @@ def retry(
     if doubt and reconciles:
         doubts.reconcile_next(changes, token, doubt, None if doubt.repeatable else doubt.cause)
     elif target:
-        _relocate(changes, token, *target)
+        restart.go_back(changes, token, restart.Return(at=target, corrected=corrected or {}))
     elif doubt and doubt.holds_up:
         changes.ready(token)
     else:
-        restart.rewind(changes, token)
-    if corrected:
-        changes.set_variables(token.record, corrected)
-        if Locals in token.data:
-            token.data.put(Locals(token.locals | {key: corrected[key] for key in corrected.keys() & token.locals}))
+        restart.rewind(changes, token, corrected)
     _let_pass(token)
 
 
@@ -72,15 +71,27 @@ def skip(changes: Changes, token: Token, named: bool = True) -> None:
     node = changes.node(token)
     if Rewind in token.data:
         raise Refused(f"steps before '{token.node}' were undone, so it can't be skipped; retry or abort instead")
-    if node.unskippable:
+    undoer = next((one for one in kin.ancestors(changes, token) if one.node == UNDO), None)
+    if node.unskippable and not (undoer and node.kind == "missing"):
         raise Refused(node.unskippable)
     _reopen(changes, token, "skipped")
     changes.log("operator.skip", token)
+    if node.unskippable and undoer:  # a handler that can't be loaded has no next step
+        stopping.stop_below(changes, undoer, _UndoneByHand(), "skipped")
+        return
     if node.repeatable or effects.identify(changes, token).done_by:
         effects.pass_over(changes, token)
     else:  # it may have been done by hand, so it is skipped after a start over too
         effects.keep_skip(changes, token, SKIP)
     node.proceed(changes, token)
+
+
+@dataclass(slots=True)
+class _UndoneByHand(Sequel):
+    stored_as = "undone by hand"
+
+    def follow(self, changes: Changes, token: Token) -> None:
+        changes.node(token).proceed(changes, token)
 
 
 def settle(changes: Changes, token: Token, happened: bool, result: values.Variables | None = None) -> None:
@@ -163,7 +174,7 @@ def _renew_unless_done(changes: Changes, token: Token) -> None:
         effects.renew(changes, token)
 
 
-def _target(changes: Changes, token: Token, at: str) -> tuple[Graph, str]:
+def _target(changes: Changes, token: Token, at: str) -> tuple[str, str]:
     catalog = changes.engine.catalog
     process, _, step = (
         at.partition(":") if at.partition(":")[0] in catalog.graphs and ":" in at else (token.process, "", at)
@@ -177,7 +188,13 @@ def _target(changes: Changes, token: Token, at: str) -> tuple[Graph, str]:
         raise unknown(f"step of '{process}'", step, steps)
     if (fan_out := _made_by(changes, token, graph)) and fan_out in graph.after(step):
         raise Refused(f"this record is one row of '{fan_out}', and from '{step}' it would do the work of all again")
-    return graph, step
+    if (scope := graph.nodes[step].inside) != changes.node(kin.main_of(changes, token)).inside:
+        raise Refused(f"'{step}' is inside '{scope}', so a record can only be moved to that, or past it")
+    if restart.may_loop(graph, graph.after(step)) and _has_turned(changes, token):
+        raise Refused(
+            f"from '{step}' it would come to a loop again, and its turns could be mixed up; retry or skip instead"
+        )
+    return graph.hash, step
 
 
 def _made_by(changes: Changes, token: Token, graph: Graph) -> str | None:
@@ -190,8 +207,6 @@ def _made_by(changes: Changes, token: Token, graph: Graph) -> str | None:
     return next((id for id in splits if entry and (entry == graph.next[id][1] or entry.startswith(f"{id}>"))), None)
 
 
-def _relocate(changes: Changes, token: Token, graph: Graph, step: str) -> None:
-    children = token.data.pop(kin.Children) if graph.nodes[step].kind == "join" else None
-    restart.relocate(changes, token, graph, step, 0)
-    if children:
-        token.data.put(children)  # a renamed join still has its children
+def _has_turned(changes: Changes, token: Token) -> bool:
+    sql = "SELECT 1 FROM {effect} WHERE top_id = ? AND record_id {in} AND passed = 1 AND substr(seed, 1, 1) = ? LIMIT 1"
+    return bool(changes.query(sql, kin.top_of(token.record.txn), restart.records_in_reach(changes, token), LOOPED))

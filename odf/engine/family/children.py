@@ -125,16 +125,19 @@ def start_split(
     independent: bool,
     failures: dict[int, Failure],
     recheck: str | None,
+    references: dict[int, str],
 ) -> None:
     """Each row becomes a child transaction, and the token waits at the join. One in `failures` starts at `recheck`."""
     txn, graph, children = token.record.txn, changes.graph(token), list[Token]()
     join, first_step = graph.next[token.node]
     assert join
+    joined = graph.nodes[join].works
 
     def start(birth: Birth) -> int:
         entry = recheck if recheck and birth.place in failures else first_step
-        child = changes.start_transaction(txn.own_status, txn.reference, txn, independent, seed=birth.seed)
-        child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, graph.nodes[join].works))
+        reference = references.get(birth.place, txn.reference)
+        child = changes.start_transaction(txn.own_status, reference, txn, independent, seed=birth.seed)
+        child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, joined, record=token.record_id))
         child.data.put(lifecycle.Inherits(child.status))
         child.data.put(Entry(entry))
         if birth.earlier:

@@ -47,6 +47,10 @@ class Kind(StrEnum):
     SPLIT = "split"
     ROWS = "rows"
     """Like a split's, a row of this kind undoes nothing. It names a fan-out's rows, and is a place to start again."""
+    SCOPE = "scope"
+    """Another such place: where a record began to run steps on tokens below its main one."""
+    GIVEN = "given"
+    """A message that a step has taken. It stands when the record starts over, unless an older step was undone."""
 
 
 @dataclass(slots=True)
@@ -113,6 +117,13 @@ class HasUndos(Piece):
     """On a root whose family has kept something to undo."""
 
     stored_as = "undos"
+
+
+@dataclass(slots=True)
+class HasMarks(Piece):
+    """On a root whose family has rows among its undos that undo nothing."""
+
+    stored_as = "marks among undos"
 
 
 class _Known(NamedTuple):
@@ -182,7 +193,7 @@ def identify(changes: "Changes", token: Token) -> Effect:
             _recall(changes, token, effect, rows)
         elif _is_in_history(changes, token):
             effect.done_by = token.node
-            effect.stands = not changes.node(token).repeatable and token.id == token.record_id and not is_apart(token)
+            effect.stands = token.parent_id is None and not (changes.node(token).repeatable or is_apart(changes, token))
     changes.save(token)
     return effect
 
@@ -220,7 +231,7 @@ def _recall(changes: "Changes", token: Token, effect: Effect, rows: list[_Known]
     rows = [row for row in rows if row.times == effect.times]
     if any(row.stage == Stage.UNDONE for row in rows):
         effect.times += 1
-    elif row := next((row for row in rows if row.kind == Kind.STEP), None):
+    elif row := next((row for row in rows if row.kind in (Kind.STEP, Kind.GIVEN)), None):
         effect.row = row.id
         if row.stage in (Stage.DONE, Stage.FINAL):
             doer = changes.graph(token).nodes.get(row.node)  # a fallback may be gone
@@ -233,17 +244,17 @@ def _recall(changes: "Changes", token: Token, effect: Effect, rows: list[_Known]
 
 def _is_in_history(changes: "Changes", token: Token) -> bool:
     txn = token.record.txn
-    txns = txn.data[Revisits].earlier + [txn.id] * (not is_apart(token))
+    txns = txn.data[Revisits].earlier + [txn.id] * (not is_apart(changes, token))
     return bool(changes.query(_IN_HISTORY, txns, token.record_id, token.process, token.node))
 
 
-def write(changes: "Changes", token: Token, stage: Stage, **columns: Any) -> int:
+def write(changes: "Changes", token: Token, stage: Stage, kind: Kind = Kind.STEP, **columns: Any) -> int:
     """Store the token's effect in place of its earlier row. If it was done before, it keeps its id."""
     effect = identify(changes, token)
     if effect.row:
         changes.query("DELETE FROM {effect} WHERE id = ?", effect.row)
     effect.row = effect.row if effect.row and effect.done_by else changes.number()
-    add(changes, token, effect.row, Kind.STEP, stage, **columns)
+    add(changes, token, effect.row, kind, stage, **columns)
     return effect.row
 
 
@@ -255,12 +266,12 @@ def add(changes: "Changes", token: Token, number: int, kind: Kind, stage: Stage,
         "times": effect.times, "passed": 0, "undoable": 0, "top_id": top_of(record.txn), "root_id": root.id,
         "txn_id": record.txn_id, "record_id": record.id, "definition": record.definition, "node": token.node,
         "seed": token.seed, "holder": token.id, "status": record.txn.own_status, "anchor": None, "scope": "",
-        "input": None, "digest": None, "result": None, "note": None,
+        "input": None, "digest": None, "result": None, "note": None, "nested": int(token.id != token.record_id),
     } | columns  # fmt: skip
     if row["undoable"]:
         row["holder"], row["anchor"] = None, next((one.id for one in list(ancestors(changes, token))[::-1]), None)
-        if HasUndos not in root.data and kind in (Kind.STEP, Kind.HANDLER):
-            root.data.put(HasUndos())
+        if (flag := HasUndos if kind in (Kind.STEP, Kind.HANDLER) else HasMarks) not in root.data:
+            root.data.put(flag())
             changes.save(root)
     changes.add("effect", **row)
 
@@ -299,6 +310,20 @@ def keep_skip(changes: "Changes", token: Token, skip: Result) -> None:
     given, stored = changes.node(token).variables(token), orjson.dumps(Boxed.of(skip)).decode()
     write(changes, token, Stage.DONE, passed=1, digest=digest(given), result=stored)
     pass_over(changes, token)
+
+
+def keep_given(changes: "Changes", token: Token, given: Result) -> None:
+    stored = orjson.dumps(Boxed.of(given)).decode()
+    write(changes, token, Stage.DONE, Kind.GIVEN, passed=1, undoable=1, input="", result=stored)
+    _mark_passed(changes, token, token.data[Effect], True)
+
+
+def given_before(changes: "Changes", token: Token) -> Result | None:
+    """What the token's step was given before its record started over, if that still stands."""
+    if Revisits in token.record.txn.data and identify(changes, token).done_by:
+        changes.flush()
+        return stored.result if (stored := read_stored(changes.link, token)) else None
+    return None
 
 
 def pass_over(changes: "Changes", token: Token) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from odf.core.transaction import FINAL
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 _SUBTREE = """
     WITH RECURSIVE below (id) AS (
         SELECT id FROM {txn} WHERE parent_id = ? UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
+    ) SELECT id FROM below"""
+_CALLED = """
+    WITH RECURSIVE below (id) AS (
+        SELECT id FROM {record} WHERE caller = ? UNION ALL SELECT r.id FROM {record} r JOIN below ON r.caller = below.id
     ) SELECT id FROM below"""
 
 
@@ -35,6 +40,12 @@ class SplitFrom(Piece):
     joined: bool
     """Whether a join follows, so that it ends there whatever its status."""
     arrived: bool = False
+    record: int | None = None
+    """That of `parent_token`, unless the two are one."""
+
+    @property
+    def parent_record(self) -> int:
+        return self.record or self.parent_token
 
 
 @dataclass(slots=True)
@@ -51,7 +62,7 @@ class Row(Piece):
     """On a record that came of the `MultipleResults` of `step`. Its own effects are those after the row `mark`."""
 
     stored_as = "row"
-    lifetime = Lifetime.TOKEN
+    lifetime = Lifetime.BRANCH
     step: str
     mark: int
     seed: str
@@ -93,13 +104,25 @@ def members(changes: "Changes", txn: Txn) -> list[Txn]:
 
 
 def below(changes: "Changes", token: Token) -> list[Txn]:
-    """All that were split from the token's record."""
+    """All that were split from the token's record, or from one that it has called."""
     family = members(changes, token.record.txn)
-    own = {txn.id: txn for txn in family[1:] if txn.data[SplitFrom].parent_token == token.record_id}
+    records = called_by(changes, token) if family[1:] else []
+    own = {txn.id: txn for txn in family[1:] if txn.data[SplitFrom].parent_record in records}
     for txn in sorted(family[1:], key=lambda txn: txn.id):
         if txn.parent_id in own:
             own[txn.id] = txn
     return list(own.values())
+
+
+def called_by(changes: "Changes", token: Token) -> list[int]:
+    """The token's record, and all that it has called."""
+    return [token.record_id, *(row[0] for row in changes.query(_CALLED, token.record_id))]
+
+
+def records_under(changes: "Changes", token: Token, independent: bool = False) -> list[int]:
+    """The same, and those of its split children."""
+    children = [one for one in below(changes, token) if independent or one.root_id == token.root_id]
+    return called_by(changes, token) + (records_of(changes, children) if children else [])
 
 
 def children_of(changes: "Changes", token: Token) -> list[Txn]:
@@ -132,7 +155,16 @@ def ancestors(changes: "Changes", token: Token) -> Iterator[Token]:
         above = changes.parent(above)
 
 
-def is_apart(token: Token) -> bool:
+def around(changes: "Changes", token: Token) -> list[Token]:
+    """The tokens above this one in its own record, the nearest first."""
+    return list(takewhile(lambda one: one.record_id == token.record_id, ancestors(changes, token)))
+
+
+def main_of(changes: "Changes", token: Token) -> Token:
+    return token if token.id == token.record_id else around(changes, token)[-1]
+
+
+def is_apart(changes: "Changes", token: Token) -> bool:
     """Whether other records of its transaction go on beside its own: it is one of several rows, or was called."""
     row = token.data.get(Row)
-    return token.parent_id is not None or bool(row and row.has_siblings)
+    return main_of(changes, token).parent_id is not None or bool(row and row.has_siblings)

@@ -1,15 +1,20 @@
 """Starting over. Seeds stay as they were, so each step finds its effect again: done, undone or in doubt."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from odf.engine.commit import seeds
+import orjson
+
+from odf.core import values
+from odf.engine.commit import seeds, views
 from odf.engine.commit.rows import Locals, Token, Txn
-from odf.engine.commit.state import Piece
-from odf.engine.family import effects, kin, lifecycle
+from odf.engine.commit.state import Lifetime, Piece
+from odf.engine.family import effects, kin, lifecycle, stopping, undo_log
 from odf.engine.family.children import Entry
 from odf.engine.family.effects import Revisits, Stage
-from odf.engine.family.undo_log import Rewind
+from odf.engine.family.undo_log import Rewind, Undo
+from odf.engine.seams import Sequel
 
 if TYPE_CHECKING:
     from odf.engine.commit.changes import Changes
@@ -67,25 +72,84 @@ def beginning(changes: "Changes", txn: Txn, record: int, graph: "Graph") -> tupl
     return entry if entry in graph.nodes else graph.start, changes.link.value(_FIRST_INPUT, record)
 
 
-def rewind(changes: "Changes", token: Token) -> None:
+@dataclass(slots=True)
+class Return(Sequel):
+    """Brings a main token to the step `at` of a definition, or else back to `start` or to where its record began."""
+
+    stored_as = "return"
+    needs_node = False
+    start: Undo | None = None
+    at: tuple[str, str] | None = None
+    corrected: values.Variables = field(default_factory=dict)
+    due: float | None = None
+
+    def follow(self, changes: "Changes", token: Token) -> None:
+        views.merge(changes, token)
+        if self.at:
+            graph = changes.engine.catalog.by_hash[self.at[0]]
+            children = token.data.pop(kin.Children) if graph.nodes[self.at[1]].kind == "join" else None
+            relocate(changes, token, graph, self.at[1], 0)
+            if children:
+                token.data.put(children)  # a renamed join still has its children
+        elif self.start:
+            _return_to(changes, token, self.start)
+        else:
+            start_over(changes, token)
+        _go_on(changes, token, self.corrected, self.due)
+
+
+def go_back(changes: "Changes", token: Token, way: Return) -> None:
+    """All else in the token's record is stopped first."""
+    stopping.stop_below(changes, kin.main_of(changes, token), way, "retried")
+
+
+def rewind(
+    changes: "Changes", token: Token, corrected: values.Variables | None = None, due: float | None = None
+) -> None:
     """Make the token ready: at its step or, if steps were undone, at the first of them, with the input that it got."""
-    start, txn = token.data[Rewind].start if Rewind in token.data else None, token.record.txn
-    token.data.pop(Rewind)
-    if not start or token.id != token.record_id:
+    undone = token.data.pop(Rewind)
+    if not undone or not (undone.start or undone.cut):
         changes.ready(token)
+        _go_on(changes, token, corrected or {}, due)
         return
-    graph, status = changes.engine.catalog.by_hash[start.definition], start.status
+    start, scope = undone.start, undo_log.open_scope(changes, kin.main_of(changes, token))
+    go_back(
+        changes,
+        token,
+        Return(scope if scope and (not start or scope.id < start.id) else start, None, corrected or {}, due),
+    )
+
+
+def reopen(changes: "Changes", token: Token) -> None:
+    """Begin again all that the token's record has done below its main token."""
+    go_back(changes, token, Return(undo_log.open_scope(changes, kin.main_of(changes, token))))
+
+
+def _go_on(changes: "Changes", token: Token, corrected: values.Variables, due: float | None) -> None:
+    if corrected:
+        changes.set_variables(token.record, corrected)
+        views.correct(changes, token, corrected)
+        if Locals in token.data:
+            token.data.put(Locals(token.locals | {key: corrected[key] for key in corrected.keys() & token.locals}))
+    if due is not None:
+        changes.delay(token, due, "retry")
+
+
+def _return_to(changes: "Changes", token: Token, start: Undo) -> None:
+    txn, graph, status = token.record.txn, changes.engine.catalog.by_hash[start.definition], start.status
     node, variables, seed, since = effects.origin(graph.nodes[start.node]).id, start.input, start.seed, start.id
-    if start.anchor and token.parent_id is None:  # deep in a BPMN process, which one token can only begin anew
-        [(definition,)] = changes.query("SELECT definition FROM {record} WHERE id = ?", start.anchor)
-        graph, since = changes.engine.catalog.by_hash[definition], start.anchor
-        (entry, variables), seed = beginning(changes, txn, start.anchor, graph), last_seed(txn, graph.name)
-        node = entry or node
+    if undo_log.is_enclosed(changes, start, token):  # in a scope that left no mark, so its process begins anew
+        since = start.anchor if start.anchor and token.parent_id is None else token.record_id
+        [(definition,)] = changes.query("SELECT definition FROM {record} WHERE id = ?", since)
+        graph = changes.engine.catalog.by_hash[definition]
+        entry, variables = beginning(changes, txn, since, graph)
+        node, seed = entry or node, last_seed(txn, graph.name) if token.parent_id is None else token.seed
     if graph.name != token.process:
         repeat_passes(changes, txn, after=graph.name)
         lifecycle.set_status(changes, txn, status)  # else that process's finalizer would pass it over
     if (row := token.data.get(kin.Row)) and row.mark >= start.id:
         token.data.pop(kin.Row)
+    token.data = token.data.without(Lifetime.BRANCH, but=kin.Row)
     token.seed, token.record.variables = seed, variables
     relocate(changes, token, graph, node, since)
 
@@ -95,7 +159,7 @@ def start_over(changes: "Changes", token: Token) -> None:
     record, graph = token.record, changes.graph(token)
     entry, variables = beginning(changes, record.txn, record.id, graph)
     row = token.data.pop(kin.Row)
-    token.data.pop(Locals)
+    token.data = token.data.without(Lifetime.BRANCH)
     token.seed, record.variables = row.seed if row else token.seed, variables
     relocate(changes, token, graph, entry, 0)
 
@@ -106,13 +170,40 @@ def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None,
     txn.data.need(Revisits)
     changes.save(txn)
     changes.save(token.record)
-    apart = kin.is_apart(token)
-    below = kin.records_of(changes, kin.below(changes, token) if apart else kin.members(changes, txn))
-    records = [number for number in (token.record_id, *below) if since or number >= token.record_id]
+    records = [number for number in records_in_reach(changes, token) if since or number >= token.record_id]
     sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND id >= ? AND record_id {in}"
     changes.query(sql, kin.top_of(txn), since, records)
     changes.redefine(token, graph)
     changes.move(token, node)
+
+
+def records_in_reach(changes: "Changes", token: Token) -> list[int]:
+    """Those whose steps may run again when this token's record starts over."""
+    if kin.is_apart(changes, token):
+        return kin.records_under(changes, token, independent=True)
+    return [token.record_id, *kin.records_of(changes, kin.members(changes, token.record.txn))]
+
+
+def requeued_with(changes: "Changes", handler: Token, process: str) -> str | None:
+    """If error handling sends a transaction back through a loop: the variables that its turns must begin with again.
+
+    They are those that the process first began with, and what the handling has changed.
+    """
+    txn, graphs = handler.record.txn, changes.engine.catalog.graphs
+    again = [graphs[name] for name in _passes(changes, txn).again if name in graphs]
+    if graphs[process] not in again or not any(may_loop(one, one.nodes) for one in again if one.format == "python"):
+        return None
+    sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id {in} AND record_id >= ?"
+    [(first,)] = changes.query("SELECT min(id) FROM {record} WHERE txn_id = ? AND process = ?", txn.id, process)
+    changes.query(sql, kin.top_of(txn), records_in_reach(changes, handler), first)
+    given, began = (changes.link.value(_FIRST_INPUT, record) for record in (handler.record_id, first))
+    before = orjson.loads(given)
+    changed = {name: value for name, value in orjson.loads(handler.viewed).items() if before.get(name, ...) != value}
+    return values.merge(began, changed)
+
+
+def may_loop(graph: "Graph", nodes: Iterable[str]) -> bool:
+    return any(graph.nodes[id].looped or graph.nodes[id].kind == "call" for id in nodes)
 
 
 def first_undone(changes: "Changes", txn: Txn) -> set[int]:
@@ -123,7 +214,7 @@ def first_undone(changes: "Changes", txn: Txn) -> set[int]:
     for number, record in changes.query(sql, kin.top_of(txn), Stage.UNDONE.value):
         while number in family and number != txn.id:
             child = family[number]
-            number, record = child.parent_id, child.data[kin.SplitFrom].parent_token
+            number, record = child.parent_id, child.data[kin.SplitFrom].parent_record
         records |= {record} if number == txn.id else set()
     return records
 

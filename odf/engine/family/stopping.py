@@ -1,4 +1,4 @@
-"""The one way to stop work: for an abort, a BPMN interrupt, or a record that starts over.
+"""The one way to stop work: for an abort, a time limit, a BPMN interrupt, or a record that starts over.
 
 What is at rest, or runs a step that may simply be dropped, goes at once. A step that can't be repeated or has an undo
 is waited for, and so is a doubt. Their tokens stay, with those above them, until it is known what happened.
@@ -6,9 +6,13 @@ is waited for, and so is a doubt. Their tokens stay, with those above them, unti
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from operator import is_
 from typing import TYPE_CHECKING
 
 from odf.core import Failure, InDoubt, OutcomeUnknown, StepTimeout
+from odf.engine.commit import views
 from odf.engine.commit.rows import FAILED, GONE, Delayed, Routed, Token
 from odf.engine.commit.state import Boxed, Lifetime, Piece
 from odf.engine.family import doubts, effects, kin
@@ -57,6 +61,52 @@ def stop_below(
         changes.wait(token, WAIT_KEY)
     else:
         then.follow(changes, token)
+
+
+def stop_beside(changes: "Changes", token: Token) -> bool:
+    """Stop the record's other branches, and what watches over this one. Says whether there were any."""
+    line = [token, *kin.around(changes, token)]
+    crowded = [(below, above) for below, above in pairwise(line) if above.pending > 1]
+    for below, above in crowded:
+        stop_below(changes, above, _Alone(), "aborted", spare=partial(is_, below))
+        changes.node(above).cut_short(changes, above)
+    return bool(crowded)
+
+
+def waits_for_beside(changes: "Changes", token: Token) -> bool:
+    """Put the token off while those are still being stopped."""
+    if waits := any(Stopping in one.data for one in kin.around(changes, token)):
+        changes.delay(token, None, _beside_key(token))
+    return waits
+
+
+def _beside_key(token: Token) -> str:
+    return f"{WAIT_KEY}:beside {token.record_id}"
+
+
+@dataclass(slots=True)
+class _Alone(Sequel):
+    stored_as = "alone"
+    needs_node = False
+
+    def follow(self, changes: "Changes", token: Token) -> None:
+        changes.wait(token)
+        changes.signal(_beside_key(token), 1_000_000)
+
+
+def end_record(changes: "Changes", token: Token) -> None:
+    """End the token's record, wherever in it the token is."""
+    stop_below(changes, kin.main_of(changes, token), _End(), "cancelled")
+
+
+@dataclass(slots=True)
+class _End(Sequel):
+    stored_as = "end"
+    needs_node = False
+
+    def follow(self, changes: "Changes", token: Token) -> None:
+        views.merge(changes, token)
+        changes.move(token, None)
 
 
 def stop(changes: "Changes", token: Token, outcome: str = "aborted", whole: bool = False) -> bool:
@@ -162,9 +212,11 @@ def _is_at_rest(changes: "Changes", token: Token) -> bool:
     token.data.pop(Routed)
     if token.pending:
         changes.wait(token, WAIT_KEY)
-    elif node.undoes and node.is_half_done(token):
+        return False
+    views.merge(changes, token)
+    if node.undoes and node.is_half_done(token):
         alert_standing(changes, token, "was stopped half way, so no handler undoes it")
-    return not token.pending
+    return True
 
 
 def alert_standing(changes: "Changes", token: Token, what: str = "finished after its record had gone on") -> None:

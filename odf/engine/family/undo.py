@@ -1,5 +1,6 @@
 """The one node that undoes effects, newest first. An undo is an effect too, with its task's options and limits."""
 
+import math
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import EXEMPT, Token, Txn
 from odf.engine.definition.graph import Node
 from odf.engine.family import doubts, errors, kin, lifecycle, stopping, undo_log
-from odf.engine.family.effects import UNDO, Doubt, Kind
+from odf.engine.family.effects import UNDO, Claim, Doubt, HasUndos, Kind
 from odf.engine.family.undo_log import Rewind, Undo, Undoing
 from odf.engine.seams import Course, Move
 
@@ -26,8 +27,22 @@ def start_undoing(changes: Changes, token: Token, scope: str | None = None) -> N
 
     Without a scope, the token then has a `Rewind` if anything was undone.
     """
+    if scope is None and any(one.node == UNDO for one in kin.ancestors(changes, token)):
+        return  # it is a part of an undo itself
+    if scope is None and _may_undo(changes, token) and stopping.stop_beside(changes, token):
+        token.data.need(Rewind).cut = True
     changes.wait(token)
     changes.spawn(token, UNDO, Undoing(scope)).role = EXEMPT
+
+
+def _may_undo(changes: Changes, token: Token) -> bool:
+    """Whether a record with several tokens has anything to undo, or will when its running steps have ended."""
+    if token.id == token.record_id:
+        return False
+    if HasUndos in token.record.txn.root.data or kin.HasChildren in token.record.txn.data:
+        return True
+    others = changes.tokens("t.root_id = ?", token.root_id)
+    return any((terms := one.data.get(Claim) or one.data.get(Doubt)) and terms.undoes for one in others)
 
 
 class UndoNode(Node):
@@ -41,7 +56,7 @@ class UndoNode(Node):
 
     def enter(self, changes: Changes, token: Token) -> None:
         undoing = token.data[Undoing]
-        if undoing.effect or _waits_for_children(changes, token):
+        if undoing.effect or _waits_for_branches(changes, token) or _waits_for_children(changes, token):
             return
         while undo := undo_log.newest(changes, token):
             if undo.is_mark:
@@ -64,7 +79,7 @@ class UndoNode(Node):
         node.start_undo(changes, token, undo)
 
     def _drop(self, changes: Changes, token: Token, undo: Undo) -> None:
-        undo_log.drop(changes, undo)
+        undo_log.drop(changes, token, undo)
         if token.data[Undoing].scope is None and (asker := changes.parent(token)):
             _rewind_to(changes, asker, undo)
 
@@ -93,12 +108,17 @@ class UndoNode(Node):
         return Undone()
 
 
+def _waits_for_branches(changes: Changes, token: Token) -> bool:
+    asker = changes.parent(token)
+    return bool(asker and Rewind in asker.data and stopping.waits_for_beside(changes, token))
+
+
 def _waits_for_children(changes: Changes, token: Token) -> bool:
     """A parent that takes its steps back first aborts the independent children that are still open."""
     txn, asker = token.record.txn, changes.parent(token)
     if not asker or token.data[Undoing].scope is not None or kin.HasChildren not in txn.data:
         return False
-    below = kin.below(changes, asker) if kin.is_apart(asker) else kin.members(changes, txn)
+    below = kin.below(changes, asker) if kin.is_apart(changes, asker) else kin.members(changes, txn)
     children = [one for one in below if one.root is one and one is not txn and one is not txn.root and kin.is_open(one)]
     for child in children:
         _rewind_below(changes, asker, child)
@@ -119,9 +139,16 @@ def _rewind_to(changes: Changes, asker: Token, undo: Undo) -> None:
     if undo.txn_id != asker.record.txn_id:
         if not undo.is_mark:
             _rewind_below(changes, asker, changes.txn(undo.txn_id))
-    elif not undo.is_mark or (rewind and (undo.kind == Kind.ROWS or (rewind.mark and undo.id >= rewind.mark))):
+    elif not undo.is_mark or (rewind and _led_to(changes, asker, undo, rewind)):
         asker.data.need(Rewind).start = undo
         changes.save(asker)
+
+
+def _led_to(changes: Changes, asker: Token, mark: Undo, rewind: Rewind) -> bool:
+    """Whether what has been undone so far came of the fan-out or the scope that this row marks."""
+    if mark.kind == Kind.SCOPE:
+        return rewind.start is not None and undo_log.is_enclosed(changes, rewind.start, asker)
+    return mark.kind == Kind.ROWS or (mark.kind == Kind.SPLIT and mark.id >= (rewind.mark or math.inf))
 
 
 @dataclass(slots=True)

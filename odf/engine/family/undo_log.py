@@ -33,10 +33,12 @@ class Undo:
     status: str
     input: str
     result: str | None
+    nested: int = 0
+    """Whether its token was below its record's main one."""
 
     @property
     def is_mark(self) -> bool:
-        return self.kind in (Kind.SPLIT, Kind.ROWS)
+        return self.kind not in (Kind.STEP, Kind.HANDLER)
 
     @property
     def returned(self) -> Any:
@@ -63,6 +65,16 @@ class Rewind(Piece):
     start: Undo | None = None
     mark: int | None = None
     """The oldest split from which a child was undone."""
+    cut: bool = False
+    """Whether the record's other branches were stopped for it."""
+
+
+@dataclass(slots=True)
+class _Marked(Piece):
+    """On a main token with work below it: the row that says how its record stood before that."""
+
+    stored_as = "marked"
+    row: int
 
 
 _COLUMNS = ", ".join(field.name for field in fields(Undo))
@@ -76,6 +88,35 @@ def newest(changes: "Changes", token: Token) -> Undo | None:
     order = "id" if where.startswith("root_id") else "id + 0"  # or the database may go through all effects by id
     sql = f"SELECT {_COLUMNS} FROM {{effect}} WHERE undoable = 1 AND {where} AND {_FREE} ORDER BY {order} DESC LIMIT 1"
     return next((Undo(*row) for row in changes.query(sql, *parameters, token.id)), None)
+
+
+def mark_scope(changes: "Changes", token: Token) -> None:
+    """The token is about to start work below it. If it is a main one, that is where a start over begins."""
+    if token.id == token.record_id and _Marked not in token.data:
+        columns = {"step": f"{effects.step_name(changes, token)} (scope)", "input": token.record.variables}
+        effects.add(
+            changes, token, token.data.put(_Marked(changes.number())).row, Kind.SCOPE, Stage.DONE, undoable=1, **columns
+        )
+
+
+def open_scope(changes: "Changes", main: Token) -> Undo | None:
+    marked = main.data.get(_Marked)
+    return Undo(*changes.query(f"SELECT {_COLUMNS} FROM {{effect}} WHERE id = ?", marked.row)[0]) if marked else None
+
+
+def is_enclosed(changes: "Changes", undo: Undo, asker: Token) -> bool:
+    """Whether it was done below a main token, so that the asker's record can't start over just there."""
+    is_own_call = undo.record_id == asker.record_id and kin.main_of(changes, asker).parent_id is not None
+    return bool(undo.nested) or (undo.anchor is not None and not is_own_call)
+
+
+def has_more(changes: "Changes", token: Token) -> bool:
+    """Whether this token has yet to undo a step."""
+    where, parameters = _reach(changes, token)
+    sql = (
+        f"SELECT 1 FROM {{effect}} WHERE undoable = 1 AND {where} AND kind IN ('{Kind.STEP}', '{Kind.HANDLER}') LIMIT 1"
+    )
+    return effects.HasUndos in token.record.txn.root.data and bool(changes.query(sql, *parameters))
 
 
 def has_doubts(changes: "Changes", token: Token) -> bool:
@@ -92,10 +133,9 @@ def _reach(changes: "Changes", token: Token) -> tuple[str, list[Any]]:
     txn, undoing, asker = token.record.txn, token.data[Undoing], changes.parent(token)
     if undoing.scope is not None:
         return "root_id = ? AND substr(scope, 1, ?) = ?", [token.root_id, len(undoing.scope), undoing.scope]
-    if asker and kin.is_apart(asker):
-        row = asker.data.get(kin.Row)
-        records = kin.records_of(changes, [one for one in kin.below(changes, asker) if one.root is txn.root])
-        return "record_id {in} AND id > ?", [[asker.record_id, *records], row.mark if row and row.has_siblings else 0]
+    if asker and kin.is_apart(changes, asker):
+        row, records = asker.data.get(kin.Row), kin.records_under(changes, asker)
+        return "record_id {in} AND id > ?", [records, row.mark if row and row.has_siblings else 0]
     if txn.root is txn:
         return "root_id = ?", [txn.id]
     family = [one for one in kin.members(changes, txn) if one.root is txn.root or is_undone_with(one, txn)]
@@ -113,14 +153,15 @@ def gather(changes: "Changes", root: Txn, others: list[int]) -> None:
     changes.query("UPDATE {effect} SET root_id = ? WHERE root_id {in} AND undoable = 1", root.id, others)
 
 
-def drop(changes: "Changes", undo: Undo) -> None:
-    stage = Stage.DONE if undo.is_mark else Stage.UNDONE
-    changes.query("UPDATE {effect} SET undoable = 0, stage = ?, input = NULL WHERE id = ?", stage.value, undo.id)
+def drop(changes: "Changes", token: Token, undo: Undo) -> None:
+    is_undone = not undo.is_mark or (undo.kind == Kind.GIVEN and has_more(changes, token))
+    stage, kept = Stage.UNDONE if is_undone else Stage.DONE, undo.input if undo.kind == Kind.SCOPE else None
+    changes.query("UPDATE {effect} SET undoable = 0, stage = ?, input = ? WHERE id = ?", stage.value, kept, undo.id)
 
 
 def finalize(changes: "Changes", root: Txn) -> None:
     """The family has completed, so nothing of it is undone any more."""
-    if root.data.pop(effects.HasUndos) or kin.HasChildren in root.data:
+    if any([root.data.pop(effects.HasUndos), root.data.pop(effects.HasMarks), kin.HasChildren in root.data]):
         sql = "UPDATE {effect} SET undoable = 0, stage = ?, input = NULL WHERE root_id = ? AND undoable = 1"
         changes.query(sql, Stage.FINAL.value, root.id)
 
@@ -154,10 +195,9 @@ def move_scope(changes: "Changes", token: Token, scope: str, first: int, into: s
 
 
 def move_record(changes: "Changes", called: Token, into: str) -> None:
-    """The same for those of a Python process's record, and of its split children."""
-    records = kin.records_of(changes, [one for one in kin.below(changes, called) if one.root_id == called.root_id])
+    """The same for those of a Python process's record, and of all below it."""
     sql = "UPDATE {effect} SET scope = ? WHERE record_id {in} AND undoable = 1"
-    changes.query(sql, into, [called.record_id, *records])
+    changes.query(sql, into, kin.records_under(changes, called))
 
 
 def drop_scope(changes: "Changes", token: Token, scope: str, first: int) -> None:

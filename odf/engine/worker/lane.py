@@ -178,6 +178,8 @@ class Lane(Slot):
                 if held.id in own and (token := changes.loaded(held.id)) and token.owner:
                     give_back(changes, token)
             changes.settle()
+            if any(outcome.move.passes for _, outcome in done):
+                self.worker.last_progress = changes.now
             if len(own) < len(claims) or changes.abandons:
                 self._free_slot(changes)
             return self.admission.fill(changes, room, keep, has_slot=bool(own)) if room else ([], False)

@@ -32,12 +32,12 @@ POLL_KEY = "poll"
 """The wait key of input monitors. Their timers are not worth staying for."""
 _ANY_READY = f"SELECT 1 FROM {{token}} WHERE state = {READY} AND process = ? AND queue = ? LIMIT 1"
 # Not min(due), for which PostgreSQL reads every timer if it last saw few.
-_NEXT_DUE = """
-    SELECT (SELECT due FROM {token} WHERE due IS NOT NULL ORDER BY due LIMIT 1),
-           (SELECT due FROM {cell} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
+_NEXT_DUE = f"""
+    SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND {timers.STAYED_FOR} ORDER BY due LIMIT 1),
+           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
 _WORTH_WAITING = f"""
-    SELECT (SELECT due FROM {{token}} WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
-            AND (role <> {STANDING} OR due <= ?) ORDER BY due LIMIT 1),
+    SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
+            AND (role <> {STANDING} OR due <= ?) AND {timers.STAYED_FOR} ORDER BY due LIMIT 1),
            (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
 
 
@@ -46,7 +46,8 @@ class Shift:
     """How long to work, and on what.
 
     With `wait` set, work until nothing is ready or due within that many seconds: of the start, or of the present if
-    `rolling`. `limit` ends the shift after that many real seconds. `slots` caps the steps that run at once.
+    `rolling`. Steps that put themselves off are then stayed for until that long after any step last finished.
+    `limit` ends the shift after that many real seconds. `slots` caps the steps that run at once.
     With `poll`, input monitors look at once, whatever their interval.
     """
 
@@ -74,6 +75,7 @@ class Worker:
         self._stopping = self._interrupted = self._crowded = False
         self._backoff: dict[str, float] = {}
         self._turn = 0
+        self.last_progress = 0.0
         self._next_review = self._latest = -math.inf
 
     def work(self, shift: Shift) -> None:
@@ -174,6 +176,7 @@ class Worker:
     def _dispatch(self, shift: Shift) -> None:
         clock = self.engine.clock
         horizon, end, next_roll_call = clock.time() + (shift.wait or 0), self._elapsed() + shift.limit, 0.0
+        self.last_progress = clock.time()
         while not (self._stop.is_set() or self.broken or self._elapsed() > end):
             self._bell.clear()
             was_busy = self._busy()
@@ -181,13 +184,14 @@ class Worker:
                 self._call_roll()
                 next_roll_call = self._elapsed() + ROLL_CALL
             self._review(clock.time())
-            ready, due = self.engine.persist(self._survey, self._keep_trying)
+            patience = self.last_progress + (shift.wait or 0) if shift.rolling else timers.FOR_EVER
+            ready, due = self.engine.persist(partial(self._survey, patience), self._keep_trying)
             self._assign(ready, shift.slots)
             if due <= clock.time():
-                self._fire_timers()
+                self._fire_timers(patience)
                 continue
             if shift.wait is not None and not ready and not was_busy:
-                worth = _earliest(self._read(_WORTH_WAITING, horizon)[0])
+                worth = _earliest(self._read(_WORTH_WAITING, horizon, patience)[0])
                 if worth > (clock.time() + shift.wait if shift.rolling else horizon):
                     return
                 clock.skip_to(worth)
@@ -202,9 +206,9 @@ class Worker:
                     self.engine.log.warning("A review of the stored limits failed: {}", failure.message)
         self._latest = now
 
-    def _fire_timers(self) -> None:
+    def _fire_timers(self, patience: float) -> None:
         """All in one commit or, if that fails, each in its own."""
-        if self._try(timers.fire_all):
+        if self._try(partial(timers.fire_all, patience=patience)):
             for timer in self.commit(lambda changes: timers.due(changes.link, changes.now)):
                 if failure := self._try(partial(timers.fire, timer=timer)):
                     self.commit(partial(timers.blame, timer=timer, failure=failure))
@@ -226,10 +230,10 @@ class Worker:
         """The lanes that are worth staying for."""
         return [lane for lane in self.lanes if lane.awake and not (lane.running and lane.abandoned is lane.running)]
 
-    def _survey(self) -> tuple[list[str], float]:
+    def _survey(self, patience: float) -> tuple[list[str], float]:
         """The processes that have ready work, and the time of the next timer."""
         with self.engine.database.read() as link:
-            due = next_due(link)
+            due = next_due(link, patience)
             ready = [
                 name for name in self.engine.catalog.names if any(link.all(_ANY_READY, name, q) for q in self.queues)
             ]
@@ -276,9 +280,9 @@ class Worker:
         return self.engine.persist(read, self._keep_trying)
 
 
-def next_due(link: Link) -> float:
+def next_due(link: Link, patience: float = timers.FOR_EVER) -> float:
     """The time of the next timer or alarm."""
-    return _earliest(link.all(_NEXT_DUE)[0])
+    return _earliest(link.all(_NEXT_DUE, patience)[0])
 
 
 def _earliest(times: Sequence[float | None]) -> float:

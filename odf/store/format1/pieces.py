@@ -10,7 +10,7 @@ _OF_TXN = {
     "entry": ("entry", "step"),
     "forget": ("forgotten", None),
     "handler": ("handler", "token"),
-    "inbox": ("bpmn.inbox", "messages"),
+    "inbox": ("flow.inbox", "messages"),
     "inherited": ("inherits", "status"),
     "input_key": ("input key", "key"),
     "last_status": ("last status", "status"),
@@ -43,14 +43,14 @@ _OF_TOKEN = {
     "lost": ("mishaps", "lost"),
     "path": ("bpmn.run", "path"),
     "priority": ("queued", "priority"),
-    "rounds": ("bpmn.rounds", "count"),
+    "rounds": ("flow.rounds", "count"),
     "schedule": ("slot", "schedule"),
     "settled": ("bpmn.instances", "settled"),
     "slot": ("slot", "slot"),
     "starter": ("bpmn.started", "starter"),
     "via": ("bpmn.arrived", "via"),
-    "watchers": ("bpmn.hosting", "watchers"),
-    "watching": ("bpmn.watching", None),
+    "watchers": ("flow.hosting", "watchers"),
+    "watching": ("flow.watching", None),
 }
 # These take more than a new name: below, or in the modules beside this one.
 _REST_OF_TXN = {
@@ -116,7 +116,7 @@ def _of_bpmn(token: Token) -> None:
     if "inner" in old:
         new["bpmn.handled"] = {"locals": old.get("locals", {}), "inner": old["inner"]}
     if "given" in old:
-        new["bpmn.calling"] = {"given": old["given"], "record": next((child.id for child in token.children), 0)}
+        new["flow.calling"] = {"given": old["given"], "record": next((child.id for child in token.children), 0)}
     if journal := old.get("journal"):
         calls = [
             call | {"key": call["key"] and f"{call['key']} {token.process} {token.node}"} for call in journal["calls"]

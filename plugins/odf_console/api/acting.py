@@ -112,7 +112,10 @@ class Signal(_Strict):
 
 
 class Message(Signal):
+    """A message with the name, reference and `key` of an earlier one reaches no record, and is no error."""
+
     reference: str | None = None
+    key: str | None = None
 
 
 class Reached(BaseModel):
@@ -201,8 +204,8 @@ def switch_breaker(visit: Visiting, name: str, action: Literal["open", "close"])
 
 @router.post("/messages")
 def send_message(visit: Visiting, body: Message) -> Reached:
-    """Send a BPMN message."""
-    return Reached(records=visit.odf.send_message(body.name, body.variables, reference=body.reference, by=visit.by))
+    """Send a message to one record."""
+    return Reached(records=visit.odf.send_message(**dict(body), by=visit.by))
 
 
 @router.post("/signals")
