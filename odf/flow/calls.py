@@ -44,6 +44,7 @@ class Caller(FlowNode):
             self.wait_for_children(changes, token)
             terms = (token.role, token.priority, token, seed)
             token.data.put(Calling(given, changes.start_record(token.record.txn, graph, variables, None, *terms).id))
+            changes.save(token)
 
     def fail(self, changes: Changes, token: Token, failure: Failure) -> None:
         changes.fail(token, failure, "logic")
@@ -54,6 +55,7 @@ class Caller(FlowNode):
         if child.record_id == call.record:
             left = orjson.loads(child.record.variables)
             call.results = {name: value for name, value in left.items() if call.given.get(name) != _digest(value)}
+            changes.save(token)
         if not token.pending:
             self.returned(changes, token, call)
             self.passed(changes, token)

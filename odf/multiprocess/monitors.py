@@ -22,6 +22,7 @@ from odf.engine import (
     Token,
     Txn,
     errors,
+    kin,
     lifecycle,
     restart,
     stopping,
@@ -35,7 +36,9 @@ from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
 _LATEST = "SELECT variables FROM {record} WHERE txn_id = ? ORDER BY id DESC LIMIT 1"
-_FIRST_ERROR = f"SELECT id, input FROM {{error}} WHERE root_id = ? AND {errors.STILL_OPEN} ORDER BY id LIMIT 1"
+_FIRST_ERROR = (
+    f"SELECT id, token_id, input FROM {{error}} WHERE root_id = ? AND {errors.STILL_OPEN} ORDER BY id LIMIT 1"
+)
 
 
 @dataclass(slots=True)
@@ -45,6 +48,14 @@ class _Handling(Piece):
     stored_as = "handler"
     lifetime = Lifetime.FAILURE
     token: int
+
+
+@dataclass(slots=True)
+class _ForPart(Piece):
+    """On an Error Handling record's tokens, if it has the variables of a child, a row or a called process."""
+
+    stored_as = "for a part"
+    lifetime = Lifetime.BRANCH
 
 
 @dataclass(slots=True)
@@ -91,7 +102,8 @@ class Monitors(Listener):
                 self._start(changes, txn, process, source)
 
     def _start(self, changes: Changes, txn: Txn, process: str, source: Token | None) -> None:
-        text = restart.requeued_with(changes, source, process) if source and source.role == EXEMPT else None
+        handler = source if source and source.role == EXEMPT else None
+        text = restart.requeued_with(changes, handler, process, _ForPart in handler.data) if handler else None
         text = text or (source.viewed if source else changes.query(_LATEST, txn.id)[0][0])
         variables = {name: value for name, value in orjson.loads(text).items() if not name.startswith("_sys_")}
         graph, priority = changes.engine.catalog.graphs[process], source.priority if source else 0
@@ -108,11 +120,17 @@ class Monitors(Listener):
             return
         _skip_manual_tasks(changes, root)
         if None in self._watchers and (found := changes.query(_FIRST_ERROR, root.id)):
-            [(error, failed_input)], graph = found, changes.engine.catalog.graphs[self._watchers[None]]
+            [(error, number, failed_input)], graph = found, changes.engine.catalog.graphs[self._watchers[None]]
             variables = values.merge(failed_input, {TaskVariable.ERROR.value: errors.summary(changes, error)})
             cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
             seed = restart.next_seed(changes, root, graph.name)
-            root.data.put(_Handling(changes.start_record(root, graph, variables, role=EXEMPT, seed=seed).id))
+            handler, failed = (
+                changes.start_record(root, graph, variables, role=EXEMPT, seed=seed),
+                changes.token(number),
+            )
+            root.data.put(_Handling(handler.id))
+            if failed and (failed.record.txn is not root or kin.is_apart(changes, failed)):
+                handler.data.put(_ForPart())
 
     def error_closed(self, changes: Changes, token: Token) -> None:
         root = token.record.txn.root

@@ -70,7 +70,7 @@ _TONES = {
     "running": ("operator.",),
     "waiting": ("task.", "recovery.", "breaker.", "effect.", "step.undone", "step.conflict"),
 }
-_SHOWN_APART = {"message", "error", "task", "input", "type", "code", "rung", "source", "undone", "happened"}
+_SHOWN_APART = {"message", "error", "task", "input", "type", "code", "rung", "source", "undone", "happened", "joined"}
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import AliasChoices, BaseModel
+from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from odf.core import UsageError
+from odf.core import UsageError, values
+from odf.core.typed import describe_invalid
 
 _ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
 _PLAIN = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -125,6 +126,10 @@ class Fitting:
             raise UsageError("; ".join(problems))
         return fitted
 
+    def columns(self, row: Mapping[str, Any]) -> dict[str, str]:
+        """The column of each field that has one."""
+        return {field.key: column for column in row if (field := self._match(column, row))}
+
     def _match(self, column: str, row: Mapping[str, Any]) -> _Field | None:
         field = self._exact.get(column)
         if not field and (field := self._loose.get(_loosely(column))):
@@ -134,6 +139,19 @@ class Fitting:
                 raise UsageError(f"columns '{column}' and '{rival}' both stand for '{field.key}'; rename one")
         self._columns[column] = field
         return field
+
+
+def typed(model: type[BaseModel], fitted: dict[str, Any]) -> dict[str, Any]:
+    """Fitted cells, with the model's fields checked and typed. Raises `UsageError` for those that are wrong."""
+    own = {name: cell for name, cell in fitted.items() if not name.startswith("_sys_")}
+    try:
+        return fitted | values.of_model(model.model_validate(own))
+    except ValidationError as error:
+        raise UsageError(describe_invalid(error, "column")) from None
+
+
+def column_named(name: str, row: Mapping[str, Any]) -> str | None:
+    return name if name in row else next((column for column in row if _loosely(column) == _loosely(name)), None)
 
 
 def _has_lost_digits(number: Decimal) -> bool:

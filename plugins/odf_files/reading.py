@@ -31,6 +31,10 @@ class Row(dict[str, Any]):
     def origin(self) -> str:
         return f"{self._table.name}, row {self.number}"
 
+    @property
+    def notation(self) -> Notation:
+        return self._table.notation
+
     def for_model(self, model: type[BaseModel]) -> dict[str, Any]:
         """The cells as `model` should be given them. Raises `UsageError` for a figure that is ambiguous."""
         fittings = self._table.fittings

@@ -1,17 +1,19 @@
 """A split task that makes a child of each row of a sheet."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from odf.core import BusinessError, UsageError, values
-from odf.core.typed import describe_invalid
+from odf.core import BusinessError, UsageError
 from odf.engine import current_attempt
 from odf.transaction import SplitTask
-from odf_files.fitting import Fitting, Notation
+from odf_files.fitting import Fitting, Notation, typed
 from odf_files.folder import in_usecase
+from odf_files.grouping import Grouping
 from odf_files.reading import Row, read_rows
 
 
@@ -27,11 +29,13 @@ class SheetSplitTask(SplitTask):
     """Reads the file `path`, by default the record's variable of that name. The other options are `read_rows`'.
 
     A child's variables are its row's cells, with `_sys_row` and `_sys_origin`. With a `model` they are checked and
-    typed, and a row that doesn't fit fails by itself, as `INVALID_ROW`.
+    typed, and a row that doesn't fit fails by itself, as `INVALID_ROW`. With `group_by`, the rows that have the same
+    value in these columns make one child, and that value is its reference.
     """
 
     path: str | Path | None = None
     model: ClassVar[type[BaseModel] | None] = None
+    group_by: ClassVar[str | Sequence[str]] = ()
     encoding: str | None = None
     header: int | None = None
     sheet: str | None = None
@@ -45,28 +49,37 @@ class SheetSplitTask(SplitTask):
         if not path:
             raise UsageError(f"{type(self).__name__} has no file to read: set its `path`, or give the record one")
         options = (self.encoding, self.header, self.sheet, self.delimiter, self.footer, self.decimal, self.date_format)
-        return map(self._child, read_rows(in_usecase(path), *options))
+        rows = read_rows(in_usecase(path), *options)
+        if not self.group_by:
+            return (self._child(row, row, partial(self._typed, row)) for row in rows)
+        grouping = Grouping(self.group_by, self.model)
+        groups = ((group[0], grouping.cells(group)) for group in grouping.groups(rows))
+        return (self._child(row, cells, partial(grouping.typed, cells, row.notation)) for row, cells in groups)
 
     @classmethod
     def recheck(cls, row: Mapping[str, Any]) -> Mapping[str, Any]:
         """A row that didn't fit, when an operator retries it."""
         notation = Notation(cls.decimal, cls.date_format)
-        return cls._typed(lambda model: Fitting(model, notation).fit(row), row["_sys_origin"]) if cls.model else row
+        with _as_invalid(row["_sys_origin"]):
+            if cls.group_by:
+                return Grouping(cls.group_by, cls.model).typed(row, notation)
+            return typed(cls.model, Fitting(cls.model, notation).fit(row)) if cls.model else row
 
-    def _child(self, row: Row) -> Mapping[str, Any]:
-        place = {"_sys_row": row.number, "_sys_origin": row.origin}
+    def _typed(self, row: Row) -> dict[str, Any]:
+        return typed(self.model, row.for_model(self.model)) if self.model else row
+
+    def _child(self, first: Row, cells: dict[str, Any], check: Callable[[], dict[str, Any]]) -> Mapping[str, Any]:
+        place = {"_sys_row": first.number, "_sys_origin": first.origin}
         try:
-            return (self._typed(row.for_model, row.origin) if self.model else row) | place
+            with _as_invalid(first.origin):
+                return check() | place
         except BusinessError as error:
-            return _BadRow(row | place, error)
+            return _BadRow(cells | place, error)
 
-    @classmethod
-    def _typed(cls, fit: Callable[[type[BaseModel]], dict[str, Any]], origin: str) -> dict[str, Any]:
-        assert cls.model
-        try:
-            cells = fit(cls.model)
-            own = {name: cell for name, cell in cells.items() if not name.startswith("_sys_")}
-            return cells | values.of_model(cls.model.model_validate(own))
-        except (ValidationError, UsageError) as error:
-            problem = describe_invalid(error, "column") if isinstance(error, ValidationError) else error
-            raise BusinessError("INVALID_ROW", f"{origin}: {problem}") from None
+
+@contextmanager
+def _as_invalid(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        raise BusinessError("INVALID_ROW", f"{origin}: {error}") from None

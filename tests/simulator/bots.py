@@ -48,11 +48,13 @@ class Spec:
     origin: "Spec | None" = None
     counters: tuple = ()
     instanced: bool = False
+    fans: tuple = ()
+    """At the end of a called process: the steps of it that fan out."""
     waives: bool = False
     """Its author lets a doubt be passed in a way that can do it twice."""
     caught: bool = False
     """Its author lets a doubt be passed, so that it may be left standing."""
-    in_model: bool = False
+    interruptible: bool = False
     is_command: bool = False
     may_end: bool = False
     """No join waits for its token, so it may end its record."""
@@ -223,9 +225,17 @@ class Reader(Bot):
         self.call("read", lambda: None)
         path, items = f"{self.record['path']}/{self.spec.name}{letter}", [1, 2]
         rows = [{"path": f"{path}1", "items": items}, {"path": f"{path}2", "items": items * (self.game.seed % 5 > 0)}]
+        rows = [row | {name: self.record.get(name, 0) for name in self.spec.counters} for row in rows]
         if "shuffle" in self.game.features and "restore" not in self.game.features:
             self.game.chance.shuffle(rows)
         return rows
+
+
+class Hearer(Reader):
+    """It comes right after a `WaitFor`."""
+
+    def run(self):
+        self.call("read", lambda: self.game.laws.heard(self.business, self.record.get("got")))
 
 
 class Fan(Reader):
@@ -237,7 +247,8 @@ class Homeward(Reader):
     """Ends a called process that may have fanned out. Its caller goes on with the path that it had."""
 
     def run(self):
-        return {"path": self.record["path"].partition("/")[0], "items": [1, 2]}
+        parts = [part for part in self.record["path"].split("/") if part[:-2] not in self.spec.fans]
+        return {"path": "/".join(parts), "items": [1, 2]}
 
 
 class Inbox(InputMonitorTask):
@@ -262,7 +273,15 @@ class Join(JoinTask, Reader):
         self.call("read", lambda: None)
 
 
-KINDS = {"effect": Effect, "reader": Reader, "fan": Fan, "homeward": Homeward, "split": Split, "join": Join}
+KINDS = {
+    "effect": Effect,
+    "reader": Reader,
+    "hearer": Hearer,
+    "fan": Fan,
+    "homeward": Homeward,
+    "split": Split,
+    "join": Join,
+}
 
 
 def task_of(game, spec, **options):

@@ -12,7 +12,7 @@ from odf.core import TaskError, UsageError
 from odf.engine import Engine, Shift
 from odf.store import Outage
 from odf.testing.simulator import Host, Simulation
-from simulator import models, people, slips, usecases
+from simulator import flows, models, people, slips, usecases
 from simulator.audit import Audit
 from simulator.laws import Laws
 from simulator.traps import Traps
@@ -23,8 +23,8 @@ BLUNDERS = ["unstorable", "refused write", "self-abort", "early end", "poison", 
 FAULTS = ["crash", "freeze", "outage", "clock", "restore", "redeploy", "shift change", "slip"]
 ODDS = (
     dict.fromkeys([*LUCK, *FAULTS, *usecases.RUNGS, *usecases.OPTIONS, *usecases.STEPS, *people.ACTIONS], 0.5)
-    | dict.fromkeys([*models.BLOCKS, *usecases.HANDLERS, "input"], 0.5)
-    | dict.fromkeys([*BLUNDERS, "monitor", "schedule", "slip", "look first", "no join"], 0.2)
+    | dict.fromkeys([*models.BLOCKS, *flows.STEPS, *usecases.HANDLERS, "input"], 0.5)
+    | dict.fromkeys([*BLUNDERS, "monitor", "schedule", "slip", "look first", "no join", "due"], 0.2)
     | {"lost binding": 0.3}
     | {"undo": 0.8, "bpmn": 0.4, "two processes": 0.25, "restore": 0.05, "purge": 0.1, "waive": 0.2, "audit": 0.4}
     | dict.fromkeys(["freeze", "outage", "clock", "redeploy", "order", "move", "force breaker", "pause after"], 0.2)

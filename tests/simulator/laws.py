@@ -8,7 +8,7 @@ FINAL = ("COMPLETED", "ABORTED")
 EXPECTED_CODES = {
     "ConnectionError", "DECLINED", "NO_ANSWER", "TIMEOUT", "IN_DOUBT", "WorkerLost", "ALREADY_DONE", "UNAVAILABLE",
     "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP", "NOT_APPLICABLE",
-    "Outage", "StaleWrite", "STOPPED",
+    "Outage", "StaleWrite", "STOPPED", "TIME_LIMIT", "LOOP_LIMIT", "BRANCH_CONFLICT",
 }  # fmt: skip
 
 
@@ -20,6 +20,7 @@ class Laws:
         """The orders of which a step has run."""
         self.answered = set()
         """Business that a person has looked at. It may stand without a result."""
+        self.hearers = {}
         self.loosely = False
         """A person has sent a record on with variables from before an undo, or has overruled its errors."""
 
@@ -58,6 +59,10 @@ class Laws:
             if entry.business in later.builds_on and self.must_be_undone(later) and not later.spec.last_words:
                 self.world.fail("undos go newest first", f"{entry.business} before {later.business}")
 
+    def heard(self, business, message):
+        if message and self.hearers.setdefault(message, business) != business and self.keeps_order():
+            self.world.fail("a message is seen by its own branch alone", f"{self.hearers[message]} and {business}")
+
     def keeps_order(self):
         return not (self.loosely or self.game.usecase.compensates or self.world.forgetful)
 
@@ -74,7 +79,9 @@ class Laws:
         self.transactions = now
         if ended:
             self.check_settled()
-        if "call" in self.game.features and self.game.usecase.model:
+        if "due" in self.game.features:
+            self.check_dues()
+        if self.game.usecase.calls:
             self.check_calls()
         if "order" in self.game.features and not self.world.forgetful:
             self.check_order()
@@ -91,12 +98,18 @@ class Laws:
 
     def check_calls(self):
         live = [record for record in self.game.odf.records() if not record.ended and record.variables.get("path")]
-        callers = {record.reference for record in live if record.process == "first"}
+        callers = {record.reference for record in live if record.process in ("first", "second")}
         for record in live:
             is_own = not self.transactions[record.transaction].parent_uuid
             is_called = record.process.startswith("called") and record.step != "(undo)"
             if is_called and is_own and record.reference not in callers:
                 self.world.fail("a call waits for all that it called", record.variables["path"])
+
+    def check_dues(self):
+        status = self.game.odf.status()
+        for timing, count in (("late", status.late), ("at risk", status.at_risk)):
+            if count != len(self.game.odf.records(timing=timing)):
+                self.world.fail("a count equals its list", timing)
 
     def check_order(self):
         roots = {uuid: one.reference for uuid, one in self.transactions.items() if not one.parent_uuid}
@@ -126,7 +139,7 @@ class Laws:
                 entry.spec.step,
                 entry.business in self.answered or f"did_{entry.spec.step.name}" in record.variables,
             )
-            is_plain = entry.spec.undoes and step.in_model and not (step.caught or step.waives or step.is_command)
+            is_plain = entry.spec.undoes and step.interruptible and not (step.caught or step.waives or step.is_command)
             if is_plain and entry.transaction == record.transaction and not was_heard:
                 self.world.fail("a result that comes after an interrupt is undone", entry.business)
         for business in sorted(seen_done(record.variables)):

@@ -175,12 +175,7 @@ class Modeller:
         return self.scope(draw)
 
     def call(self, place):
-        name = f"called{next(self.ids)}"
-        usecase, inside = self.usecase, replace(place, depth=1, in_model=False, is_called=True)
-        steps = usecase.steps(inside)
-        fans_out = any(spec.kind == "fan" for spec in usecase.specs.values())
-        usecase.add(name, steps + [usecase.task(usecase.spec("homeward", place))] * fans_out)
-        return self.add("callActivity", attributes=f'calledElement="{name}"')
+        return self.add("callActivity", attributes=f'calledElement="{self.usecase.called(replace(place, depth=1))}"')
 
     def reminder(self, place):
         host = self.scope(lambda: self.sequence(place))

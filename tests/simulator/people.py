@@ -19,7 +19,7 @@ ACTIONS = [
 
 class Operator:
     def __init__(self, game):
-        self.game, self.world = game, game.world
+        self.game, self.world, self.messages = game, game.world, 0
 
     @property
     def odf(self):
@@ -42,6 +42,7 @@ class Operator:
         choices += [lambda: self.answer(dice.choice(tasks), dice)] * 4 * bool(tasks)
         if "bpmn" in features and "message" in features:
             choices.append(lambda: self.do("message", odf.send_message, "stop"))
+        choices += [lambda: self.send(f"o{dice.randint(1, self.game.orders)}")] * 2 * self.game.usecase.listens
         rash = {
             "abort": lambda: self.on_any_record("abort", dice),
             "recover": lambda: self.recover(dice),
@@ -52,6 +53,13 @@ class Operator:
             "replay": lambda: self.replay(dice),
         }
         dice.choice(choices + [action for name, action in rash.items() if name in features])()
+
+    def send(self, reference):
+        """Twice, as a sender does who has heard no answer."""
+        self.messages += 1
+        message = ("go", {"got": self.messages})
+        for _ in range(2):
+            self.do(f"message {self.messages}", self.odf.send_message, *message, reference=reference, key=str(message))
 
     def on_any_record(self, action, dice):
         if records := self.odf.records():
@@ -101,6 +109,8 @@ class Operator:
             self.game.laws.loosely |= self.do(f"move {where} to {start}", odf.retry, error.id, at=start)
         elif "bulk" in features and dice.random() < 0.1:
             self.do(f"settle {where} with nonsense", odf.settle, error.id, happened=False, result={"odd": 1})
+        elif error.code == "BRANCH_CONFLICT":
+            self.do(f"correct {where}", odf.retry, error.id, set={"got": 0})
         elif error.in_doubt:
             self.settle(error, spec, business, where, dice)
         elif error.code == "MISSING_STEP" or ("skip" in features and spec and dice.random() < 0.3):
@@ -159,6 +169,9 @@ class Operator:
             self.mend(error)
         for task in self.odf.tasks():
             self.answer(task)
+        for wait in self.odf.waits():
+            for _ in range(wait.count * (wait.waits_for == "message" and wait.step.startswith("Wait"))):
+                self.send(None)
         self.do("resume", self.odf.resume)
         for record in self.odf.records("first") if self.game.usecase.is_crippled else ():
             if not record.ended:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from injector import singleton
 
-from odf.core import BotTask, OdfModule, Process, Step, TaskInput, When, resource
+from odf.core import BotTask, Call, OdfModule, Parallel, Process, Sleep, Step, Switch, TaskInput, When, While, resource
 from simulator.bots import Session
 
 
@@ -43,7 +43,8 @@ class Sessions(OdfModule):
 STEPS = [
     [], "Task", [42], [_task()()], [Step(42)], [BotTask], [_task("Abstract", _Service)], [When("yes", [])],
     [_task(), _task(__module__="other")], [_task(compensate=lambda self: None)], [_task(repeatable="no")],
-    [_task(read_only=True, repeatable=False)], [When(bool, 7)],
+    [_task(read_only=True, repeatable=False)], [When(bool, 7)], [Switch("x", {})], [Parallel([_task()])],
+    [While(bool, [])], [Sleep(-1)], [Call("nobody")],
     *([needing(kind)] for kind in (None, str, list[int], _Service, _Circle, _Hoarder)),
 ]  # fmt: skip
 PROCESSES = [

@@ -15,7 +15,7 @@ from odf.multiprocess import (
     ProcessingMonitorTask,
 )
 from odf.recovery import CircuitBreaker, Compensate, Escalate, Fallback, Handle, Retry, Rung, TryAgain
-from simulator import slips
+from simulator import flows, slips
 from simulator.bots import TIMEOUT, Inbox, Spec, task_of
 from simulator.models import Modeller
 
@@ -64,6 +64,9 @@ class Place:
     caught: bool = False
     in_model: bool = False
     is_called: bool = False
+    enclosed: bool = False
+    """It is in a `Parallel`, a `While` or a `Within` of its own process."""
+    timed: bool = False
 
 
 class UseCase:
@@ -75,7 +78,7 @@ class UseCase:
         self.specs, self.commands, self.processes, self.model = {}, {}, [], None
         self.module = self.dice.choice(["fail-fast", "persisting", "persisting", "multi-process"])
         self.concurrency = self.dice.choice([1, 2, 3])
-        self.is_crippled = False
+        self.is_crippled, self.calls, self.listens = False, 0, False
         self.compensates, self.eagerness = False, self.dice.choice([1, 1, 2])
         inbox = [type("Inbox", (Inbox,), {"game": game})] * ("monitor" in game.features)
         finish = [FinalizeIntakeTask] * ("two processes" in game.features)
@@ -97,7 +100,7 @@ class UseCase:
 
     def __str__(self):
         lines = [f"{self.module}, {self.concurrency} at once", self.model or ""]
-        lines += [f"{process.name}: {_names(process.steps)}" for process in self.processes]
+        lines += [f"{process.name}: {flows.written(process.steps)}" for process in self.processes]
         return "\n".join([*filter(None, lines), *map(str, self.specs.values())])
 
     @hookimpl
@@ -121,6 +124,7 @@ class UseCase:
                 steps,
                 input=Order if self.has("input") else None,
                 pause_after=2 if self.has("pause after") else None,
+                due=self.dice.choice([30, lambda record: 500 * len(record)]) if self.has("due") else None,
             )
         )
 
@@ -136,8 +140,14 @@ class UseCase:
     def block(self, place):
         place = replace(place, depth=0) if self.is_large else place
         inner = replace(place, depth=place.depth - 1)
-        if place.depth and self.has("split", 0.35) and not place.counters and not place.instanced:
-            return [self.split(place), *self.steps(inner), self.task(self.spec("join", place))]
+        if place.depth and (steps := flows.draw(self, inner)):
+            return steps
+        if place.depth and self.has("split", 0.35) and not place.instanced:
+            return [
+                self.split(place),
+                *self.steps(inner),
+                self.task(self.spec("join", place)),
+            ]
         if place.depth and self.has("when", 0.2):
             return [When(lambda record: record["path"].endswith("1"), [self.effect(place)], [self.effect(place)])]
         if self.has("fan", 0.15) and not place.counters and not place.instanced and self.may_fan_out(place):
@@ -157,12 +167,21 @@ class UseCase:
 
     def may_fan_out(self, place):
         """A next process would take the path of whichever row came last."""
-        return place.is_called or "two processes" not in self.game.features
+        return not place.enclosed and (place.is_called or "two processes" not in self.game.features)
+
+    def called(self, place):
+        """Adds a process to call, and gives its name."""
+        self.calls += 1
+        name, known = f"called{self.calls}", len(self.specs)
+        steps = self.steps(replace(place, in_model=False, is_called=True, enclosed=False))
+        fans = tuple(spec.name for spec in list(self.specs.values())[known:] if spec.kind == "fan")
+        self.add(name, [*steps, self.task(self.spec("homeward", place, fans=fans))] if fans else steps)
+        return name
 
     def spec(self, kind, place, **fields):
         name = f"{kind.title()}{len(self.specs)}"
         fields = {"counters": place.counters, "instanced": place.instanced, "caught": place.caught} | fields
-        fields["in_model"] = place.in_model and not place.instanced
+        fields["interruptible"] = (place.in_model or place.timed) and not place.instanced
         return self.specs.setdefault(name, Spec(name, kind, **fields))
 
     def task(self, spec, **options):
@@ -192,7 +211,7 @@ class UseCase:
             spec.waives = not place.counters and has("waive", 0.3)
             on = (ConnectionError, "NO_ANSWER", "IN_DOUBT") if spec.waives else None
             rungs.append(Fallback(self.effect(place, origin=spec), on=on))
-        if has("compensate", 0.4) and not place.in_model:
+        if has("compensate", 0.4):
             rungs += [Compensate(), *[Retry(retries=2, on=Exception)] * has("retry", 0.7)]
         if has("handle", 0.2) and not place.in_model:
             rungs.append(Handle(self.effect(place, last_words=True)))
@@ -201,10 +220,3 @@ class UseCase:
         if has("escalate", 0.3):
             rungs.append(Escalate())
         return rungs
-
-
-def _names(steps):
-    return [
-        (_names(step.steps), _names(step.otherwise)) if isinstance(step, When) else getattr(step, "__name__", "Manual")
-        for step in steps
-    ]

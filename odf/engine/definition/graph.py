@@ -140,7 +140,8 @@ class Node:
         changes.ready(token)
 
     def undo(self, attempt: "Attempt", undo: "Undo") -> Awaitable[None] | None:
-        return None
+        advice = "undo it by hand and skip, or bring its compensate back and retry"
+        raise TaskError("MISSING_STEP", f"the step '{self.id}' can no longer be undone; {advice}", retryable=False)
 
     def acting(self, engine: "Engine", token: "Token") -> "Node":
         """The node whose code runs for a token that is here."""

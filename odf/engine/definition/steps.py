@@ -7,7 +7,7 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel
 
-from odf.core import BotTask, Step, TaskError, TaskOutput, UsageError
+from odf.core import BotTask, Step, TaskOutput, UsageError
 from odf.core.clock import seconds
 from odf.core.failure import qualified
 from odf.core.typed import is_model, read_model
@@ -66,8 +66,7 @@ class TaskNode(Node):
 
     def undo(self, attempt: Attempt, undo: Undo) -> Awaitable[None] | None:
         if not self.compensates:
-            advice = "undo it by hand and skip, or bring its compensate back and retry"
-            raise TaskError("MISSING_STEP", f"the step '{self.id}' can no longer be undone; {advice}", retryable=False)
+            return super().undo(attempt, undo)
         task: BotTask = self.plan.build()
         model, result = _result_model(self.step.task), undo.returned
         return task.compensate(read_model(model, result) if model and result else result)

@@ -24,6 +24,9 @@ TAKEN = "input.taken"
 """The history line that has a record's variables after a monitor has taken its input."""
 _FIRST_INPUT = f"""
     SELECT detail FROM {{history}} WHERE record_id = ? AND kind IN ('record.started', '{TAKEN}') ORDER BY id DESC"""
+_OWN_LAST = (
+    "SELECT variables FROM {record} WHERE txn_id = ? AND process <> ? AND caller IS NULL ORDER BY id DESC LIMIT 1"
+)
 
 
 @dataclass(slots=True)
@@ -184,20 +187,25 @@ def records_in_reach(changes: "Changes", token: Token) -> list[int]:
     return [token.record_id, *kin.records_of(changes, kin.members(changes, token.record.txn))]
 
 
-def requeued_with(changes: "Changes", handler: Token, process: str) -> str | None:
-    """If error handling sends a transaction back through a loop: the variables that its turns must begin with again.
+def requeued_with(changes: "Changes", handler: Token, process: str, for_part: bool) -> str | None:
+    """The variables that error handling sends a transaction on with, where those of the failed step won't do.
 
-    They are those that the process first began with, and what the handling has changed.
+    They won't for a loop, whose turns must begin again, nor `for_part`: for a child, a row or a called process. Then
+    it gets those that the process first began with, or else its own last, and what the handling has changed.
     """
     txn, graphs = handler.record.txn, changes.engine.catalog.graphs
     again = [graphs[name] for name in _passes(changes, txn).again if name in graphs]
-    if graphs[process] not in again or not any(may_loop(one, one.nodes) for one in again if one.format == "python"):
+    loops = any(may_loop(one, one.nodes) for one in again if one.format == "python")
+    if graphs[process] in again and (loops or for_part):
+        [(first,)] = changes.query("SELECT min(id) FROM {record} WHERE txn_id = ? AND process = ?", txn.id, process)
+        sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id {in} AND record_id >= ?"
+        changes.query(sql, kin.top_of(txn), records_in_reach(changes, handler), first)
+        began = changes.link.value(_FIRST_INPUT, first)
+    elif for_part:
+        [(began,)] = changes.query(_OWN_LAST, txn.id, handler.process)
+    else:
         return None
-    sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id {in} AND record_id >= ?"
-    [(first,)] = changes.query("SELECT min(id) FROM {record} WHERE txn_id = ? AND process = ?", txn.id, process)
-    changes.query(sql, kin.top_of(txn), records_in_reach(changes, handler), first)
-    given, began = (changes.link.value(_FIRST_INPUT, record) for record in (handler.record_id, first))
-    before = orjson.loads(given)
+    before = orjson.loads(changes.link.value(_FIRST_INPUT, handler.record_id))
     changed = {name: value for name, value in orjson.loads(handler.viewed).items() if before.get(name, ...) != value}
     return values.merge(began, changed)
 

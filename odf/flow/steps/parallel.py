@@ -36,6 +36,7 @@ class Fork(Host):
             changes.fail(token, Failure.of(error, changes.engine.mask), "logic")
         else:
             views.merge(changes, token)
+            changes.log("step.passed", token, joined=True)
             self.proceed(changes, token)
 
 

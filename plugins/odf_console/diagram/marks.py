@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from odf.app import RecordState, Story
 from odf_console.diagram.drawing import Arrow, Drawing
-from odf_console.diagram.python import END, START
+from odf_console.diagram.python import END, START, joining
 
 _LEAVES = {"step.completed", "step.passed", "step.skipped", "operator.complete", "operator.skip"}
 _Visit = tuple[str, bool]
@@ -46,7 +46,10 @@ def path_on(drawing: Drawing, story: Story) -> Marks:
         if event.kind == "step.failed":
             marks.badges[box]["failed"] += 1
         if event.kind.startswith("step.") or event.kind in (*_LEAVES, "task.opened", "recovery.tried"):
-            trail.append((box, event.kind in _LEAVES))
+            box = joining(box) if event.detail.get("joined") else box
+            trail.append(
+                (box, event.kind in _LEAVES or (event.kind == "step.timed_out" and bool(drawing.boxes[box].host)))
+            )
             marks.states[box] = _state_after(event.kind)
     for position in reversed(record.positions):
         if box := drawing.box_of(position.step):
