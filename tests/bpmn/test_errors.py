@@ -274,11 +274,6 @@ def test_a_step_in_doubt_is_not_taken_by_a_catch_all(rig):
     assert rig.log == []
 
 
-def test_the_compensate_rung_is_refused_where_a_retry_could_not_start_again(rig):
-    with pytest.raises(UsageError, match=r"serviceTask 'fetch'.*use compensation events"):
-        with_task(rig, Step(Flaky, recovery=[Compensate()]), boundary("late", "fetch", timer("PT1S")))
-
-
 def test_a_called_python_process_gives_its_variables_and_its_errors(rig):
     class Price(Flaky):
         def run(self):

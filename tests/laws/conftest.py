@@ -117,5 +117,5 @@ def twice(request, begin, start, outside):
         odf.run_until_idle(DAY)
         return odf
 
-    twice.undoes = way in ("Compensate, Retry", "recover")
+    twice.way, twice.undoes = way, way in ("Compensate, Retry", "recover")
     return twice

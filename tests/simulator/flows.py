@@ -38,7 +38,7 @@ def wait(usecase, place):
 
 def within(usecase, place):
     """In a loop it has no `otherwise`, since the turn that was stopped would then lend its key to the next."""
-    steps = usecase.steps(replace(place, enclosed=True, timed=True))
+    steps = usecase.steps(replace(place, enclosed=True, timed="two processes" not in usecase.game.features))
     if place.counters or usecase.dice.random() < 0.5:
         return [Within(_while_stormy(usecase, 10), steps)]
     return [Within(10, steps, otherwise=[usecase.effect(place)])]

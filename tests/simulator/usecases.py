@@ -212,6 +212,7 @@ class UseCase:
             on = (ConnectionError, "NO_ANSWER", "IN_DOUBT") if spec.waives else None
             rungs.append(Fallback(self.effect(place, origin=spec), on=on))
         if has("compensate", 0.4):
+            self.compensates |= place.in_model and place.caught  # its author goes on after the undo
             rungs += [Compensate(), *[Retry(retries=2, on=Exception)] * has("retry", 0.7)]
         if has("handle", 0.2) and not place.in_model:
             rungs.append(Handle(self.effect(place, last_words=True)))

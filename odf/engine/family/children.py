@@ -2,6 +2,7 @@
 
 A row's seed comes from its number. When the step runs again, a row gets the number that its content had before, so the
 order of the rows doesn't matter. One whose content is new takes the number of its place, if no other row did.
+In a loop each turn remembers its own rows, and a new turn begins with the numbers of the one before.
 """
 
 from collections import defaultdict, deque
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from odf.engine.commit.changes import Changes
 
 WAIT_KEY = "children"
-_OF_STEP = "FROM {effect} WHERE top_id = ? AND step = ?"
+_OF_STEP = "FROM {effect} WHERE top_id = ? AND step = ? AND passed = 0"
 
 
 @dataclass(slots=True)
@@ -49,18 +50,21 @@ class _Known(NamedTuple):
 
 
 def fan_out(
-    changes: "Changes", token: Token, rows: list[str], kind: Kind | None, start: Callable[[Birth], int | None]
-) -> None:
+    changes: "Changes", token: Token, rows: list[str], kind: Kind | None, start: Callable[[Birth], int | None],
+    outlive: bool = False,
+) -> None:  # fmt: skip
     """Call `start` for each row, which returns the transaction that it made, if any.
 
     With a `kind`, the token's step is where its record starts again once the rows' steps are undone.
+    Rows that may `outlive` a loop's turn get other seeds in the next, so that the two can't mix their steps' turns up.
     """
-    mark, known = _earlier(changes, token)
+    (mark, known), turn = _earlier(changes, token), _turn(changes, token)
     if Revisits in token.record.txn.data or effects.is_looped(changes, token):
-        changes.query(f"DELETE {_OF_STEP}", kin.top_of(token.record.txn), _name(changes, token))
+        effects.pass_over(changes, token)
+        changes.query(f"DELETE {_OF_STEP} AND turn = ?", kin.top_of(token.record.txn), _name(changes, token), turn)
     mark, base = mark or changes.number(), changes.seed_below(token)
     digests = [blake2b(row.encode(), digest_size=8).hexdigest() for row in rows]
-    step = (token.process, effects.origin(changes.node(token)).id)
+    step = (token.process, effects.origin(changes.node(token)).id, *[f"turn {turn}"] * bool(outlive and turn))
     columns = {"step": _name(changes, token), "undoable": int(bool(kind)), "input": kind and token.record.variables}
     effects.add(changes, token, mark, kind or Kind.ROWS, Stage.DONE, **columns)
     for place, number in enumerate(_numbers(digests, known)):
@@ -74,14 +78,20 @@ def _name(changes: "Changes", token: Token) -> str:
     return f"{effects.step_name(changes, token)} (rows)"
 
 
+def _turn(changes: "Changes", token: Token) -> int:
+    return effects.identify(changes, token).turn if effects.is_looped(changes, token) else 0
+
+
 def _earlier(changes: "Changes", token: Token) -> tuple[int, dict[int, _Known]]:
     """The mark of this step's earlier run, if it still has its place among the undos, and its rows by number."""
     txn = token.record.txn
     if Revisits in txn.data or effects.is_looped(changes, token):
-        for mark, undoable, rows in changes.query(
-            f"SELECT id, undoable, result {_OF_STEP}", kin.top_of(txn), _name(changes, token)
-        ):
-            known = {number: _Known(*row) for number, *row in orjson.loads(rows or "[]")}
+        sql, turn = (
+            f"SELECT id, undoable, result, turn {_OF_STEP} AND turn <= ? ORDER BY turn DESC LIMIT 1",
+            _turn(changes, token),
+        )
+        for mark, undoable, rows, made_in in changes.query(sql, kin.top_of(txn), _name(changes, token), turn):
+            known = {n: _Known(digest, txns * (made_in == turn)) for n, digest, txns in orjson.loads(rows or "[]")}
             return mark if undoable and not effects.is_looped(changes, token) else 0, known
     return 0, {}
 
@@ -145,7 +155,7 @@ def start_split(
         children.append(changes.start_record(child, graph, rows[birth.place], entry, token.role, token.priority))
         return child.id
 
-    fan_out(changes, token, rows, Kind.SPLIT, start)
+    fan_out(changes, token, rows, Kind.SPLIT, start, outlive=independent)
     changes.move(token, join)
     if children:
         txn.data.put(kin.HasChildren())
@@ -163,7 +173,7 @@ def wait_for(changes: "Changes", parent: Token, children: int) -> None:
 
 def waits_for_earlier(changes: "Changes", token: Token) -> bool:
     """Before a split runs again, its earlier children that are still open are aborted. Else two would do one row."""
-    if Revisits not in token.record.txn.data or effects.is_looped(changes, token):
+    if Revisits not in token.record.txn.data:
         return False
     earlier = changes.txns([number for row in _earlier(changes, token)[1].values() for number in row.txns])
     family = [member for child in earlier for member in kin.members(changes, child)]

@@ -70,6 +70,7 @@ def stop_beside(changes: "Changes", token: Token) -> bool:
     for below, above in crowded:
         stop_below(changes, above, _Alone(), "aborted", spare=partial(is_, below))
         changes.node(above).cut_short(changes, above)
+        changes.save(above)
     return bool(crowded)
 
 

@@ -1,0 +1,1 @@
+from laws.conftest import begin, outside, rig, staged, twice  # noqa: F401
