@@ -48,14 +48,17 @@ class _Handling(Piece):
     stored_as = "handler"
     lifetime = Lifetime.FAILURE
     token: int
+    for_part: bool = False
+    """That has the variables of a child, a row or a called process."""
 
 
 @dataclass(slots=True)
-class _ForPart(Piece):
-    """On an Error Handling record's tokens, if it has the variables of a child, a row or a called process."""
+class _SentOn(Piece):
+    """On a root, until a monitor has started it: the Error Handling record that has given it its status."""
 
-    stored_as = "for a part"
-    lifetime = Lifetime.BRANCH
+    stored_as = "sent on"
+    record: int
+    for_part: bool
 
 
 @dataclass(slots=True)
@@ -86,6 +89,8 @@ class Monitors(Listener):
         """A status from error handling ends all that the errors held. What it leads to is a start over."""
         if is_verdict := token.role == EXEMPT and _Handling in txn.data and txn.status not in FINAL:
             restart.repeat_passes(changes, txn, but=token.process)
+            if status in self._watchers:
+                txn.data.put(_SentOn(token.record_id, txn.data[_Handling].for_part))
             lifecycle.end(changes, txn, status, changes.token(token.record_id))
         return is_verdict
 
@@ -102,8 +107,8 @@ class Monitors(Listener):
                 self._start(changes, txn, process, source)
 
     def _start(self, changes: Changes, txn: Txn, process: str, source: Token | None) -> None:
-        handler = source if source and source.role == EXEMPT else None
-        text = restart.requeued_with(changes, handler, process, _ForPart in handler.data) if handler else None
+        sent = txn.data.pop(_SentOn)
+        text = restart.requeued_with(changes, txn, sent.record, process, sent.for_part) if sent else None
         text = text or (source.viewed if source else changes.query(_LATEST, txn.id)[0][0])
         variables = {name: value for name, value in orjson.loads(text).items() if not name.startswith("_sys_")}
         graph, priority = changes.engine.catalog.graphs[process], source.priority if source else 0
@@ -124,13 +129,9 @@ class Monitors(Listener):
             variables = values.merge(failed_input, {TaskVariable.ERROR.value: errors.summary(changes, error)})
             cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
             seed = restart.next_seed(changes, root, graph.name)
-            handler, failed = (
-                changes.start_record(root, graph, variables, role=EXEMPT, seed=seed),
-                changes.token(number),
-            )
-            root.data.put(_Handling(handler.id))
-            if failed and (failed.record.txn is not root or kin.is_apart(changes, failed)):
-                handler.data.put(_ForPart())
+            failed = changes.token(number)
+            for_part = bool(failed and (failed.record.txn is not root or kin.is_apart(changes, failed)))
+            root.data.put(_Handling(changes.start_record(root, graph, variables, role=EXEMPT, seed=seed).id, for_part))
 
     def error_closed(self, changes: Changes, token: Token) -> None:
         root = token.record.txn.root

@@ -4,7 +4,7 @@ from functools import partial
 
 from odf.core import ErrorType, Rate, UsageError
 from odf.core.clock import seconds
-from odf.engine import RECHECK, Cell, Changes, Gate, Node, Outcome, Token, errors
+from odf.engine import RECHECK, Cell, Changes, Doubt, Gate, Node, Outcome, Token, errors
 from odf.recovery.checks import whole_number
 
 RETRY = 0.005
@@ -65,7 +65,8 @@ class Concurrency(Limit):
 
     def settled(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         cell = changes.cell(self._name)
-        cell.value["inside"] = [other for other in cell.value.get("inside", []) if other != token.id]
+        if Doubt not in token.data:  # else an attempt that nobody waits for may still be running
+            cell.value["inside"] = [other for other in cell.value.get("inside", []) if other != token.id]
         if cell.due is not None:
             changes.later.append(partial(next_for_slot, changes, cell))  # the move may hold the next one's family
 

@@ -6,7 +6,7 @@ CREATE TABLE {effect} (
     root_id BIGINT NOT NULL, txn_id BIGINT NOT NULL, record_id BIGINT NOT NULL, definition {text} NOT NULL,
     node {text} NOT NULL, seed {text} NOT NULL, holder BIGINT, status {text} NOT NULL, anchor BIGINT,
     scope {text} NOT NULL, digest {text}, note {text}, input {text}, result {text},
-    nested INTEGER NOT NULL DEFAULT 0
+    nested INTEGER NOT NULL DEFAULT 0, passed_at BIGINT
 );
 CREATE INDEX {effect_step} ON {effect} (top_id, step, passed, turn);
 CREATE INDEX {effect_undo} ON {effect} (root_id, id) WHERE undoable = 1;

@@ -33,6 +33,8 @@ REFUSED = {
     "MultiInstance_OneBehavior": "behavior One",
     "Token_Cardinality_Default": "completionQuantity must be 1",
 }
+ORDERED = {"SubProcess": ["SCRIPT_task2", "SCRIPT_task1"]}
+"""Where betsy lists a trace sorted, and not as the model runs."""
 SCRIPTS = {
     r"SCRIPT_task\d": lambda found: f"doCmd('note', '{found[0]}')",
     "CREATE_LOG_FILE": ";",
@@ -69,7 +71,17 @@ def trace_of(rig, model, case, marks):
             trace.append(
                 "ERROR" if "generic_error" in case["flags"] else f"ERROR_{'thrownErrorEvent' if thrown else 'runtime'}"
             )
-    return sorted(trace)
+    return trace
+
+
+def in_order(trace, model):
+    """The marks come last. Steps are sorted only in a model in which two can run side by side."""
+    text = (CORPUS / "betsy" / model["file"]).read_text("utf-8")
+    sources = re.findall(r'sourceRef="([^"]*)"', text)
+    forks = {id for id in sources if sources.count(id) > 1}
+    decides = {id for id in forks if re.search(rf'(exclusive|eventBased)Gateway [^>]*id="{id}"', text)}
+    is_free = forks - decides or re.search('(cancelActivity|isInterrupting)="false"', text)
+    return sorted(trace, key=lambda line: (not line.startswith(("SCRIPT", "INCREMENT")), line if is_free else ""))
 
 
 @pytest.mark.parametrize("model", expected("betsy"), ids=lambda model: model["process_id"])
@@ -87,7 +99,9 @@ def test_a_betsy_model_gives_its_trace_or_is_refused(either, model):
     assert model["process_id"] not in REFUSED
     for case in model["cases"]:
         either.log.clear()
-        assert trace_of(either, model, case, marks) == sorted(case["expected_trace"]), case
+        expected = ORDERED.get(model["process_id"], case["expected_trace"])
+        assert sorted(expected) == sorted(case["expected_trace"])
+        assert in_order(trace_of(either, model, case, marks), model) == in_order(expected, model), case
 
 
 @pytest.mark.parametrize("scenario", expected("camunda"), ids=lambda scenario: scenario["files"][0].split(".")[1])

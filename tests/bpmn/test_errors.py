@@ -6,7 +6,7 @@ import pytest
 from bpmn_models import MODULES, boundary, each, element, flows, notes, on, process, script, service, timer, when
 
 from odf.core import BotTask, BusinessError, ErrorHandlingLogic, InDoubt, Process, Step, TaskInput, UsageError
-from odf.recovery import Compensate, Escalate, Fallback, Retry
+from odf.recovery import Escalate, Fallback, Retry
 
 LIMIT = element("error", "limit", errorCode="LIMIT")
 

@@ -6,7 +6,9 @@ from decimal import Decimal
 
 import pytest
 from bpmn_models import boundary, each, element, flows, notes, on, process, script, service, timer, when
+from click.testing import CliRunner
 
+from odf.cli import main
 from odf.core import BotTask, TaskInput
 
 FORK, JOIN = element("parallelGateway", "fork"), element("parallelGateway", "join")
@@ -198,3 +200,18 @@ def test_each_task_of_a_random_model_runs_as_often_as_it_should(rig, seed):
     blocks.block(parts, 4, 1)
     record = rig.load(process(*parts), concurrency=1 + seed % 3).run({"two": [1, 2]}, wait=10**7)
     assert (record.state, rig.tasks, Counter(rig.log)) == ("completed", [], +blocks.expected)
+
+
+@pytest.mark.parametrize(("amount", "taken"), [(1, ["always", "usual"]), (100, ["always", "large"])])
+def test_an_activitys_default_flow_is_taken_beside_an_unconditional_one(rig, amount, taken):
+    ways = flows("start a always", "a usual"), when("a", "large", "amount > 10"), notes("always", "usual", "large")
+    rig.load(process(script("a", ";", default="a-usual"), *ways)).run({"amount": amount})
+    assert sorted(rig.log) == taken
+
+
+@pytest.mark.parametrize(("fork", "warns"), [("exclusive", True), ("parallel", False)])
+def test_a_join_that_can_never_fire_is_warned_of(rig, fork, warns):
+    gateways = element(f"{fork}Gateway", "fork"), element("parallelGateway", "join")
+    rig.load(process(*gateways, script("a", ";"), script("b", ";"), flows("start fork a join end", "fork b join")))
+    said = CliRunner().invoke(main, ["-u", str(rig.folder), "check"]).output
+    assert ("this join can never fire, since a record comes from 'a' or from 'b'" in said) == warns

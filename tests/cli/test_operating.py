@@ -356,3 +356,20 @@ def test_the_log_holds_no_local_variable_and_no_secret(odf, monkeypatch):
         assert "ValueError" in log
         assert "hunter2" not in log
         assert "private" not in log
+
+
+def test_a_message_is_taken_once_by_its_key_and_late_records_are_counted_and_listed(odf):
+    odf.extend("""
+        @hookimpl
+        def odf_processes():
+            return [Process("dun", [WaitFor("paid"), WaitFor("paid")], due=lambda record: record["by"])]
+    """)
+    rows = {"id": "old", "by": "2020-01-31"}, {"id": "new", "by": "2999-01-31"}
+    late, _ = odf.submit("dun", *rows, options=["--key", "id"])
+    said = [odf("message", "paid", "amount=5", "--reference", "old", "--key", "bank-1").stdout for _ in range(2)]
+    assert said[0] != said[1] and "before" in said[1]
+    odf("run")
+    assert "1 record late: odf records --late" in odf("status").stdout
+    [record] = odf.json("records", "--late")
+    assert (record["id"], record["step"], record["variables"]["amount"]) == (late, "Wait for paid#2", 5)
+    assert odf.json("records", "--at-risk") == []

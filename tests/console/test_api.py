@@ -5,6 +5,8 @@ import pytest
 from console_site import text
 from prometheus_client.parser import text_string_to_metric_families
 
+from odf.core import Process, WaitFor
+
 
 def test_a_program_submits_follows_pages_and_retries(site, ledger):
     api, body = site.program(), {"rows": [{"number": f"SO-{n}"} for n in range(5)], "key": "number"}
@@ -130,3 +132,11 @@ def test_a_reference_or_the_start_of_any_id_leads_to_the_record(site):
 def test_a_body_that_is_not_json_is_refused_with_its_cause(site, body, kind, status, why):
     response = site.program().post("/api/processes/orders/records", content=body, headers={"Content-Type": kind})
     assert (response.status_code, why in response.json()["detail"], site.odf.records()) == (status, True, [])
+
+
+def test_a_program_sends_a_message_twice_and_finds_the_late_records(serve, start):
+    site = serve(start(Process("p", [WaitFor("paid"), WaitFor("paid")], due=lambda record: record["by"])))
+    late, _ = site.odf.submit("p", [{"id": "A", "by": -1}, {"id": "B", "by": 3600}], key="id")
+    api, body = site.program(), {"name": "paid", "variables": {"amount": 5}, "reference": "A", "key": "bank-1"}
+    assert [api.post("/api/messages", json=body).json() for _ in range(2)] == [{"records": [late]}, {"records": []}]
+    assert [(one["id"], one["timing"]) for one in api.get("/api/records?timing=late").json()] == [(late, "late")]

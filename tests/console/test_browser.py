@@ -7,6 +7,8 @@ import servers
 from console_site import PASSWORD
 from playwright.sync_api import expect, sync_playwright
 
+from odf.core import Process, WaitFor
+
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
 PATIENCE = 120_000
@@ -208,3 +210,18 @@ def test_a_review_of_a_doubt_is_answered_in_the_questions_words(page, bank, ledg
         confirm(page, "Send answer", "Answered")
     assert receipts(bank, ledger, records) == ["completed", "from the bank", "failed"]
     assert [error.record for error in bank.odf.errors(in_doubt=True)] == records[2:]
+
+
+def test_follow_the_overview_to_late_records_and_filter_those_at_risk(page, serve, start, clock):
+    site = serve(start(Process("p", [WaitFor("paid")], due=lambda record: record["by"])))
+    site.odf.submit("p", [{"id": "LATE", "by": 10}, {"id": "SOON", "by": 100}, {"id": "FINE", "by": 999}], key="id")
+    clock.advance(90)
+    enter(page, site)
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("link", name="1 record late").click()
+    expect(page.locator("tbody th")).to_have_text(["LATE"])
+    page.get_by_label("Due").select_option("at risk")
+    page.get_by_role("button", name="Search").last.click()
+    expect(page.locator("tbody th")).to_have_text(["SOON"])
+    page.get_by_role("link", name="SOON").click()
+    expect(page.locator("h1")).to_contain_text("at risk")

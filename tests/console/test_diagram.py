@@ -15,7 +15,21 @@ from odf_console.diagram.drawing import Arrow, Box, Drawing
 from odf_console.diagram.layout import lay_out
 
 from odf.cli import main
-from odf.core import BotTask, ManualTask, Process, Step, TaskInput, When
+from odf.core import (
+    BotTask,
+    Call,
+    ManualTask,
+    Parallel,
+    Process,
+    Sleep,
+    Step,
+    Switch,
+    TaskInput,
+    WaitFor,
+    When,
+    While,
+    Within,
+)
 from odf.recovery import Fallback, Handle
 from odf.transaction import JoinTask, SplitTask
 
@@ -149,3 +163,35 @@ def test_a_bpmn_step_is_shown_by_its_name_and_counts_each_record_once(serve, sta
     client = serve(rig.odf).user()
     for address in ("/", "/errors", f"/errors/{rig.odf.errors()[0].id}", "/records?state=failed", "/events"):
         assert "Check the claim" in text(client.get(address))
+
+
+def test_each_flow_step_is_drawn_under_a_readable_name_with_the_way_that_was_taken(start):
+    def unsettled(record):
+        return False
+
+    steps = [
+        Switch("kind", {"match": [], "credit": [Tell]}),
+        Parallel([Rate], [Approve]),
+        WaitFor("paid", timeout=60, otherwise=[Backup]),
+        Within(3600, [While(unsettled, [Sleep(600)])], otherwise=[Book]),
+        Call("notify"),
+    ]
+    odf = start(Process("p", steps), Process("notify", [Tell]))
+    [record] = odf.submit("p", [{"kind": "match"}])
+    odf.run_until_idle(100)
+    picture = of_record(odf, odf.show(record))
+    assert_tidy(picture.drawing)
+    words = " ".join(" ".join(etree.fromstring(picture.as_file()).itertext()).split())
+    for name in (
+        "kind?",
+        "credit",
+        "Wait for paid",
+        "Within 1 h",
+        "While unsettled",
+        "Sleep for 10 min",
+        "Call notify",
+    ):
+        assert name in words
+    reached = {arrow.partition(" -> ")[2] for arrow in arrows(picture, "taken")}
+    assert reached >= {"Parallel", "Rate", "Approve", "Wait for paid", "Backup", "Call notify", "(end)"}
+    assert reached.isdisjoint({"Tell", "Book", "Sleep"})

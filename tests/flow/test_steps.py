@@ -165,7 +165,13 @@ def test_a_loop_that_starts_over_pays_no_turn_twice(twice, outside):
     with pytest.raises(UsageError, match="come to a loop again") if twice.way == "retry at" else nullcontext():
         twice(While(below(3), [outside.task("Pay", repeatable=False), counting(outside)]))
     assert (outside.keys("Pay"), len(outside.of("Ship"))) == ("abc", 1 if twice.way == "retry at" else 2)
-    assert [call.data.get("i") for call in outside.of("Pay")] == [None, 1, 2]
+    assert outside.keys("Count") == "abc" * len(outside.of("Ship"))
+
+
+def test_a_loop_that_starts_over_again_and_again_pays_no_turn_twice(begin, outside):
+    ship = outside.task("Ship", DOWN, DOWN, DOWN, OK, recovery=[Compensate(), Retry()])
+    begin(outside.task("Reserve", undo=[OK]), While(below(2), [outside.task("Pay"), counting(outside)]), ship)
+    assert outside.keys("Pay") == "abababab"
 
 
 @pytest.mark.parametrize("independent", [False, True])

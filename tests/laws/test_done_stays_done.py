@@ -1,8 +1,9 @@
 """Law 3: starting over runs an undone step with a new key, a done one with its old key, and a payment not at all."""
 
 import pytest
-from bots import join, rows, split
+from bots import join, rows, split, task
 from bpmn_models import each, element, flows, process, script, service
+from laws.conftest import Requeue
 from laws.outside import (
     DAY,
     DOWN,
@@ -16,6 +17,7 @@ from laws.outside import (
 
 from odf.core import MultipleResults, Process, UsageError
 from odf.engine import current_attempt
+from odf.multiprocess import ErrorMonitorTask, FinalizeErrorHandlingTask, FinalizeIntakeTask, ProcessingMonitorTask
 from odf.recovery import Compensate, Fallback, Retry
 
 
@@ -194,3 +196,16 @@ def test_branches_that_finish_in_another_order_do_not_make_a_payment_ask(rig, ou
     parts = service("Look", "Look"), service("Pay", "Pay"), service("Ship", "Ship"), element("parallelGateway", "both")
     rig.load(process(*parts, flows("start Look both Ship", "start Pay both"))).run(wait=DAY)
     assert (outside.keys("Pay"), errors(rig.odf)) == ("a", [])
+
+
+@pytest.mark.parametrize("fan_out", [split(rows(1, 2)), task("Rows", lambda bot: MultipleResults(rows(1, 2)))])
+def test_a_transaction_that_is_sent_back_for_one_row_begins_with_its_own_variables(begin, outside, fan_out):
+    book = outside.task("Book", only(2, DOWN), only(2, DOWN), OK)
+    processing = Process("processing", [ProcessingMonitorTask, outside.task("Open", repeatable=False), fan_out, book])
+    handling = Process("errors", [ErrorMonitorTask, Requeue, FinalizeErrorHandlingTask])
+    odf = begin(FinalizeIntakeTask, module="multi-process", beside=[processing, handling], rows=rows(0))
+    assert ([call.data["n"] for call in outside.of("Open")], errors(odf)) == ([0], [])
+    assert {(call.data["n"], call.key) for call in outside.of("Book")} == {
+        (call.data["n"], call.key) for call in outside.of("Book")[:2]
+    }
+    assert len(outside.of("Book")) == 4

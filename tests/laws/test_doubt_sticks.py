@@ -1,7 +1,7 @@
 """Law 1: only a later result under the same key, `reconcile` or a person settles a doubt."""
 
 import pytest
-from bots import ERROR_HANDLING, MODULES, join, rows, split, throw
+from bots import ERROR_HANDLING, MODULES, join, rows, split, task, throw
 from bpmn_models import flows, process, script
 from laws.outside import (
     DAY,
@@ -9,6 +9,7 @@ from laws.outside import (
     DOWN,
     LOST,
     OK,
+    abort_and_recover,
     ends,
     errors,
     history,
@@ -16,6 +17,7 @@ from laws.outside import (
 )
 
 from odf.core import (
+    MultipleResults,
     Process,
     RetryRequiredException,
     StepTimeout,
@@ -201,3 +203,12 @@ def test_a_step_that_an_abort_went_past_is_in_doubt_after_recover(staged, outsid
     odf.recover(*staged.ids)
     staged.run(100)
     assert (outside.log, outside.keys("Pay")) == (["Pay", "Pay"], "aa")
+
+
+def test_after_a_recovery_a_row_is_in_doubt_although_another_row_has_done_that_step(begin, outside):
+    pay = outside.task("Pay", OK, DECLINED, LOST, OK, repeatable=False, recovery=[Retry()])
+    odf = begin(task("Rows", lambda bot: MultipleResults(rows(1, 2))), pay)
+    outside.calls.clear()
+    abort_and_recover(odf, odf.records()[0].id)
+    odf.run_until_idle(DAY)
+    assert (outside.log, errors(odf)) == (["Pay 2"], ["Pay IN_DOUBT?"])

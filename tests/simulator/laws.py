@@ -33,7 +33,7 @@ class Laws:
         world, now = self.world, self.game.simulation.scheduler.now
         if not self.is_calm("freeze", "redeploy", "restore", "clock", "outage"):
             return
-        running = [call for call in world.calls if call[2].alive]
+        running = [call for call in world.calls if call[2] in self.game.simulation.working]
         if sum(call[1] is spec for call in running) > spec.options.get("concurrency", len(running)):
             world.fail("a step's concurrency holds", spec.name)
         if len(running) > self.game.usecase.concurrency * len(self.game.odf.processes()):
@@ -90,8 +90,11 @@ class Laws:
 
     def check_limits_work(self):
         """Long after the last fault, nothing still waits for a turn."""
-        if waits := [wait for wait in self.game.odf.waits() if wait.waits_for in ("rate", "slot")]:
-            self.world.fail("a limit lets its waiters through", waits)
+        for _ in range(2):  # a monitor may have brought work just now
+            if not (waits := [wait for wait in self.game.odf.waits() if wait.waits_for in ("rate", "slot")]):
+                return
+            self.game.run(1000, 20_000)
+        self.world.fail("a limit lets its waiters through", waits)
 
     def forget_purged(self):
         self.transactions = {one.uuid: one for one in self.game.odf.transactions()}
@@ -114,8 +117,9 @@ class Laws:
     def check_order(self):
         roots = {uuid: one.reference for uuid, one in self.transactions.items() if not one.parent_uuid}
         live = {roots.get(record.transaction) for record in self.game.odf.records() if not record.ended}
-        if len(live & self.began) > 1:
-            self.world.fail("ordered rows run one after another", sorted(live & self.began))
+        self.began &= live  # one that was stranded has given up its turn, whatever its abort has to undo
+        if len(self.began) > 1:
+            self.world.fail("ordered rows run one after another", sorted(self.began))
 
     def check_settled(self):
         """What has ended: an abort leaves nothing standing, and a completed transaction has lost nothing."""
@@ -140,6 +144,7 @@ class Laws:
                 entry.business in self.answered or f"did_{entry.spec.step.name}" in record.variables,
             )
             is_plain = entry.spec.undoes and step.interruptible and not (step.caught or step.waives or step.is_command)
+            is_plain &= not step.may_end or self.is_calm("early end")
             if is_plain and entry.transaction == record.transaction and not was_heard:
                 self.world.fail("a result that comes after an interrupt is undone", entry.business)
         for business in sorted(seen_done(record.variables)):

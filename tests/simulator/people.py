@@ -130,6 +130,8 @@ class Operator:
         if spec and self.game.cannot_tell(business):
             return None
         self.game.laws.answered.add(business)
+        if spec and _is_undo(error) and spec.step.waives and len(self.world.entries[business]) > 1:
+            return self.world.was_undone[business]  # one that was waived may stand beside it
         return bool(spec) and bool(self.world.standing(business)) != _is_undo(error)
 
     def settle(self, error, spec, business, where, dice):

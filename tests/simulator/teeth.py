@@ -82,6 +82,8 @@ FAULTS = {
     "a recovered transaction jumps its ordering key": [
         ("engine/commit/ordering.py", "            queue_up(changes, token, ordered.cell)", "            pass"),
     ],
+    "a second start over pays a loop's turns again": [("engine/family/restart.py", "coalesce(passed_at, id)", "id")],
+    "one row's history hides another's doubt": [("engine/family/effects.py", " and not self.guessed", "")],
     "recover leaves an earlier process undone": [
         ("transaction/restart.py", "min(restart.first_undone(changes, txn), default=records[-1][0])", "records[-1][0]"),
     ],

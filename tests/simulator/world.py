@@ -33,6 +33,8 @@ class World:
         self.simulation, self.tell = simulation, tell
         self.entries = defaultdict(list)
         self.by_key = {}
+        self.was_undone = defaultdict(bool)
+        """Whether the last thing that a service did to this business was to undo it."""
         self.unheard = set()
         """Business with an attempt whose result may not have reached odf."""
         self.calls = []
@@ -75,7 +77,7 @@ class World:
         if twice and not self.forgetful and not (entry.spec.step.waives and self.may_be_unheard(entry.business)):
             self.fail("nothing is done twice", entry.business)
         self.entries[entry.business].append(entry)
-        self.by_key[entry.key] = entry
+        self.by_key[entry.key], self.was_undone[entry.business] = entry, False
 
     def undo(self, business, key, repeatable):
         """Returns the entry that it took back, if any."""
@@ -88,6 +90,6 @@ class World:
                 self.fail("only what stands is undone", business)
             return None
         self.tell(f"{business} is UNDONE")
-        standing[-1].undone = True
+        standing[-1].undone = self.was_undone[business] = True
         standing[-1].undo_keys.add(key)
         return standing[-1]

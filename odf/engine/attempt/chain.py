@@ -168,7 +168,7 @@ def _in_doubt(attempt: Attempt, error: BaseException, returned: bool = False) ->
     if not node.repeatable and not isinstance(error, InDoubt):
         cause = InDoubt(unknown.reason if unknown else text_of(error, MAX_MESSAGE))
         cause.__cause__, error = error, cause
-    if not ((effect := attempt.token.data.get(Effect)) and effect.done_by):
+    if not ((effect := attempt.token.data.get(Effect)) and effect.is_done):
         attempt.fresh_doubt = doubts.doubt_of(attempt.token, node, Failure.of(cause, engine.mask), engine.clock.time())
     return error
 

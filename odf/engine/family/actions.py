@@ -79,7 +79,7 @@ def skip(changes: Changes, token: Token, named: bool = True) -> None:
     if node.unskippable and undoer:  # a handler that can't be loaded has no next step
         stopping.stop_below(changes, undoer, _UndoneByHand(), "skipped")
         return
-    if node.repeatable or effects.identify(changes, token).done_by:
+    if node.repeatable or effects.identify(changes, token).is_done:
         effects.pass_over(changes, token)
     else:  # it may have been done by hand, so it is skipped after a start over too
         effects.keep_skip(changes, token, SKIP)

@@ -63,7 +63,7 @@ def fan_out(
         effects.pass_over(changes, token)
         changes.query(f"DELETE {_OF_STEP} AND turn = ?", kin.top_of(token.record.txn), _name(changes, token), turn)
     mark, base = mark or changes.number(), changes.seed_below(token)
-    digests = [blake2b(row.encode(), digest_size=8).hexdigest() for row in rows]
+    digests = [_digest(row) for row in rows]
     step = (token.process, effects.origin(changes.node(token)).id, *[f"turn {turn}"] * bool(outlive and turn))
     columns = {"step": _name(changes, token), "undoable": int(bool(kind)), "input": kind and token.record.variables}
     effects.add(changes, token, mark, kind or Kind.ROWS, Stage.DONE, **columns)
@@ -72,6 +72,10 @@ def fan_out(
         made = start(Birth(place, seeds.derive(base, *step, number), earlier, mark))
         known[number] = _Known(digests[place], [*earlier, made][-20:] if made else earlier)
     changes.update("effect", mark, result=orjson.dumps([(n, *row) for n, row in known.items()]).decode())
+
+
+def _digest(row: str) -> str:
+    return blake2b(orjson.dumps(orjson.loads(row), option=orjson.OPT_SORT_KEYS), digest_size=8).hexdigest()
 
 
 def _name(changes: "Changes", token: Token) -> str:

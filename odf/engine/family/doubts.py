@@ -31,7 +31,7 @@ def note(changes: "Changes", token: Token, doubt: Doubt, given: str | None = Non
         doubt.undoes |= earlier.undoes
         if doubt.quiet and not earlier.quiet:
             doubt.cause, doubt.quiet = earlier.cause, False
-    elif effect and effect.done_by:
+    elif effect and effect.is_done:
         return  # it is known to have happened, under this very key
     token.data.put(doubt)
     changes.save(token)

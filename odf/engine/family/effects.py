@@ -65,6 +65,12 @@ class Effect(Piece):
     """The node that did it before its record started over. No other may."""
     stands: bool = False
     """It is done and must not repeat, so the next attempt gives its stored result."""
+    guessed: bool = False
+    """`done_by` is from the history, which doesn't tell one row or instance from another."""
+
+    @property
+    def is_done(self) -> bool:
+        return bool(self.done_by) and not self.guessed
 
 
 @dataclass(slots=True)
@@ -192,8 +198,8 @@ def identify(changes: "Changes", token: Token) -> Effect:
         if rows := _known(changes, token, ""):
             _recall(changes, token, effect, rows)
         elif _is_in_history(changes, token):
-            effect.done_by = token.node
-            effect.stands = token.parent_id is None and not (changes.node(token).repeatable or is_apart(changes, token))
+            effect.done_by, effect.guessed = token.node, token.parent_id is not None or is_apart(changes, token)
+            effect.stands = not (effect.guessed or changes.node(token).repeatable)
     changes.save(token)
     return effect
 
@@ -249,7 +255,9 @@ def _is_in_history(changes: "Changes", token: Token) -> bool:
 
 
 def write(changes: "Changes", token: Token, stage: Stage, kind: Kind = Kind.STEP, **columns: Any) -> int:
-    """Store the token's effect in place of its earlier row. If it was done before, it keeps its id."""
+    """Store the token's effect in place of its earlier row. If it was done before, it keeps its id, which is its
+    place among the undos; `passed_at` then has its place in this run.
+    """
     effect = identify(changes, token)
     if effect.row:
         changes.query("DELETE FROM {effect} WHERE id = ?", effect.row)
@@ -267,6 +275,7 @@ def add(changes: "Changes", token: Token, number: int, kind: Kind, stage: Stage,
         "txn_id": record.txn_id, "record_id": record.id, "definition": record.definition, "node": token.node,
         "seed": token.seed, "holder": token.id, "status": record.txn.own_status, "anchor": None, "scope": "",
         "input": None, "digest": None, "result": None, "note": None, "nested": int(token.id != token.record_id),
+        "passed_at": changes.number() if effect.done_by else None,
     } | columns  # fmt: skip
     if row["undoable"]:
         row["holder"], row["anchor"] = None, next((one.id for one in list(ancestors(changes, token))[::-1]), None)
@@ -282,7 +291,7 @@ def keep(changes: "Changes", token: Token, result: Result, given: str, found_sta
     once = effect.stands or not (claim or node).repeatable
     undoable = node.compensates or bool(claim and claim.undoes and node.kind == "missing")
     if effect.row and effect.done_by and _stage_of(changes, effect.row) == Stage.FINAL:
-        changes.update("effect", effect.row, passed=int(passed))
+        changes.update("effect", effect.row, passed=int(passed), passed_at=changes.number())
     elif once or node.undoes or undoable or effect.row or node.stands_in_for or is_looped(changes, token):
         status, number = token.record.txn.own_status, effect.row if effect.done_by else None
         write(
@@ -300,9 +309,9 @@ def keep(changes: "Changes", token: Token, result: Result, given: str, found_sta
 def keep_unsaved(changes: "Changes", token: Token) -> None:
     """A step without an undo has returned, and its result could not be saved. It is done, and runs again for that."""
     effect = identify(changes, token)
-    if not (effect.done_by or Doubt in token.data or changes.node(token).read_only):
+    if not (effect.is_done or Doubt in token.data or changes.node(token).read_only):
         write(changes, token, Stage.DONE)
-        effect.done_by = token.node
+        effect.done_by, effect.guessed = token.node, False
 
 
 def keep_skip(changes: "Changes", token: Token, skip: Result) -> None:
@@ -337,8 +346,8 @@ def pass_over(changes: "Changes", token: Token) -> None:
 
 def _mark_passed(changes: "Changes", token: Token, effect: Effect, passed: bool, force: bool = False) -> None:
     if passed and (force or effect.times or effect.done_by) and is_looped(changes, token):
-        sql = "UPDATE {effect} SET passed = 1 WHERE top_id = ? AND step = ? AND passed = 0 AND turn = ?"
-        changes.query(sql, top_of(token.record.txn), step_name(changes, token), effect.turn)
+        sql = "UPDATE {effect} SET passed = 1, passed_at = ? WHERE top_id = ? AND step = ? AND passed = 0 AND turn = ?"
+        changes.query(sql, changes.number(), top_of(token.record.txn), step_name(changes, token), effect.turn)
 
 
 def _stage_of(changes: "Changes", row: int) -> str | None:

@@ -174,7 +174,7 @@ def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None,
     changes.save(txn)
     changes.save(token.record)
     records = [number for number in records_in_reach(changes, token) if since or number >= token.record_id]
-    sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND id >= ? AND record_id {in}"
+    sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND coalesce(passed_at, id) >= ? AND record_id {in}"
     changes.query(sql, kin.top_of(txn), since, records)
     changes.redefine(token, graph)
     changes.move(token, node)
@@ -187,26 +187,27 @@ def records_in_reach(changes: "Changes", token: Token) -> list[int]:
     return [token.record_id, *kin.records_of(changes, kin.members(changes, token.record.txn))]
 
 
-def requeued_with(changes: "Changes", handler: Token, process: str, for_part: bool) -> str | None:
+def requeued_with(changes: "Changes", txn: Txn, handler: int, process: str, for_part: bool) -> str | None:
     """The variables that error handling sends a transaction on with, where those of the failed step won't do.
 
     They won't for a loop, whose turns must begin again, nor `for_part`: for a child, a row or a called process. Then
     it gets those that the process first began with, or else its own last, and what the handling has changed.
     """
-    txn, graphs = handler.record.txn, changes.engine.catalog.graphs
+    graphs = changes.engine.catalog.graphs
+    [(handling, after)] = changes.query("SELECT process, variables FROM {record} WHERE id = ?", handler)
     again = [graphs[name] for name in _passes(changes, txn).again if name in graphs]
     loops = any(may_loop(one, one.nodes) for one in again if one.format == "python")
     if graphs[process] in again and (loops or for_part):
         [(first,)] = changes.query("SELECT min(id) FROM {record} WHERE txn_id = ? AND process = ?", txn.id, process)
         sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id {in} AND record_id >= ?"
-        changes.query(sql, kin.top_of(txn), records_in_reach(changes, handler), first)
+        changes.query(sql, kin.top_of(txn), kin.records_of(changes, kin.members(changes, txn)), first)
         began = changes.link.value(_FIRST_INPUT, first)
     elif for_part:
-        [(began,)] = changes.query(_OWN_LAST, txn.id, handler.process)
+        [(began,)] = changes.query(_OWN_LAST, txn.id, handling)
     else:
         return None
-    before = orjson.loads(changes.link.value(_FIRST_INPUT, handler.record_id))
-    changed = {name: value for name, value in orjson.loads(handler.viewed).items() if before.get(name, ...) != value}
+    before = orjson.loads(changes.link.value(_FIRST_INPUT, handler))
+    changed = {name: value for name, value in orjson.loads(after).items() if before.get(name, ...) != value}
     return values.merge(began, changed)
 
 

@@ -20,7 +20,7 @@ def add_call(builder: Builder, step: Call, later: Iterator[Any]) -> tuple[str, l
 def check_calls(engine: Engine) -> None:
     """Once every process is known."""
     graphs = engine.catalog.graphs
-    for graph, node in ((graph, node) for graph in graphs.values() for node in graph.nodes.values()):
+    for graph, node in ((one, node) for one in graphs.values() for node in one.nodes.values()):
         if type(node) is Caller:
             with naming(f"process '{graph.name}': Call '{node.id}'"):
                 check_call(node.process, graphs)

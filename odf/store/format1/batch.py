@@ -80,7 +80,8 @@ def _read_work(link: Link, by_txn: dict[int, Family]) -> None:
 def _add_line(record: Record, line: Line) -> None:
     detail: Any = _data(line.detail) if line.kind in _WITH_DETAIL else None
     if line.kind == "record.started":
-        detail = blake2b((line.detail or "").encode(), digest_size=8).hexdigest()
+        text = orjson.dumps(orjson.loads(line.detail or "{}"), option=orjson.OPT_SORT_KEYS)
+        detail = blake2b(text, digest_size=8).hexdigest()
     elif line.kind == "recovery.tried" and detail.get("message", "").startswith(_FALLBACK):
         record.fallbacks.add(detail["message"].removeprefix(_FALLBACK))
     record.lines.append(line._replace(detail=detail))
