@@ -1,6 +1,8 @@
 """Loading and operating a use case."""
 
 from odf.app.api import Odf
+from odf.app.batches import Batch
+from odf.app.changing import Migrated, Outlook
 from odf.app.lookup import NotFound
 from odf.app.models import (
     AttachedFile,
@@ -20,24 +22,29 @@ from odf.app.models import (
     Wait,
     WorkerInfo,
 )
+from odf.app.rerunning import Rerun
 from odf.app.steps_to_check import StepToCheck
 from odf.engine import Submission
 from odf.manual import InvalidAnswer
 
 __all__ = [
     "AttachedFile",
+    "Batch",
     "Breaker",
     "ErrorGroup",
     "Interval",
     "InvalidAnswer",
     "ManualTaskInfo",
+    "Migrated",
     "NotFound",
     "Odf",
+    "Outlook",
     "Position",
     "ProcessStatus",
     "QueueStatus",
     "Record",
     "RecordState",
+    "Rerun",
     "Shape",
     "ShapeStep",
     "Status",

@@ -3,17 +3,21 @@
 import math
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel
 
+from odf.app.batches import Batches
+from odf.app.changing import Changing, Outlook
 from odf.app.copies import Copies
 from odf.app.facet import listed, operator
 from odf.app.housekeeping import Housekeeping
 from odf.app.messaging import Messaging
 from odf.app.operating import Operating
+from odf.app.rerunning import Rerunning
 from odf.app.scheduling import Scheduling
 from odf.app.wiring import Recipe, assemble
 from odf.core import Clock, Duration, Process, UsageError, UseCase
@@ -24,7 +28,7 @@ from odf.engine import Engine, Shift, Submission, Terms, Worker, intake
 T = TypeVar("T")
 
 
-class Odf(Operating, Messaging, Housekeeping, Copies, Scheduling):
+class Odf(Operating, Changing, Rerunning, Batches, Messaging, Housekeeping, Copies, Scheduling):
     """A loaded use case and its database. It is safe to share between threads."""
 
     def __init__(self, engine: Engine) -> None:
@@ -58,6 +62,12 @@ class Odf(Operating, Messaging, Housekeeping, Copies, Scheduling):
         engine.close()
         return {name: graph.warnings for name, graph in engine.catalog.graphs.items()}
 
+    @staticmethod
+    def check_against_data(usecase: str | Path = ".", /, **settings: Any) -> dict[str, Outlook]:
+        """`check_live` before a deploy: the database doesn't even come to know of this code."""
+        with closing(assemble(Recipe(usecase, settings))) as engine:
+            return Changing(engine).check_live() if engine.look() else {}
+
     def __enter__(self) -> Self:
         return self
 
@@ -79,20 +89,19 @@ class Odf(Operating, Messaging, Housekeeping, Copies, Scheduling):
         return self._engine.container.get(kind)
 
     def submit(
-        self, process: str, rows: Iterable[Mapping[str, Any] | BaseModel], *, key: str | None = None,
+        self, process: str, rows: Iterable[Mapping[str, Any] | BaseModel], *, key: str | Sequence[str] | None = None,
         batch: str | None = None, reference: str | None = None, order_by: str | None = None, priority: int = 0,
-        not_before: datetime | Duration | None = None, by: str | None = None,
+        not_before: datetime | Duration | None = None, source: str | None = None, by: str | None = None,
     ) -> Submission:  # fmt: skip
         """Start a record and a transaction for each row, all or none.
 
         `key`, `reference` and `order_by` name columns. A key that was seen before, within `batch` if one is named, is
-        not taken again. Rows with one `order_by` value run one after another. A higher `priority` goes first.
+        not taken again, unless it was aborted and nothing of it stands. Without a name, the batch is called after its
+        `source`. Rows with one `order_by` value run one after another. A higher `priority` goes first.
         """
-        if batch is not None and key is None:
-            raise UsageError("a batch only limits where a key counts as seen, so it needs a key")
         if type(priority) is not int or abs(priority) > 1_000_000:
             raise UsageError(f"priority is a whole number from -1000000 to 1000000, not {priority!r}")
-        terms = Terms(key, batch, reference, order_by, priority, self._time(not_before))
+        terms = Terms(listed(key or ()), batch, reference, order_by, priority, self._time(not_before), source)
         return intake.submit(self._engine, self._engine.catalog.get(process), rows, terms, operator(by))
 
     def run_until_idle(

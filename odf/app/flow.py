@@ -5,7 +5,8 @@ from datetime import datetime
 
 from odf.app.lookup import NotFound
 from odf.app.models import Interval, RecordState, Shape, ShapeStep
-from odf.app.records import STATES, Records
+from odf.app.records import Records
+from odf.app.selection import STATES
 from odf.core import UsageError
 from odf.core.clock import moment
 from odf.engine import FAILED, STANDING, UNDO

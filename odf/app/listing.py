@@ -3,25 +3,28 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, Unpack
+
+import orjson
 
 from odf.app.facet import listed
 from odf.app.lookup import NotFound, find, number_of
 from odf.app.models import AttachedFile, ErrorGroup, ManualTaskInfo
 from odf.app.records import Records
+from odf.app.selection import Filters, Selection
 from odf.app.where import Where
-from odf.core import ErrorEntity, Event, UsageError, values
+from odf.core import ErrorEntity, Event, values
 from odf.core.clock import moment
 from odf.engine import HISTORY, read_errors, unknown
 from odf.manual.inbox import PRIORITIES, question_at
 from odf.store.database import Row
 
 _USERS_TEXT = ("reference", "message", "trace", "details", "input")
-_GROUPS = "SELECT max(id), count(*), min(time), max(time) FROM {error} WHERE "
+_GROUPS = "SELECT max(id), count(*), min(time), max(time) FROM {error} e WHERE "
 _OF_RECORDS = """e.record_id {in}
     AND e.root_id IN (SELECT root_id FROM {record} r JOIN {txn} own ON own.id = r.txn_id WHERE r.id {in})"""
 _TASKS = """
-    SELECT definition, step, m.id, record_id, error_id, name, m.process, teams, priority, state, closed_by,
+    SELECT definition, step, form, m.id, record_id, error_id, name, m.process, teams, priority, state, closed_by,
            created, m.due, closed_at, m.data, answer, reference, description,
            coalesce((SELECT in_doubt FROM {error} e WHERE e.id = m.error_id), 0)
     FROM {manual} m JOIN {record} r ON r.id = record_id JOIN {txn} x ON x.id = r.txn_id WHERE """
@@ -29,14 +32,13 @@ _TASKS = """
 
 class Listing(Records):
     def errors(
-        self, process: str | None = None, *, group: str | None = None, records: Sequence[str] | None = None,
-        in_doubt: bool = False, include_closed: bool = False, limit: int | None = None, after: str | None = None,
-        newest_first: bool = False,
+        self, process: str | None = None, *, records: Sequence[str] | None = None, in_doubt: bool = False,
+        include_closed: bool = False, limit: int | None = None, after: str | None = None, newest_first: bool = False,
+        **filters: Unpack[Filters],
     ) -> list[ErrorEntity]:  # fmt: skip
         """The open errors, oldest first. `records` are full ids. `in_doubt` keeps those that ask a question."""
         where = Where() if include_closed else Where("resolution IS NULL")
-        where.add("process = ?", self._process(process)).add("cause = ?", group and self._group(group))
-        where.add("in_doubt = ?", int(in_doubt) or None)
+        self._of_errors(where, {**filters, "process": process}).add("in_doubt = ?", int(in_doubt) or None)
         numbers = None if records is None else [number_of(self._engine, record) for record in listed(records)]
         where.add(_OF_RECORDS, numbers, numbers)
         return self._errors(*where.page({"e.id": number_of(self._engine, after)}, newest_first, limit))
@@ -45,10 +47,11 @@ class Listing(Records):
         return self._errors("e.id = ?", find(self._engine, id, "error").number)[0]
 
     def error_groups(
-        self, limit: int | None = None, offset: int = 0, process: str | None = None, *, in_doubt: bool = False
-    ) -> list[ErrorGroup]:
+        self, limit: int | None = None, offset: int = 0, process: str | None = None, *, in_doubt: bool = False,
+        **filters: Unpack[Filters],
+    ) -> list[ErrorGroup]:  # fmt: skip
         """The open errors by cause, the largest group first. A cause may span the processes that share a task."""
-        where = Where().add("process = ?", self._process(process)).add("in_doubt = ?", int(in_doubt) or None)
+        where = self._of_errors(Where(), {**filters, "process": process}).add("in_doubt = ?", int(in_doubt) or None)
         where.add("resolution IS NULL GROUP BY cause")
         return self._groups(*where.ordered("2 DESC, 1 DESC", limit, offset))
 
@@ -59,7 +62,7 @@ class Listing(Records):
 
     def tasks(
         self, *, teams: list[str] | None = None, team: str | None = None, priority: str | None = None,
-        overdue: bool = False, limit: int | None = None, offset: int = 0,
+        overdue: bool = False, limit: int | None = None, offset: int = 0, **selection: Unpack[Selection],
     ) -> list[ManualTaskInfo]:  # fmt: skip
         """The open manual tasks, the most urgent first.
 
@@ -71,6 +74,8 @@ class Listing(Records):
         where = Where("state = 'open'").add(names_team, team and f",{team},")
         where.add("priority = ?", priority and PRIORITIES.index(priority))
         where.add("due <= ?", self._engine.clock.time() if overdue else None)
+        where.add("m.step = ?", selection.pop("step", None))
+        self._of_records(where, "m.record_id", selection)
         if teams is not None:
             teams = listed(teams)
             tests = ["teams = ''", *[names_team] * len(teams)]
@@ -106,16 +111,6 @@ class Listing(Records):
         [(content,)] = self._all("SELECT content FROM {file} WHERE id = ?", number)
         return self._files("id = ?", number)[0], bytes(content)
 
-    def _group(self, prefix: str) -> str:
-        sql = "SELECT cause FROM {error} WHERE resolution IS NULL AND cause > ? AND cause < ? ORDER BY cause LIMIT 1"
-        prefix = prefix.strip().lower()
-        first = self._all(sql.replace(">", ">="), prefix, prefix + "g")
-        if not first or not prefix:
-            raise NotFound(f"no open errors are in a group that starts with '{prefix[:80]}'")
-        if self._all(sql, first[0][0], prefix + "g"):
-            raise UsageError(f"'{prefix}' is the start of several groups; give more of it")
-        return str(first[0][0])
-
     def _errors(self, where: str, *parameters: Any) -> list[ErrorEntity]:
         return [
             error.model_copy(update={name: self._masked(getattr(error, name)) for name in _USERS_TEXT})
@@ -137,15 +132,16 @@ class Listing(Records):
 
     def _tasks(self, where: str, *parameters: Any) -> list[ManualTaskInfo]:
         form_at = cache(self._form_at)
-        return [self._task(row, form_at(*row[:2])) for row in self._all(_TASKS + where, *parameters)]
+        return [self._task(row, form_at(*row[:3])) for row in self._all(_TASKS + where, *parameters)]
 
-    def _form_at(self, definition: str, step: str) -> dict[str, Any] | None:
-        question = question_at(self._engine, definition, step)
-        return question.form.model_json_schema(by_alias=False) if question and question.form else None
+    def _form_at(self, definition: str, step: str, stored: str | None) -> dict[str, Any] | None:
+        question = question_at(self._engine, definition, step, stored)
+        form: dict[str, Any] | None = orjson.loads(stored or (question.schema if question else "null"))
+        return form
 
     def _task(self, row: Row, form: dict[str, Any] | None) -> ManualTaskInfo:
-        _, step, number, record, error, name, process, teams, priority, state, closed_by = row[:11]
-        created, due, closed, data, answer, reference, description, in_doubt = row[11:]
+        _, step, _, number, record, error, name, process, teams, priority, state, closed_by = row[:12]
+        created, due, closed, data, answer, reference, description, in_doubt = row[12:]
         public, masked = self._engine.ids.public, self._masked
         return ManualTaskInfo(
             id=public(number), name=name, step=step, process=process, record=public(record), form=form, state=state,

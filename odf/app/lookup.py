@@ -46,7 +46,8 @@ def find(engine: Engine, given: object, *tables: str) -> Found:
             raise UsageError(f"'{text[:80]}' is the reference or the start of the id of several ({some}); give an id")
         raise UsageError(f"'{text}' is the start of several ids ({some}); give more of it")
     if not found:
-        raise NotFound(f"no {' or '.join(_NOUNS[table] for table in tables)} has an id that starts with '{text[:80]}'")
+        nouns, nor = " or ".join(_NOUNS[table] for table in tables), ", nor that reference" * ("record" in tables)
+        raise NotFound(f"no {nouns} has an id that starts with '{text[:80]}'{nor}")
     return found[0]
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from odf.app.facet import Facet, operator
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
-from odf.engine import MAX_KEY, Changes, take_keys
+from odf.engine import MAX_KEY, Changes, inputs
 from odf.flow import messages
 
 Payload = Mapping[str, Any] | BaseModel | None
@@ -33,8 +33,10 @@ class Messaging(Facet):
         once = sha256(repr((name, reference, key)).encode()).hexdigest()
 
         def work(changes: Changes) -> list[int]:
-            if key is not None and not take_keys(changes.link, f"(message) {once[:4]}", [once]):
-                return []
+            if key is not None:
+                if inputs.lock_keys(changes.link, f"(message) {once[:4]}", [once]):
+                    return []
+                inputs.keep_keys(changes.link, f"(message) {once[:4]}", {once: None})
             reached = messages.send_message(changes, wait_key, payload, values.dump(payload), reference)
             if not reached:
                 messages.require_known(self._engine, wait_key)

@@ -192,7 +192,8 @@ class Status(View):
     """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches.
 
     `errors_in_doubt` are the open errors that ask whether a step happened. `queues` has those with ready work.
-    `at_risk` and `late` count live records by their `due`.
+    `at_risk` and `late` count live records by their `due`. `unrunnable` counts, by process, the ready steps that no
+    worker has the code for.
     """
 
     usecase: str
@@ -205,6 +206,7 @@ class Status(View):
     at_risk: int
     late: int
     stranded: int
+    unrunnable: dict[str, int]
     processes: dict[str, ProcessStatus]
     breakers: dict[str, Breaker]
     workers: list[WorkerInfo]

@@ -1,39 +1,41 @@
 """What operators do. Each action is kept in the history with who did it."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from odf.app.acted import Acted
+from odf.app.chunks import Progress, in_chunks
 from odf.app.facet import operator
 from odf.app.lookup import Found, find
 from odf.app.overview import Overview
+from odf.app.reasons import why_no_error
+from odf.app.selection import Selection, given
 from odf.app.where import Where
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
-from odf.engine import GONE, STILL_OPEN, Changes, Doubt, OpenError, Token, Txn, actions, kin
+from odf.engine import GONE, STILL_OPEN, Changes, Doubt, OpenError, Refused, Token, Txn, actions, kin
 from odf.manual import inbox
 from odf.manual.corrections import FromJson, Typed, corrected
 from odf.transaction import restart
 
-_CHUNK = 100
 Action = Callable[[Changes, Token, bool], None]
 """The last argument says whether the operator named this very error."""
 
 
-class Which(TypedDict, total=False):
-    """Instead of ids: the open errors of a `group`, or `all`, as far as the error `up_to` and only those `among`.
+class Which(Selection, total=False):
+    """Instead of ids: the open errors that are selected, or `all`, as far as the error `up_to` and only those `among`.
 
     They are taken a few at a time, so that workers go on, and `progress` is told the count so far.
+    `dry_run` counts, and changes nothing.
     """
 
-    group: str | None
     all: bool
     up_to: object
     among: Sequence[object] | None
-    progress: Callable[[int], None] | None
+    progress: Progress | None
+    dry_run: bool
     by: str | None
 
 
@@ -73,7 +75,10 @@ class Operating(Overview):
         return self._act(actions.skip, ids, **which)
 
     def abort(self, *ids: object, **which: Unpack[Which]) -> Acted:
-        """End the family, after its running steps and its undos. A record or transaction needs no error for this."""
+        """End the family, after its running steps and its undos.
+
+        A record or transaction needs no error for this, whether it is named or selected.
+        """
         return self._act(_abort, ids, **which)
 
     def settle(
@@ -117,39 +122,44 @@ class Operating(Overview):
         self._engine.commit(act, operator(by))
 
     def _act(
-        self, action: Action, ids: tuple[object, ...], group: str | None = None, all: bool = False,
-        up_to: object = None, progress: Callable[[int], None] | None = None, by: str | None = None,
-        among: Sequence[object] | None = None, settles: bool = False,
+        self, action: Action, ids: tuple[object, ...], all: bool = False, up_to: object = None,
+        progress: Progress | None = None, by: str | None = None, among: Sequence[object] | None = None,
+        settles: bool = False, dry_run: bool = False, **selection: Any,
     ) -> Acted:  # fmt: skip
-        if bool(ids) + (group is not None) + all != 1:
-            raise UsageError("say which errors: by id, by group, or all")
+        if bool(ids) + bool(selection := given(selection)) + all != 1:
+            raise UsageError("say which errors: by id, by group or other filters, or all")
         if ids:
             found = list(dict.fromkeys(find(self._engine, one, "error", "record") for one in ids))
-            return self._acted(self._engine.commit(partial(_act_on_each, action, found), operator(by)), settles)
-        where = Where("resolution IS NULL").add("cause = ?", None if group is None else self._group(group))
-        where.add("id <= ?", up_to and find(self._engine, up_to, "error").number)
-        where.add("id {in}", None if among is None else [find(self._engine, one, "error").number for one in among])
-        where.add("in_doubt = ?", int(settles and all) or None)
-        sql, *parameters = where.ordered("id")
-        numbers = [row[0] for row in self._all(f"SELECT id FROM {{error}} WHERE {sql}", *parameters)]
+            commit = self._engine.rehearse if dry_run else self._engine.commit
+            return self._acted(commit(partial(_act_on_each, action, found), operator(by)), settles, dry_run)
+        if action is _abort and selection and not selection.keys() & {"group", "code"}:
+            work, numbers = partial(_abort_all), self._selected(selection, "(r.outcome IS NULL OR x.stranded = 1)")
+        else:
+            where = self._of_errors(Where("resolution IS NULL"), selection)
+            where.add("id <= ?", up_to and find(self._engine, up_to, "error").number)
+            where.add("id {in}", None if among is None else [find(self._engine, one, "error").number for one in among])
+            sql, *parameters = where.add("in_doubt = ?", int(settles and "group" not in selection) or None).ordered(
+                "id"
+            )
+            work = partial(_act_on_open, action)
+            numbers = [row[0] for row in self._all(f"SELECT id FROM {{error}} e WHERE {sql}", *parameters)]
         taken = _Taken()
-        for start in range(0, len(numbers), _CHUNK):
-            began = time.perf_counter()
-            taken.add(self._engine.commit(partial(_act_on_open, action, numbers[start : start + _CHUNK]), operator(by)))
+        for some in in_chunks(self._engine, work, numbers, dry_run, by):
+            taken.add(some)
             if progress:
                 progress(taken.done)
-            if start + _CHUNK < len(numbers):
-                time.sleep((time.perf_counter() - began) / 2)  # leaves the workers their turn at the write lock
-        acted = self._acted(taken, settles)
+        acted = self._acted(taken, settles, dry_run)
         if not acted and (remarks := list(acted.remarks())):
-            raise actions.Refused(" ".join(remarks) + " Use `odf settle`." * bool(acted.left_in_doubt))
+            raise Refused(" ".join(remarks) + " Use `odf settle`." * bool(acted.left_in_doubt))
+        if action is _abort and "batch" in selection:
+            acted.completed = len(self._selected({**selection, "status": "COMPLETED"}, "1 = 1", "x.id"))
         return acted
 
-    def _acted(self, taken: _Taken, settles: bool) -> Acted:
+    def _acted(self, taken: _Taken, settles: bool, dry_run: bool) -> Acted:
         acted = Acted(taken.done)
         acted.answered, acted.left_in_doubt = 0 if settles else taken.answered, taken.doubts
         acted.refused, acted.reason = len(taken.refusals), next(iter(taken.refusals), "")
-        if roots := list({root for family in set(taken.aborted) for root in family}):
+        if not dry_run and (roots := list({root for family in set(taken.aborted) for root in family})):
             sql = "SELECT id FROM {txn} WHERE id {in} AND ended IS NULL AND standing = 0"
             open_roots = {row[0] for row in self._all(sql, roots)}
             acted.unfinished = sum(family[0] in open_roots for family in taken.aborted)
@@ -164,7 +174,7 @@ def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: To
 
 def _settle(happened: bool, result: Mapping[str, Any], changes: Changes, token: Token, named: bool) -> None:
     if result and not named:
-        raise actions.Refused("this transaction has several open errors; give the id of the one that the result is for")
+        raise Refused("this transaction has several open errors; give the id of the one that the result is for")
     actions.settle(changes, token, happened, _typed(result, token))
 
 
@@ -179,7 +189,7 @@ def _typed(given: Mapping[str, Any], token: Token) -> values.Variables:
         try:
             given = {**given, **corrected(values.decode(token.variables), untyped)}
         except ValueError as error:
-            raise actions.Refused(str(error) if is_json else f"{error}; to change its type, write KEY:=JSON") from None
+            raise Refused(str(error) if is_json else f"{error}; to change its type, write KEY:=JSON") from None
     return _packed(given)
 
 
@@ -198,13 +208,28 @@ def _act_on_open(action: Action, errors: list[int], changes: Changes) -> _Taken:
             try:
                 action(changes, token, False)
                 roots.append(token.record.txn.root)
-            except actions.Refused as refusal:
+            except Refused as refusal:
                 if Doubt in token.data:
                     taken.doubts += 1
                 else:
                     taken.refusals.append(str(refusal))
     taken.done, taken.aborted = len(roots), _families(changes, roots) if action is _abort else []
     return taken
+
+
+def _abort_all(records: list[int], changes: Changes) -> _Taken:
+    """Each counts, although one abort ends its whole family."""
+    live = changes.tokens("t.id {in}", records)
+    gone = list(set(records) - {token.id for token in live})
+    ended = changes.query("SELECT id, txn_id FROM {record} WHERE id {in}", gone) if gone else []
+    txns = {txn.id: txn for txn in changes.txns([txn for _, txn in ended])}
+    roots = {token.id: token.record.txn.root for token in live} | {number: txns[txn].root for number, txn in ended}
+    for number, root in roots.items():
+        if kin.is_open(root) and not ((ending := root.data.get(kin.Ending)) and ending.status == "ABORTED"):
+            changes.log("operator.abort", changes.loaded(number), record=number)
+            changes.abort(root)
+    counted = [root for root in roots.values() if root.status != "COMPLETED"]
+    return _Taken(len(counted), aborted=_families(changes, counted))
 
 
 def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> _Taken:
@@ -252,7 +277,7 @@ def _tokens_of(changes: Changes, found: Found, aborting: bool) -> list[Token]:
     if aborting and own:
         return [token for token in own if OpenError in token.data] or own[:1]
     if not aborting or (txn.ended is not None and not tokens):
-        raise UsageError(f"this transaction has no open error; it is {txn.status}")
+        raise UsageError(f"this transaction has no open error; {why_no_error(changes, txn, tokens)}")
     changes.log("operator.abort", None, record=found.record)
     changes.abort(txn.root)
     return []

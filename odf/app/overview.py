@@ -10,12 +10,13 @@ from odf.app.flow import Flow
 from odf.app.listing import Listing
 from odf.app.lookup import find
 from odf.app.models import ProcessStatus, QueueStatus, RecordState, Status, Story, Wait, WorkerInfo
-from odf.app.records import STATES, waits_for
+from odf.app.records import waits_for
 from odf.app.recovering import Recovering
+from odf.app.selection import STATES
 from odf.app.state import PluginState
 from odf.core import UseCase
 from odf.core.clock import moment
-from odf.engine import FAILED, LANE_BITS, READY, STANDING, WAITING, children, deadlines, errors
+from odf.engine import FAILED, LANE_BITS, READY, STANDING, WAITING, children, deadlines, errors, left_by_all
 
 MAX_FAMILY = 200
 _FINISHED = "SELECT name, kind, amount FROM {tally} WHERE minute = 0 AND kind IN ('completed', 'aborted')"
@@ -48,6 +49,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         open_errors, workers = self.count_errors(), self._workers()
         with self._engine.database.read() as link:
             timed = [deadlines.count(link, name, self._engine.clock.time()) for name in self._engine.catalog.names]
+            unrunnable = left_by_all(self._engine, link, [worker.id for worker in workers])
         return Status(
             usecase=self._engine.container.get(UseCase).name,
             transactions=self.count_transactions(),
@@ -59,6 +61,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
             at_risk=sum(count for count, _ in timed),
             late=sum(count for _, count in timed),
             stranded=self._count("SELECT count(*) FROM {txn} WHERE stranded = 1"),
+            unrunnable=unrunnable,
             processes=self._processes(),
             breakers=self._breakers(),
             workers=workers,

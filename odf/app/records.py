@@ -2,27 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import datetime
-from typing import Any, get_args
+from typing import Any, Unpack
 
-from odf.app.facet import Facet
 from odf.app.lookup import find, number_of
-from odf.app.models import Position, Record, RecordState
+from odf.app.models import Position, Record
+from odf.app.selection import RECORDS, STATES, Filters, Selecting, Selection, given
 from odf.app.where import Where
-from odf.core import UsageError, values
+from odf.core import values
 from odf.core.clock import moment
 from odf.core.failure import masked
 from odf.core.transaction import Transaction
-from odf.engine import FAILED, HELD, READY, RUNNING, WAITING, read_transactions, unknown
+from odf.engine import FAILED, HELD, WAITING, read_transactions
 from odf.store.database import Row
 
-STATES: dict[int, RecordState] = {
-    FAILED: "failed",
-    RUNNING: "running",
-    READY: "ready",
-    WAITING: "waiting",
-    HELD: "waiting",
-}
 _RECORDS = """
     SELECT r.id, r.process, outcome, variables, txn_id, standing, reference, status, r.started, r.ended, definition,
            r.due, at_risk
@@ -31,11 +23,6 @@ _SHOWN = f"(x.standing = 0 OR EXISTS (SELECT 1 FROM {{token}} s WHERE s.id = r.i
 _RARER = 2  # a process that is this much rarer than a status is the cheaper place to start a search for both
 _NOT_COMPLETED = "x.status <> 'COMPLETED'"  # lets the database use the index that leaves those out
 _BY_TOKEN = "JOIN {token} t ON t.id = r.id"
-_LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BETWEEN ? AND ?"
-# A main token without children is its record's only one, so most rows are told apart without a second look-up.
-_IN_STATE = f"CASE WHEN t.pending = 0 THEN t.state BETWEEN ? AND ? ELSE {_LOWEST_STATE} END"
-_LIVE = "SELECT id FROM {record} WHERE outcome IS NULL AND process {in}"
-_TIMED = {"at risk": f"{_LIVE} AND at_risk <= ? AND due + 0 > ?", "late": f"{_LIVE} AND due <= ?"}
 
 
 def waits_for(state: int, key: str | None, timed: bool, failed_before: bool, has_children: bool) -> str | None:
@@ -49,47 +36,29 @@ def waits_for(state: int, key: str | None, timed: bool, failed_before: bool, has
     return "children" if has_children or not timed else "retry" if failed_before else "timer"
 
 
-class Records(Facet):
+class Records(Selecting):
     def records(
-        self, process: str | None = None, *, state: str | None = None, status: str | None = None,
-        reference: str | None = None, step: str | None = None, since: datetime | None = None,
-        until: datetime | None = None, timing: str | None = None, limit: int | None = None, after: str | None = None,
-        newest_first: bool = False,
+        self, process: str | None = None, *, limit: int | None = None, after: str | None = None,
+        newest_first: bool = False, **filters: Unpack[Filters],
     ) -> list[Record]:  # fmt: skip
-        """Records, oldest first. `after` is the last id of the page before.
-
-        `status` and `reference` are their transaction's. `step` is where they are now. `since` and `until` bound
-        their start. `timing` is `at risk` or `late`.
-        """
-        if state is not None and state not in get_args(RecordState):
-            raise unknown("state", state, list(get_args(RecordState)))
-        if timing is not None and timing not in _TIMED:
-            raise unknown("timing", timing, list(_TIMED))
-        for bound in (since, until):
-            if not isinstance(bound, datetime | None):
-                raise UsageError(f"since and until are datetimes, not {bound!r}")
-        where = Where(_SHOWN) if status is None else Where().add("status = ? AND x.standing = 0", status)
-        where.add("reference = ?", reference).add("r.started >= ?", since).add("r.started < ?", until)
-        where.add("x.started < ?", until if status else None)  # it follows, and saves looking up later records
-        where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", step)
-        if timing:
-            now = self._engine.clock.time()
-            where.add(f"r.id IN ({_TIMED[timing]})", self._engine.catalog.names, *[now] * _TIMED[timing].count("?"))
-        if live := [number for number, name in STATES.items() if name == state]:
-            where.add(_IN_STATE, *[live[0], live[-1]] * 2)
-        elif state:
-            where.add(f"outcome = '{state}'")
+        """Records, oldest first. `after` is the last id of the page before."""
+        chosen, state, status = given(filters), filters.get("state"), filters.get("status")
+        live = state in STATES.values()
+        where = self._narrowed(Where(_SHOWN) if status is None else Where(), filters, by_token=live)
+        where.add("x.started < ?", filters.get("until") if status else None)  # it follows, and saves later look-ups
         # The order names the table or index that narrows this search most, so that the database starts there.
         of_process = "r.process || '' = ?"  # not by its index
-        if live or reference or step or timing or state == "aborted":
+        if live or state == "aborted" or chosen.keys() & {"reference", "step", "timing", "code", "group"}:
             order = ["t.id" if live else "r.id"]
+        elif "batch" in chosen:
+            order = ["x.id", "r.id"]
         elif status not in (None, "COMPLETED"):
             order = ["x.id", "r.id"]
             if process and self._total(["completed", "aborted"], process) * _RARER < self._total(["status"], status):
                 where.add("x.id IN (SELECT txn_id FROM {record} WHERE process = ?)", process)
             else:
                 where.add(_NOT_COMPLETED)
-        elif since or until:
+        elif chosen.keys() & {"since", "until"}:
             order = ["r.started", "r.id"]
         else:
             order, of_process = ["r.id"], "r.process = ?"
@@ -107,20 +76,20 @@ class Records(Facet):
         return {self._engine.ids.public(number): self._masked(reference) for number, reference in rows}
 
     def transactions(
-        self, *, status: str | None = None, reference: str | None = None, stranded: bool = False,
-        limit: int | None = None, after: str | None = None, newest_first: bool = False,
+        self, *, stranded: bool = False, limit: int | None = None, after: str | None = None,
+        newest_first: bool = False, **selection: Unpack[Selection],
     ) -> list[Transaction]:  # fmt: skip
+        """Those that have a record which is selected."""
+        status, reference = selection.pop("status", None), selection.pop("reference", None)
         where = Where("x.stranded = 1") if stranded else Where()
         where.add("x.status = ?", status).add("x.reference = ?", reference)
+        if given(selection):
+            sql, *parameters = self._narrowed(Where(), selection).clause()
+            where.add(f"x.id IN (SELECT x.id FROM {RECORDS} WHERE {sql})", *parameters)
         if status not in (None, "COMPLETED") and not (reference or stranded):
             where.add(_NOT_COMPLETED)
         page = where.page({"x.id": number_of(self._engine, after)}, newest_first, limit)
         return self._transactions(*page)
-
-    def _process(self, name: str | None) -> str | None:
-        if name is not None and name not in self._engine.catalog.names:
-            raise unknown("process", name, self._engine.catalog.names)
-        return name
 
     def _total(self, kinds: list[str], name: str | None) -> int:
         sql = "SELECT sum(amount) FROM {tally} WHERE minute = 0 AND kind {in} AND name = ?"

@@ -26,6 +26,9 @@ class Where:
         self.add(f"({columns}) {'<' if newest_first else '>'} ({marks})", *after.values())
         return self.ordered(", ".join(f"{column} DESC" if newest_first else column for column in after), limit)
 
+    def clause(self) -> tuple[Any, ...]:
+        return " AND ".join(self._conditions), *self._parameters
+
     def ordered(self, order: str, limit: int | None = None, offset: int = 0) -> tuple[Any, ...]:
         if limit is not None and limit < 0:
             raise UsageError(f"a limit is a whole number from 0, not {limit}")

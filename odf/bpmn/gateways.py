@@ -9,14 +9,15 @@ from odf.flow.branches import Branch
 
 
 class Split(Branch, Element):
-    """A gateway's flows, or an activity's. An operator's skip takes the default."""
+    """A gateway's flows, or an activity's."""
 
     kind = "gateway"
     forks = False
     """Whether it can take several flows at once."""
 
-    def proceed(self, changes: Changes, token: Token) -> None:
-        self.take(changes, token, self.default)
+    unskippable = (
+        "a gateway chooses the way, so it can't be skipped; retry it, with corrected data if need be, or abort"
+    )
 
 
 class Join(Element):
@@ -24,8 +25,13 @@ class Join(Element):
 
     kind = "gateway"
     flows = 0
+    sources: tuple[str, ...] = ()
+    """Where each flow comes from."""
     reach: dict[str, set[int]]
     """For each node, the flows that can be reached from it without passing this gateway."""
+
+    def layout(self) -> object:
+        return self.flows, self.sources
 
     def look(self, changes: Changes, scope: Token) -> bool:
         """Go on if all that it waits for has come."""

@@ -71,6 +71,7 @@ class Library:
             except UsageError as error:
                 raise tag.refuse(str(error)) from None
         for graph in called_from(model, known):
-            for node in graph.nodes.values() if graph.format == "python" else ():
-                if node.id != UNDO and Catchable() not in node.recoveries:
-                    node.recoveries.append(Catchable())
+            if graph.format == "python" and not graph.last_resorts:
+                graph.last_resorts.append(Catchable())
+                for node in graph.nodes.values():
+                    node.recoveries += graph.last_resorts * (node.id != UNDO)

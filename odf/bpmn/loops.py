@@ -26,6 +26,9 @@ class Loop(loops.Loop, Element):
     def variables(self, token: Token) -> str:
         return values.merge(super().variables(token), {COUNTER: loops.rounds_of(token)})
 
+    def below(self) -> tuple[str, ...]:
+        return (self.body,)
+
     def start_turn(self, changes: Changes, token: Token) -> None:
         changes.spawn(token, self.body, Locals(token.locals | {COUNTER: loops.rounds_of(token)}))
 
@@ -43,6 +46,12 @@ class MultiInstance(Repeater, Element):
     output: tuple[str, str] | None = None
     """The variable that each instance sets, and the list that collects them."""
     until: str | None = None
+
+    def below(self) -> tuple[str, ...]:
+        return (self.body,)
+
+    def layout(self) -> object:
+        return self.sequential, self.item, self.output, bool(self.until)
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         if self.count:

@@ -1,7 +1,7 @@
 """A BPMN process as a graph, and what all of its nodes have in common."""
 
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -26,6 +26,33 @@ class Model(Graph):
     """Whether it has conditional events."""
     calls: "list[tuple[Tag, str]]" = field(default_factory=list)
 
+    def scope_of(self, id: str) -> str | None:
+        return self._scopes.get(id.partition(">")[0])
+
+    def onward_from(self, id: str) -> set[str]:
+        ahead, around = set[str](), id.partition(">")[0]
+        while around:
+            ahead, around = ahead | self.after(around), self._scopes.get(around) or ""
+        entered = ahead - set(self._around(id))
+        return ahead | {one for one in self._scopes if not entered.isdisjoint(self._around(one))}
+
+    def _around(self, id: str) -> list[str]:
+        return [scope, *self._around(scope)] if (scope := self.scope_of(id)) else []
+
+    @cached_property
+    def _scopes(self) -> dict[str, str | None]:
+        scopes, todo = dict[str, str | None](), list[tuple[str | None, str | None]]()
+        todo += [(id, None) for id in (self.start, *self.starts.values())]
+        while todo:
+            id, scope = todo.pop()
+            if id and id not in scopes and isinstance(node := self.nodes[id], Element):
+                scopes[id] = scope
+                watchers = getattr(self.nodes[scope], "watchers", ()) if scope else ()
+                onward = scopes[scope] if scope and node in watchers else scope  # a watcher's exit is its owner's way
+                todo += [(one, onward) for one in (*self.next.get(id, ()), *(one.id for one in node.catchers))]
+                todo += [(one, id) for one in node.below()]
+        return scopes
+
 
 def model_of(changes: Changes, token: Token) -> Model:
     model = changes.graph(token)
@@ -48,6 +75,10 @@ class Element(FlowNode):
     catchers: "tuple[Watcher, ...]" = ()
     """Its error, escalation and cancel boundary events."""
     compensator: "Compensator | None" = None
+
+    def below(self) -> tuple[str, ...]:
+        """Where its token's children start."""
+        return ()
 
     def variables(self, token: Token) -> str:
         text = _without(token.record.variables, self.hidden) if self.hidden else token.record.variables

@@ -22,6 +22,9 @@ class Host(hosts.Host, Element):
 
     entries: tuple[str, ...] = ()
 
+    def below(self) -> tuple[str, ...]:
+        return (*self.entries, *(one.id for one in self.watchers))
+
     def start_work(self, changes: Changes, token: Token) -> None:
         for entry in self.entries:
             changes.spawn(token, entry)
@@ -111,6 +114,9 @@ class Scope(Host):
     def open(self, changes: Changes, token: Token, evaluated: list[Any]) -> None:
         token.data.put(Run(self.path(changes, token)))
         super().open(changes, token, evaluated)
+
+    def below(self) -> tuple[str, ...]:
+        return (*super().below(), *(one.scope for one in self.starters if isinstance(one, Starter)))
 
     def path(self, changes: Changes, token: Token) -> int:
         return token.record_id

@@ -12,6 +12,7 @@ class Fired(Piece):
     """How often each event has started a branch in this scope. Each time is other business, with other keys."""
 
     stored_as = "bpmn.fired"
+    steps = ("counts",)
     counts: dict[str, int] = field(default_factory=dict)
 
 
@@ -20,6 +21,7 @@ class Detoured(Piece):
     """On a guard that stays open while the path of this non-interrupting error boundary runs."""
 
     stored_as = "bpmn.detoured"
+    steps = ("boundary",)
     boundary: str
 
 
@@ -39,6 +41,7 @@ class StartedBy(Piece):
     """On an event sub-process, which can't catch what it throws itself."""
 
     stored_as = "bpmn.started"
+    steps = ("starter",)
     starter: str
 
 
@@ -73,6 +76,7 @@ class Joining(Piece):
     """On a scope: the inclusive joins at which tokens have come to wait."""
 
     stored_as = "bpmn.joining"
+    steps = ("joins",)
     joins: list[str] = field(default_factory=list)
 
 

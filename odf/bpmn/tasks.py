@@ -13,7 +13,7 @@ from odf.bpmn.state import Answer, Journal, Phase
 from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
 from odf.core import TaskOutput, values
 from odf.engine import ENTER, Attempt, Changes, Move, Outcome, TaskNode, Token, Write, effects
-from odf.manual import Question, Request, ask
+from odf.manual import UNANSWERED, Question, Request, ask
 
 PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}")
 
@@ -90,6 +90,7 @@ class UserTask(Scripted):
     before: Script | None = None
     after: Script | None = None
     form_key = ""
+    unskippable = UNANSWERED
 
     def enter(self, changes: Changes, token: Token) -> None:
         self.ask(changes, token, None)

@@ -13,7 +13,7 @@ def typed_values(pairs: tuple[str, ...], form: Schema | None = None) -> dict[str
     from odf.manual.corrections import json_or_text
 
     values = {}
-    for name, text in _split(pairs).items():
+    for name, text in split_pairs(pairs).items():
         kinds = {choice.get("type") for choice in _choices(form, name)} if form else set()
         as_typed = "string" in kinds or (form and name not in form.get("properties", {}) and text[:1] not in "[{")
         values[name] = text if as_typed else json_or_text(text)
@@ -24,11 +24,11 @@ def corrections(pairs: tuple[str, ...]) -> dict[str, Any]:
     """`key=text` takes the type of the variable that it corrects; `key:=json` says its own."""
     from odf.manual.corrections import Typed, json_or_text
 
-    given = _split(pairs).items()
+    given = split_pairs(pairs).items()
     return {name.removesuffix(":"): json_or_text(text) if name[-1] == ":" else Typed(text) for name, text in given}
 
 
-def _split(pairs: tuple[str, ...]) -> dict[str, str]:
+def split_pairs(pairs: tuple[str, ...]) -> dict[str, str]:
     texts = {}
     for pair in pairs:
         name, equals, text = pair.partition("=")

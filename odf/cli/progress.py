@@ -1,9 +1,9 @@
-"""A live bar for each process while `odf run` works, on a terminal only."""
+"""A live bar for each process while `odf run` works, and a count during a long action, on a terminal only."""
 
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
@@ -31,6 +31,17 @@ def progress(odf: "Odf", before: "Status") -> Iterator[None]:
     finally:
         done.set()
         drawing.join()
+
+
+@contextmanager
+def counting(verb: str) -> Iterator[Callable[[int], None] | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+
+    with Console(stderr=True, highlight=False).status(verb) as status:
+        yield lambda done: status.update(f"{verb}: {done:,}")
 
 
 def _draw(odf: "Odf", before: "Status", done: threading.Event) -> None:

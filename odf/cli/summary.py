@@ -104,6 +104,9 @@ def _advice(status: "Status") -> Iterator[str]:
             yield styled(
                 f"Nobody serves the queue '{name}', with {count(queue.ready, 'step')} ready: {command}", "yellow"
             )
+    for name, steps in status.unrunnable.items():
+        advice = f"start a worker with the newer code, or run odf migrate {shlex.quote(name)}"
+        yield styled(f"No worker has the code for {count(steps, 'ready step')} of {name}: {advice}", "red")
     if status.open_errors:
         yield styled(f"{count(status.open_errors, 'open error')}: odf errors", "red")
     if status.errors_in_doubt:

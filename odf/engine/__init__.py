@@ -11,7 +11,7 @@ from odf.engine.attempt.replay import replay
 from odf.engine.commit import deadlines, intake, seeds, views
 from odf.engine.commit.changes import BURST, RECHECK, Changes
 from odf.engine.commit.deadlines import Moment
-from odf.engine.commit.intake import MAX_KEY, Submission, Terms, seen_keys, take_keys
+from odf.engine.commit.intake import MAX_KEY, Submission, Terms
 from odf.engine.commit.moves import ENTER, SKIP, Finish, Proceed, Skip, encode_rows
 from odf.engine.commit.ordering import Ordering
 from odf.engine.commit.rows import (
@@ -37,7 +37,8 @@ from odf.engine.commit.settling import Mishaps, may_pass
 from odf.engine.commit.state import Lifetime, Piece, State
 from odf.engine.definition.catalog import unknown
 from odf.engine.definition.compiler import Builder, Exit, add_task, as_step, compile_process, naming
-from odf.engine.definition.graph import Graph, Node, Nodes
+from odf.engine.definition.graph import Graph, Missing, Node, Nodes
+from odf.engine.definition.marks import function_mark
 from odf.engine.definition.steps import TaskNode
 from odf.engine.engine import Engine, Runner
 from odf.engine.family import (
@@ -47,8 +48,11 @@ from odf.engine.family import (
     effects,
     errors,
     holds,
+    inputs,
     kin,
     lifecycle,
+    migration,
+    names,
     restart,
     stopping,
     undo_log,
@@ -60,7 +64,8 @@ from odf.engine.family.undo import start_undoing
 from odf.engine.family.undo_log import Rewind, Undo
 from odf.engine.machine import Machine
 from odf.engine.reading import read_errors, read_transactions, transaction_of
-from odf.engine.seams import Course, Gate, Listener, Move, Participant, Result, Sequel, StaleWrite, Write
+from odf.engine.seams import Course, Gate, Listener, Move, Participant, Refused, Result, Sequel, StaleWrite, Write
+from odf.engine.worker.leaving import left_by_all
 from odf.engine.worker.upkeep import LANE_BITS, standing_tokens
 from odf.engine.worker.worker import POLL_KEY, Shift, Worker, next_due
 
@@ -105,6 +110,7 @@ __all__ = [
     "Locals",
     "Machine",
     "Mishaps",
+    "Missing",
     "Moment",
     "Move",
     "Node",
@@ -116,6 +122,7 @@ __all__ = [
     "Piece",
     "Plan",
     "Proceed",
+    "Refused",
     "Result",
     "Rewind",
     "Routed",
@@ -146,11 +153,16 @@ __all__ = [
     "effects",
     "encode_rows",
     "errors",
+    "function_mark",
     "holds",
+    "inputs",
     "intake",
     "kin",
+    "left_by_all",
     "lifecycle",
     "may_pass",
+    "migration",
+    "names",
     "naming",
     "next_due",
     "once",
@@ -163,11 +175,9 @@ __all__ = [
     "run_attempt",
     "running_attempt",
     "seeds",
-    "seen_keys",
     "standing_tokens",
     "start_undoing",
     "stopping",
-    "take_keys",
     "transaction_of",
     "undo_log",
     "unknown",

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import partial, reduce
 from typing import Any, TypeVar
 from uuid import UUID
@@ -18,8 +19,9 @@ from odf.engine.attempt.container import Container, Plan
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import Cell
 from odf.engine.definition.catalog import Catalog
-from odf.engine.definition.compiler import Builder, StepKind, add_task, compile_process, restore_process
+from odf.engine.definition.compiler import Builder, StepKind, add_task, compile_process
 from odf.engine.definition.graph import Graph, Node
+from odf.engine.definition.restoring import restore_process
 from odf.engine.definition.steps import TaskNode
 from odf.engine.family.undo import UndoNode
 from odf.engine.machine import Machine
@@ -27,7 +29,7 @@ from odf.engine.seams import Listener
 from odf.store import Contention, Database, Outage
 from odf.store.database import Row
 from odf.store.ids import Ids
-from odf.store.migrations import migrate
+from odf.store.migrations import migrate, salt_of
 
 T = TypeVar("T")
 Runner = Callable[[Attempt], Outcome]
@@ -36,6 +38,10 @@ PATIENCE = 120.0
 
 def _for_a_while(error: Exception, waited: float) -> bool:
     return isinstance(error, Contention) and waited < PATIENCE
+
+
+class _Rehearsed(Exception):
+    pass
 
 
 class Engine:
@@ -62,8 +68,8 @@ class Engine:
         """Called for each bot task's node."""
         self.guards: list[Callable[[Builder, Node], None]] = []
         """Called for each other node of a Python process that can fail."""
-        self.revivers: dict[str, Callable[[str], Node]] = {}
-        """By kind: makes a node that has no code of a user's, for an earlier definition that still has it."""
+        self.revivers: dict[str, Callable[[str, dict[str, Any]], Node | None]] = {}
+        """By kind: makes a node that needs no user's code from its id and traits, for an earlier definition."""
         self.finishers: list[Callable[[Builder], None]] = []
         """Called for each Python process, once its steps are in."""
         self.sources: list[Callable[[], Iterable[Graph]]] = []
@@ -99,8 +105,17 @@ class Engine:
     def open(self) -> None:
         salt = UUID(int=self.machine.random.getrandbits(128), version=4)
         self.ids = Ids(self.persist(partial(migrate, self.database, str(salt))))
+        while self.database.warnings:
+            self.log.warning("{}", self.database.warnings.pop())
         for step in (self.catalog.register, *self.on_open):
             self.persist(step)
+
+    def look(self) -> bool:
+        """Open the database without changing it. False if it has no tables yet."""
+        if salt := self.persist(partial(salt_of, self.database)):
+            self.ids = Ids(salt)
+            self.catalog.read_names()
+        return bool(salt)
 
     def close(self) -> None:
         while self.on_close:
@@ -129,6 +144,17 @@ class Engine:
         self.tell(changes.afterwards)
         self.publish(changes.history, changes.has_news())
         return result
+
+    def rehearse(self, work: Callable[[Changes], T], by: str | None = None) -> T:
+        """The same, but nothing is committed. So a preview is made by the very code of its action."""
+
+        def once() -> T:
+            with suppress(_Rehearsed), self.database.write() as link:
+                result = work(Changes(self, link, by))
+                raise _Rehearsed
+            return result
+
+        return self.persist(once)
 
     def persist(self, action: Callable[[], T], keep_trying: Callable[[Exception, float], bool] = _for_a_while) -> T:
         """Repeat `action` through contention, and through outages if `keep_trying` says so."""

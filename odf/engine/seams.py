@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from enum import Enum, auto
 from typing import TYPE_CHECKING, ClassVar
 
-from odf.core import Decision, OdfFrameworkException
+from odf.core import Decision, OdfFrameworkException, UsageError
 from odf.engine.commit.state import Piece
 
 if TYPE_CHECKING:
@@ -79,6 +79,10 @@ class Write(ABC):
     def apply(self, changes: "Changes", token: "Token") -> None: ...
 
 
+class Refused(UsageError):
+    """An operator's action does not apply here, and has touched nothing."""
+
+
 class StaleWrite(OdfFrameworkException):
     """Raised by a `Write` when what the step read has changed since. The step runs again."""
 
@@ -130,6 +134,9 @@ class Listener:
 
     def released(self, changes: "Changes", token: "Token") -> None:
         """The token is taken from where it waited or failed, by something other than what it waited for."""
+
+    def migrated(self, changes: "Changes", token: "Token", was: str) -> None:
+        """The token has come to today's definition. `was` is its step's earlier id."""
 
     def polled(self, changes: "Changes", token: "Token") -> None:
         """The token's step has put itself off, without failing."""

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from odf.core import Failure, TaskError, UsageError, values
-from odf.engine import Changes, Graph, Piece, Token, kin, seeds, unknown
+from odf.engine import Changes, Graph, Piece, Token, kin, names, seeds, unknown
 from odf.flow.node import FlowNode
 from odf.transaction.restart import Watches
 
@@ -31,6 +31,9 @@ class Caller(FlowNode):
     kind = "call"
     process: str
 
+    def layout(self) -> object:
+        return self.process
+
     def enter(self, changes: Changes, token: Token) -> None:
         graph = changes.engine.catalog.graphs.get(self.process)
         if graph is None:
@@ -40,7 +43,7 @@ class Caller(FlowNode):
         else:
             variables = self.variables(token)
             given = {name: _digest(value) for name, value in orjson.loads(variables).items()}
-            seed = seeds.derive(changes.seed_below(token), token.process, self.id)
+            seed = seeds.derive(changes.seed_below(token), token.process, names.first_name(token, self.id))
             self.wait_for_children(changes, token)
             terms = (token.role, token.priority, token, seed)
             token.data.put(Calling(given, changes.start_record(token.record.txn, graph, variables, None, *terms).id))
@@ -70,8 +73,8 @@ def called_from(graph: Graph, known: dict[str, Graph]) -> Iterator[Graph]:
     reached = [graph]
     for one in reached:
         yield one
-        names = dict.fromkeys(node.process for node in one.nodes.values() if isinstance(node, Caller))
-        reached += [known[name] for name in names if name in known and known[name] not in reached]
+        called = dict.fromkeys(node.process for node in one.nodes.values() if isinstance(node, Caller))
+        reached += [known[name] for name in called if name in known and known[name] not in reached]
 
 
 def check_call(process: str, known: dict[str, Graph]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, get_type_hints
 from odf.core import UsageError
 from odf.core.flow import Function
 from odf.core.typed import is_model, marked_in, read_model
-from odf.engine import Attempt, Container
+from odf.engine import Attempt, Container, function_mark
 
 
 class Formula:
@@ -15,6 +15,7 @@ class Formula:
         if not callable(function) or is_model(function):
             raise UsageError(f"it takes a function of the record's variables, not {function!r}")
         self._function, name = function, getattr(function, "__name__", "its function")
+        self.mark = function_mark(function)
         first, *later = _parameters(function, name)
         hints = _hints(function, name, is_needed=bool(later))
         model = marked_in(hints.get(first)) or hints.get(first)

@@ -32,6 +32,9 @@ class Host(FlowNode):
         self.watchers = tuple(one for one in watchers if one.trigger.watched)
         self.works = any(one.trigger.is_computed for one in self.watchers)
 
+    def layout(self) -> object:
+        return len(self.watchers)
+
     def enter(self, changes: Changes, token: Token) -> None:
         self.open(changes, token, [None] * len(self.watchers))
 

@@ -37,7 +37,7 @@ def _add(builder: Builder, step: Any, later: Iterator[Any]) -> tuple[str, list[E
 @hookimpl
 def odf_setup(engine: Engine) -> None:
     engine.step_kinds |= dict.fromkeys(_KINDS, _add)
-    engine.revivers[Fork.kind] = Fork
+    engine.revivers[Fork.kind] = lambda id, traits: Fork(id)
     engine.finishers.append(add_due)
     engine.on_compiled += [partial(check_calls, engine), partial(follow_dues, engine)]
     engine.listeners.append(Delivery())

@@ -21,6 +21,7 @@ class At(Trigger):
         self._is_limit, self._given = is_limit, given
         self.formula = Formula(given, container) if callable(given) else None
         self.fixed = None if self.formula else self.moment(given)
+        self.mark = self.formula.mark if self.formula else str(given)
 
     @property
     def is_computed(self) -> bool:

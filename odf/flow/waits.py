@@ -48,6 +48,9 @@ class Wait(FlowNode):
         super().__init__(id, name)
         self.trigger, self.interrupts, self.works = trigger, interrupts, trigger.is_computed
 
+    def layout(self) -> object:
+        return type(self.trigger), getattr(self.trigger, "key", None), self.interrupts
+
     def enter(self, changes: Changes, token: Token) -> None:
         self.arm(changes, token, None)
 

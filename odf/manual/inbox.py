@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from shlex import quote
 from typing import Any
 
 from odf.core import UsageError, values
@@ -12,6 +13,8 @@ from odf.store import Link
 
 PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")
 WAIT_KEY = "person"
+UNANSWERED = "a manual task can't be skipped, since nobody would have answered it; retry it, or abort"
+_PLACE = "SELECT token_id, definition, step, form FROM {manual} m JOIN {record} r ON r.id = record_id WHERE m.id = ?"
 _STATE = "SELECT state, closed_by FROM {manual} WHERE id = ?"
 
 
@@ -57,6 +60,7 @@ def ask(changes: Changes, token: Token, request: Request, error: int | None = No
         process=token.process, step=token.node, name=request.name, teams=",".join(request.teams),
         priority=PRIORITIES.index(request.priority.upper()), created=changes.now, due=due, state="open",
         description=changes.engine.mask(request.description), data=data or token.viewed,
+        form=question.schema if (question := changes.node(token).parts.get(Question)) else "null",
     )  # fmt: skip
     changes.wait(token, WAIT_KEY)
     token.record.txn.root.data.put(_HasAsked())
@@ -69,12 +73,13 @@ def ask(changes: Changes, token: Token, request: Request, error: int | None = No
 
 def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) -> None:
     with engine.database.read() as link:
-        sql = "SELECT token_id, definition, step FROM {manual} m JOIN {record} r ON r.id = record_id WHERE m.id = ?"
-        [(token_id, definition, step)] = link.all(sql, number)
+        [(token_id, *place)] = link.all(_PLACE, number)
         _require_open(link, number)
-    question = question_at(engine, definition, step)
+    if not (question := question_at(engine, *place)):
+        mapping = f"`odf migrate PROCESS --map {quote(f'{place[1]}=NEW')}`"
+        raise UsageError(f"the step '{place[1]}' is not in this code, so no answer can be checked; try {mapping}")
     try:
-        packed = values.pack(question.check(answer) if question else answer)
+        packed = values.pack(question.check(answer))
     except UnstorableValue as error:
         raise UsageError(f"the answer can't be stored: {error}") from None
 
@@ -84,19 +89,16 @@ def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) ->
         assert token
         _close(changes, token, "completed", values.dump(packed))
         changes.log("operator.complete", token, task=engine.ids.public(number), answer=packed)
-        if question:
-            question.answered(changes, token, packed)
-        else:  # the step is gone from the code: keep the answer, and let the record fail there by name
-            changes.assign(token, packed)
-            changes.release(token, "retried")
-            changes.ready(token)
+        question.answered(changes, token, packed)
 
     engine.commit(work, by)
 
 
-def question_at(engine: Engine, definition: str, step: str) -> Question | None:
-    question: Question | None = engine.catalog.by_hash[definition].nodes[step].parts.get(Question)
-    return question
+def question_at(engine: Engine, definition: str, step: str, form: str | None) -> Question | None:
+    """A manual task keeps the `form` that it was opened with."""
+    node = engine.catalog.by_hash[definition].nodes[step]
+    question: Question | None = node.parts.get(Question)
+    return question.as_opened(form) if question else None
 
 
 def _require_open(link: Link, number: int) -> None:
@@ -138,3 +140,7 @@ def alert_overdue(changes: Changes, cell: Cell) -> None:
 class Withdrawal(Listener):
     def released(self, changes: Changes, token: Token) -> None:
         withdraw(changes, token)
+
+    def migrated(self, changes: Changes, token: Token, was: str) -> None:
+        if _Asking in token.data and was != token.node:
+            changes.update("manual", token.data[_Asking].id, step=token.node)

@@ -1,12 +1,16 @@
 """Checking a person's answer, and giving it to the record."""
 
 from collections.abc import Mapping
+from copy import copy
+from functools import cached_property
 from typing import Any
 
+import orjson
 from pydantic import BaseModel, ValidationError
 
 from odf.core import UsageError, values
 from odf.engine import Changes, Token
+from odf.manual.stored_form import form_of
 
 
 class InvalidAnswer(UsageError):
@@ -22,6 +26,24 @@ class Question:
 
     def __init__(self, form: type[BaseModel] | None = None) -> None:
         self.form = form
+
+    @cached_property
+    def schema(self) -> str:
+        """The form's JSON Schema, by field name, as it is stored with a manual task."""
+        if self.form is None:
+            return "null"
+        fields = self.form.model_fields.items()
+        aliases = {name: field.serialization_alias for name, field in fields if field.serialization_alias}
+        schema = self.form.model_json_schema(by_alias=False) | ({"x-aliases": aliases} if aliases else {})
+        return orjson.dumps(schema, default=str).decode()
+
+    def as_opened(self, schema: str | None) -> "Question":
+        """With the form that a manual task was opened with."""
+        if schema is None or schema == self.schema:
+            return self
+        earlier = copy(self)
+        earlier.form, earlier.schema = form_of(schema), schema
+        return earlier
 
     def check(self, answer: Mapping[str, Any]) -> values.Variables:
         """The answer by field alias. It may be given by name or alias."""

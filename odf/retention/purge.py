@@ -25,6 +25,7 @@ _LEFTOVERS = (
     ("file", "record_id {in} AND time <= ?"),
     ("error", "root_id {in} AND resolved_at <= ?"),
     ("manual", "root_id {in} AND closed_at <= ?"),
+    ("batch", "time <= ? AND NOT EXISTS (SELECT 1 FROM {txn} x WHERE x.batch_id = {batch}.id)"),
 )
 
 

@@ -128,6 +128,8 @@ class Database(ABC):
         """The real time, as all who use this database should see it."""
         self.refuse_other_codes = False
         """Set when the code came from a folder's name, so that renaming the folder can't hide its data."""
+        self.warnings: list[str] = []
+        """For whoever opens it."""
         self._words = _Words(self.words, odf_=f"odf_{code}_")
         self._statements: dict[str, str] = {}
         self._idle: list[Link] = []
@@ -161,6 +163,10 @@ class Database(ABC):
                 f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data,"
                 " or another code to start anew"
             )
+        for code in codes if self.code not in codes else ():
+            if busy := link.value(f"SELECT count(*) FROM odf_{code}_txn WHERE ended IS NULL AND standing = 0"):
+                said = f"{self} has {busy:,} open transactions under code={code}, and '{self.code}' starts beside them"
+                self.warnings.append(f"{said} with none. To go on with those, set code={code}")
 
     def listen(self, wake: Callable[[], None]) -> Callable[[], None]:
         """Call `wake` when another process announces work. Returns how to stop."""

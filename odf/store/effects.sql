@@ -29,6 +29,23 @@ ALTER TABLE {txn} ADD COLUMN seed {text} NOT NULL DEFAULT '';
 ALTER TABLE {token} RENAME COLUMN seed TO number_seed;
 ALTER TABLE {token} ADD COLUMN seed {text} NOT NULL DEFAULT '';
 
+-- `number` rises with each new definition. A worker has the `definitions` of its code, and says which steps it `leaves`.
+ALTER TABLE {definition} ADD COLUMN number BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE {worker} ADD COLUMN definitions {text} NOT NULL DEFAULT '';
+ALTER TABLE {worker} ADD COLUMN leaves {text} NOT NULL DEFAULT '[]';
+
+-- The JSON Schema that a manual task was opened with, or `null`. One of format 1 has none.
+ALTER TABLE {manual} ADD COLUMN form {text};
+
+-- One submission. A transaction's children and successors are in its batch.
+CREATE TABLE {batch} (
+    id {key}, name {text} NOT NULL, process {text} NOT NULL, time DOUBLE PRECISION NOT NULL, actor {text} NOT NULL
+);
+CREATE INDEX {batch_name} ON {batch} (name);
+ALTER TABLE {txn} ADD COLUMN batch_id BIGINT;
+CREATE INDEX {txn_batch} ON {txn} (batch_id, id) WHERE batch_id IS NOT NULL;
+ALTER TABLE {seen} ADD COLUMN txn_id BIGINT;
+
 -- CONVERT
 
 ALTER TABLE {token} DROP COLUMN number_seed;

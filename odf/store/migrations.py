@@ -38,6 +38,14 @@ def migrate(database: Database, salt: str) -> str:
         return str(link.value("SELECT salt FROM {meta}"))
 
 
+def salt_of(database: Database) -> str | None:
+    """Of a database that is only looked at, if it has tables."""
+    with database.read() as link:
+        if 0 < (found := _version(link)) < len(SCRIPTS):
+            raise UsageError(f"the database {database} must be upgraded first, which any other command does")
+        return str(link.value("SELECT salt FROM {meta}")) if found else None
+
+
 def _run(link: Link, script: str) -> None:
     for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
         link.run(statement)

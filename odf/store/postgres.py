@@ -95,6 +95,9 @@ class Postgres(Database):
         "clustered": "",
         "busy": "WITH (fillfactor = 60)",
         "skip_locked": "SKIP LOCKED",
+        "has_variable": r"""(
+            SELECT coalesce(v -> '$odf' ->> 1, v #>> ARRAY[]::text[])
+            FROM json_extract_path(replace(r.variables, '\u0000', '\ufffd')::json, ?::text) v) = ?""",
     }
 
     def __init__(self, url: str, code: str, lease: float) -> None:

@@ -88,6 +88,10 @@ class Sqlite(Database):
         "busy": "",
         "clustered": "WITHOUT ROWID",
         "skip_locked": "",
+        "has_variable": """EXISTS (
+            SELECT 1 FROM json_each(r.variables) v WHERE v.key = ? AND ? = CASE
+            WHEN v.type = 'object' THEN json_extract(v.value, '$."$odf"[1]')
+            WHEN v.type IN ('true', 'false') THEN v.type ELSE CAST(v.value AS TEXT) END)""",
     }
 
     def __init__(self, path: Path, code: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from odf.core import (
     BotTask,
@@ -41,30 +41,40 @@ from odf.engine import (
     Token,
     children,
     current_attempt,
+    inputs,
     restart,
-    seen_keys,
-    take_keys,
 )
+from odf.store import Link
 from odf.transaction.current import CurrentTransaction
 from odf.transaction.restart import InputKey
 
 MAX_PER_POLL = 10_000
+_STEPS = "SELECT step FROM {history} WHERE record_id = ? AND id <= ? AND kind = 'step.completed' ORDER BY id LIMIT 2"
 
 
 @dataclass(frozen=True)
 class Input:
-    """One thing in a source. Its `key` is taken once, ever. `variables` start its record."""
+    """One thing in a source. Its `key` is taken once. `variables` start its record.
+
+    If the source lists it only `until` it is `taken` or `acknowledged`, then one that is listed after that was given
+    again. It is taken if it was aborted and nothing of it stands, and otherwise raises an alert.
+    """
 
     key: str
     variables: Mapping[str, Any] = field(default_factory=dict)
     reference: str | None = None
+    until: Literal["taken", "acknowledged"] | None = None
 
 
 class InputMonitorRunner(TaskRunner):
     def run(self, task: "InputMonitorTask") -> TaskOutput | Awaitable[TaskOutput]:
         attempt = current_attempt()
         if isinstance(attempt.node, _PollNode):
-            return _Found(_new_inputs(attempt, attempt.resolve(task.poll())), str(task.status), seconds(task.interval))
+            with attempt.engine.database.read() as link:
+                line = link.value("SELECT max(id) FROM {history}") or 0
+            found = _Found([], {}, str(task.status), seconds(task.interval))
+            _sort_out(attempt, attempt.resolve(task.poll()), line, found)
+            return found
         txn = attempt.token.record.txn
         if InputKey not in txn.data:
             return SKIP  # submitted by hand
@@ -109,22 +119,38 @@ class _New(NamedTuple):
     reference: str
     variables: str
     failure: Failure | None = None
+    after: int | None = None
+    """The aborted transaction that had its key."""
 
 
 def _scope(process: str) -> str:
     return f"{process}/(monitor)"
 
 
-def _new_inputs(attempt: Attempt, listed: Iterable[Input | str]) -> list[_New]:
+def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found: "_Found") -> None:
+    """`line` is the last of the history before the poll."""
     if isinstance(listed, str) or not isinstance(listed, Iterable):
         raise OdfFrameworkException(f"poll returns a list of inputs or keys, not a {type(listed).__name__}")
     items = (item if isinstance(item, Input) else Input(item) for item in listed)
     new: dict[str, _New] = {}
     while len(new) < MAX_PER_POLL and (chunk := {_stored_key(item.key): item for item in islice(items, 1000)}):
         with attempt.engine.database.read() as link:
-            seen = seen_keys(link, _scope(attempt.token.process), list(chunk))
+            seen = inputs.seen_keys(link, _scope(attempt.token.process), list(chunk))
+            back = {key: txn for key, txn in seen.items() if _is_back(link, chunk[key], txn, line)}
+            aborted = inputs.aborted(attempt.engine, link, back) if back else {}
         new |= {key: _prepare(key, item) for key, item in chunk.items() if key not in seen}
-    return list(new.values())
+        new |= {key: _prepare(key, chunk[key])._replace(after=back[key]) for key in aborted if not aborted[key]}
+        found.left |= {str(chunk[key].reference or key): aborted.get(key, []) for key in back if key not in new}
+    found.inputs += new.values()
+
+
+def _is_back(link: Link, item: Input, txn: int | None, line: int) -> bool:
+    """Whether its source had let go of it before this poll began. That holds for one whose transaction is purged."""
+    if not item.until:
+        return False
+    known, lines = link.all("SELECT 1 FROM {txn} WHERE id = ?", txn or 0), link.column(_STEPS, txn or 0, line)
+    let_go = [step for step in lines if item.until == "taken" or step.endswith(".acknowledge")]
+    return not known or bool(let_go)
 
 
 def _stored_key(key: object) -> str:
@@ -153,6 +179,8 @@ def _prepare(key: str, item: Input) -> _New:
 @dataclass(slots=True)
 class _Found(Move):
     inputs: list[_New]
+    left: dict[str, list[str]]
+    """The references of those that were given again in vain, with the steps that stand if they were aborted."""
     status: str
     interval: float
     event = None
@@ -161,21 +189,34 @@ class _Found(Move):
         return [new.variables for new in self.inputs]
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        keys = [new.key for new in self.inputs]
-        fresh = take_keys(changes.link, _scope(token.process), keys) if keys else set()
-        for new in self.inputs:
-            if new.key in fresh:
-                self._start(changes, changes.graph(token), new)
+        scope, keys = _scope(token.process), [new.key for new in self.inputs]
+        seen = inputs.lock_keys(changes.link, scope, keys) if keys else {}
+        wanted = [new for new in self.inputs if new.key not in seen or (new.after and seen[new.key] == new.after)]
+        fresh = {new.key: self._start(changes, changes.graph(token), new) for new in wanted}
+        inputs.keep_keys(changes.link, scope, fresh)
+        if self.left:
+            self._alert(changes, token)
         changes.move(token, token.node)
         if not fresh:
             changes.delay(token, changes.now + max(self.interval, 0.01), POLL_KEY)
 
-    def _start(self, changes: Changes, graph: Graph, new: _New) -> None:
+    def _start(self, changes: Changes, graph: Graph, new: _New) -> int:
         txn = changes.start_transaction(self.status, new.reference)
         txn.data.put(InputKey(values.decode(new.variables)[TaskVariable.INPUT_KEY]))
         token = changes.start_record(txn, graph, new.variables)
         if new.failure:
             changes.fail(token, new.failure)
+        return txn.id
+
+    def _alert(self, changes: Changes, token: Token) -> None:
+        """Once, for as long as the same ones are listed."""
+        told = [
+            f"{name} (aborted, but {', '.join(steps)} stands)" if steps else name for name, steps in self.left.items()
+        ]
+        message = f"Left out {len(told):,} as taken before: {text_of('; '.join(told), 1000)}"
+        changes.alert(
+            "input_seen", message, token, once_per=f"{token.process} {sha256(message.encode()).hexdigest()[:16]}"
+        )
 
 
 class _PollNode(TaskNode):

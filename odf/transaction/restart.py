@@ -79,12 +79,12 @@ class _StartOver(Sequel):
     def follow(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn
         restart.start_over(changes, token)
-        status = _watched(changes.graph(token), token.node)
+        status = watched(changes.graph(token), token.node)
         if status and Covered not in txn.data and lifecycle.set_status(changes, txn, status):
             changes.log("status.changed", token, status=status)
 
 
-def _watched(graph: Graph, entry: str | None) -> str | None:
+def watched(graph: Graph, entry: str | None) -> str | None:
     """The status that a transaction has when it enters here, if a monitor says so."""
     watches = _watches(graph)
     return watches.status if watches and entry == graph.start else None
@@ -96,18 +96,22 @@ def recover(changes: Changes, number: int) -> int:
     _require_recoverable(changes, old)
     record, graph = _record_to_repeat(changes, old)
     entry, variables = restart.beginning(changes, old, record, graph)
-    if entry == graph.start:
-        graph = changes.engine.catalog.get(graph.name)
-        entry = graph.start
-    new = restart.succeed(changes, old, graph.name, _watched(graph, entry) or "IN_PROGRESS")
-    for kind in (InputKey, children.Entry):
-        if record == old.id and (piece := old.data.get(kind)):
-            new.data.put(piece)
-    token = changes.start_record(new, graph, variables, entry, seed=restart.last_seed(new, graph.name))
+    today = changes.engine.catalog.get(graph.name)
+    graph, entry = today, restart.entry_today(graph, entry, today)
+    new = restart.succeed(changes, old, graph.name, watched(graph, entry) or "IN_PROGRESS")
+    if record == old.id and (key := old.data.get(InputKey)):
+        new.data.put(key)
+    new.data.put(children.Entry(entry))
+    token = take_over(changes, old, new, graph, variables, entry)
     changes.log("operator.recover", token, aborted=changes.engine.ids.public(old.id))
+    return new.id
+
+
+def take_over(changes: Changes, old: Txn, new: Txn, graph: Graph, variables: str, entry: str | None) -> Token:
+    token = changes.start_record(new, graph, variables, entry, seed=restart.last_seed(new, graph.name))
     for listener in changes.engine.listeners:
         listener.recovered(changes, old, new)
-    return new.id
+    return token
 
 
 def _require_recoverable(changes: Changes, txn: Txn) -> None:
@@ -122,13 +126,15 @@ def _require_recoverable(changes: Changes, txn: Txn) -> None:
 
 
 def _record_to_repeat(changes: Changes, txn: Txn) -> tuple[int, Graph]:
-    """The first record in the first process of which a step was undone, else in the last that was reached.
-
-    Error handling and called processes don't count.
-    """
-    rows = changes.link.all("SELECT id, definition FROM {record} WHERE txn_id = ? ORDER BY id", txn.id)
-    records = [(number, changes.engine.catalog.by_hash[digest]) for number, digest in rows]
-    records = [one for one in records if one[0] == txn.id or (_watches(one[1]) or Watches(None)).status]
+    """The first record in the first process of which a step was undone, else in the last that was reached."""
+    records = own_records(changes, txn)
     undone = min(restart.first_undone(changes, txn), default=records[-1][0])
     name = [graph.name for number, graph in records if number <= undone][-1]
     return next((number, graph) for number, graph in records if graph.name == name)
+
+
+def own_records(changes: Changes, txn: Txn) -> list[tuple[int, Graph]]:
+    """Oldest first. Error handling and called processes don't count."""
+    rows = changes.link.all("SELECT id, definition FROM {record} WHERE txn_id = ? ORDER BY id", txn.id)
+    records = [(number, changes.engine.catalog.by_hash[digest]) for number, digest in rows]
+    return [one for one in records if one[0] == txn.id or (_watches(one[1]) or Watches(None)).status]

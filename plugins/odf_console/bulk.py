@@ -21,11 +21,12 @@ class _Stopping(Exception):
 
 @dataclass
 class Job:
-    action: Action
+    action: Action | Literal["rerun", "migrate"]
     total: int
     by: str
     done: int = 0
     acted: Acted = field(default_factory=Acted)
+    remarks: list[str] = field(default_factory=list)
     problem: str | None = None
     ended: float | None = None
     reported: bool = field(default=False, repr=False)
@@ -33,6 +34,9 @@ class Job:
     def run(self, odf: Odf, *ids: str, **options: Any) -> None:
         if self.action in ANSWERS:
             self.acted = odf.settle(*ids, happened=self.action == "happened", **options, by=self.by)
+        elif self.action in ("rerun", "migrate"):
+            done = getattr(odf, self.action)(**options, by=self.by)
+            self.acted, self.remarks = Acted(done.count), done.remarks()
         else:
             self.acted = getattr(odf, self.action)(*ids, **options, by=self.by)
         self.done = int(self.acted)

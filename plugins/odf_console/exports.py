@@ -21,6 +21,7 @@ _LISTS: dict[str, tuple[type[searches.Search], str]] = {
     "errors": (searches.ErrorSearch, _ERROR),
     "error-groups": (searches.GroupSearch, "group count process step type code message first_seen last_seen in_doubt"),
     "tasks": (searches.TaskSearch, "id name reference record process teams priority created due description data"),
+    "batches": (searches.BatchSearch, "id name process submitted by open completed aborted errors"),
     "events": (searches.EventSearch, _EVENT),
     "audit": (searches.AuditSearch, _EVENT),
 }

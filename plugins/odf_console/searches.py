@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from odf.app import ErrorGroup, ManualTaskInfo, Record, RecordState
+from odf.app import Batch, ErrorGroup, ManualTaskInfo, Record, RecordState
 from odf.app.models import Timing
 from odf.core import ErrorEntity, Event
 from odf.core.transaction import Transaction
@@ -49,7 +49,10 @@ class Search(BaseModel):
             yield from items
 
     def filters(self, **changes: Any) -> dict[str, Any]:
-        return self.model_dump(exclude={"limit"}) | changes
+        """Its own, beside the selection."""
+        return (
+            self.model_dump(exclude={"limit", *(Filters.model_fields if isinstance(self, Filters) else ())}) | changes
+        )
 
 
 class Ranking(Search):
@@ -62,55 +65,66 @@ class Ranking(Search):
         return self.offset + self.limit
 
 
-class RecordSearch(Search):
+class Filters(BaseModel):
+    """The one selection, as a query or as JSON."""
+
     process: str | None = None
+    step: str | None = None
     state: RecordState | None = None
     status: str | None = None
     reference: str | None = None
-    step: str | None = None
+    timing: Timing | None = None
+    code: str | None = None
+    group: str | None = None
+    batch: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    timing: Timing | None = None
+    where: list[Annotated[str, Field(pattern="^([^=]+=.*)?$")]] = Field(default=[], description="Variables, as KEY=VALUE")
+
+    def selection(self, visit: Visit) -> dict[str, Any]:
+        """As `Odf` takes it."""
+        times = {"since": self.since, "until": self.until}
+        zoned = {name: time.replace(tzinfo=time.tzinfo or visit.zone) for name, time in times.items() if time}
+        where = dict(pair.strip().split("=", 1) for pair in self.where if pair)
+        chosen = self.model_dump(include=set(Filters.model_fields)) | zoned | {"where": where}
+        return {name: value for name, value in chosen.items() if value}
+
+
+class RecordSearch(Search, Filters):
     after: str | None = None
 
     def find(self, visit: Visit, limit: int) -> list[Record]:
-        times = {"since": self.since, "until": self.until}
-        zoned = {name: time.replace(tzinfo=time.tzinfo or visit.zone) for name, time in times.items() if time}
-        return visit.odf.records(**self.filters(**zoned), limit=limit, newest_first=True)
+        return visit.odf.records(**self.selection(visit), after=self.after, limit=limit, newest_first=True)
 
 
-class TransactionSearch(Search):
-    status: str | None = None
-    reference: str | None = None
+class TransactionSearch(Search, Filters):
     stranded: bool = False
     after: str | None = None
 
     def find(self, visit: Visit, limit: int) -> list[Transaction]:
-        return visit.odf.transactions(**self.filters(), limit=limit, newest_first=True)
+        return visit.odf.transactions(**self.filters(), **self.selection(visit), limit=limit, newest_first=True)
 
     def behind(self, last: Transaction) -> str:
         return last.uuid
 
 
-class ErrorSearch(Search):
-    process: str | None = None
-    group: str | None = None
+class ErrorSearch(Search, Filters):
     in_doubt: bool = Field(default=False, description="Only those that ask whether a step happened")
     include_closed: bool = False
     after: str | None = None
 
     def find(self, visit: Visit, limit: int) -> list[ErrorEntity]:
-        return visit.odf.errors(**self.filters(), limit=limit, newest_first=True)
+        return visit.odf.errors(**self.filters(), **self.selection(visit), limit=limit, newest_first=True)
 
 
-class GroupSearch(Ranking):
+class GroupSearch(Ranking, Filters):
     in_doubt: bool = False
 
     def find(self, visit: Visit, limit: int) -> list[ErrorGroup]:
-        return visit.odf.error_groups(limit, self.offset, in_doubt=self.in_doubt)
+        return visit.odf.error_groups(**self.filters(), **self.selection(visit), limit=limit)
 
 
-class TaskSearch(Ranking):
+class TaskSearch(Ranking, Filters):
     team: str | None = Field(default=None, description="A team, or * for all. By default, the caller's teams.")
     priority: str | None = None
     overdue: bool = False
@@ -118,7 +132,15 @@ class TaskSearch(Ranking):
     def find(self, visit: Visit, limit: int) -> list[ManualTaskInfo]:
         own = visit.account.teams if self.team is None and visit.account.role == "operator" else None
         team = None if self.team == "*" else self.team
-        return visit.odf.tasks(**self.filters(team=team), teams=own, limit=limit)
+        return visit.odf.tasks(**self.filters(team=team), **self.selection(visit), teams=own, limit=limit)
+
+
+class BatchSearch(Search):
+    process: str | None = None
+    after: str | None = None
+
+    def find(self, visit: Visit, limit: int) -> list[Batch]:
+        return visit.odf.batches(**self.filters(), limit=limit)
 
 
 class EventSearch(Search):

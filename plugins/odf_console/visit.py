@@ -103,7 +103,8 @@ class Visit:
 
     def link(self, path: str | None = None, **changes: Any) -> str:
         """This address with some of its query changed. `None` drops a parameter."""
-        query = {name: value for name, value in {**self.request.query_params, **changes}.items() if value}
+        kept = [(name, value) for name, value in self.request.query_params.multi_items() if name not in changes]
+        query = [(name, value) for name, value in (*kept, *changes.items()) if value]
         return f"{path or self.request.url.path}?{urlencode(query)}".rstrip("?")
 
 

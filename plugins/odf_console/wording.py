@@ -11,7 +11,7 @@ from odf.core import Event
 from odf_console.bulk import Job
 
 _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
-_DONE = {"retry": "Retried", "skip": "Skipped", "abort": "Aborted"}
+_DONE = {"retry": "Retried", "skip": "Skipped", "abort": "Aborted", "rerun": "Reran", "migrate": "Migrated"}
 _SETTLED = {"happened": " as happened", "not_happened": " as not happened"}
 _WAITS = {
     "person": "a person",
@@ -142,17 +142,27 @@ def waiting_for(reason: str) -> str:
     return _WAITS.get(reason, f"a {reason}")
 
 
+def _noun(action: str) -> str:
+    return "transaction" if action == "rerun" else "record"
+
+
 def command(action: str, amount: int | None = None) -> str:
     """An action as an order, such as "Retry 3 records" or "Settle 1 record as happened"."""
-    verb = "Settle" if action in _SETTLED else action.capitalize()
-    return verb + ("" if amount is None else f" {counted(amount, 'record')}") + _SETTLED.get(action, "")
+    verb, noun = "Settle" if action in _SETTLED else action.capitalize(), _noun(action)
+    return verb + ("" if amount is None else f" {counted(amount, noun)}") + _SETTLED.get(action, "")
 
 
 def outcome(job: Job) -> str:
     acted, did = job.acted, _DONE.get(job.action, "Settled")
     finished = job.done - acted.unfinished
-    told = [f"{did} {counted(finished, 'record')}{_SETTLED.get(job.action, '')}."] if finished or not job.done else []
+    told = (
+        [f"{did} {counted(finished, _noun(job.action))}{_SETTLED.get(job.action, '')}."]
+        if finished or not job.done
+        else []
+    )
     if job.problem:
         return " ".join([*told, sentence(job.problem)])
     gone = job.total - job.done - acted.refused - acted.left_in_doubt
-    return " ".join([*told, *([f"{gone:,} had been dealt with already."] if gone > 0 else []), *acted.remarks()])
+    return " ".join(
+        [*told, *([f"{gone:,} had been dealt with already."] if gone > 0 else []), *acted.remarks(), *job.remarks]
+    )

@@ -72,13 +72,13 @@ class FolderMonitorTask(InputMonitorTask):
     def take(self, item: Input, transaction: Transaction) -> TaskOutput:
         source, digest = Path(item.variables["path"]), item.variables["sha256"]
         target = self._target(source, digest)
-        if target == source or not target.exists():
+        if target == source or not target.exists() or (source.exists() and _digest(source) == digest):
             if _digest(source) != digest:
                 current_attempt().engine.log.warning("{} has changed, and is taken when it is quiet again", source)
                 return SingleResult()
             if target != source:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                source.rename(target)
+                source.replace(target)
         if self.marker and target != source and not source.exists():
             Path(f"{source}{self.marker}").unlink(missing_ok=True)
         return {"path": str(target)}
@@ -125,13 +125,12 @@ class FolderMonitorTask(InputMonitorTask):
         except OSError as error:  # on Windows, its writer still has it open
             log.warning("{} can't be read yet: {}", path, error.strerror)
             return False
-        if self.taken is not None and self._target(path, digest).exists():
-            log.warning("{} was taken before with the same content, and is left where it is", path)
         sighting.digest = digest
         return True
 
     def _input(self, path: Path, digest: str) -> Input:
-        return Input(f"{path.name} {digest}", {"path": str(path), "name": path.name, "sha256": digest}, path.name)
+        variables = {"path": str(path), "name": path.name, "sha256": digest}
+        return Input(f"{path.name} {digest}", variables, path.name, until=None if self.taken is None else "taken")
 
     def _target(self, path: Path, digest: str) -> Path:
         return path if self.taken is None else path.parent / self.taken / digest[:12] / path.name

@@ -104,7 +104,8 @@ class Mailbox:
         if content is None:  # it fails in its own transaction, when it is read
             return Input(f"{size}::{folder.validity}.{uid}", hint)
         message_id = BytesHeaderParser().parsebytes(content[:100_000]).get("Message-ID", "")
-        return Input(_key(size, section, content), hint, str(message_id).strip(" <>\r\n\t") or None)
+        reference = str(message_id).strip(" <>\r\n\t") or None
+        return Input(_key(size, section, content), hint, reference, until="acknowledged")
 
 
 def _key(size: int, section: str, content: bytes) -> str:

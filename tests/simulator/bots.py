@@ -48,6 +48,9 @@ class Spec:
     origin: "Spec | None" = None
     counters: tuple = ()
     instanced: bool = False
+    guard: tuple = ()
+    """The end of a path, and whether its `When` leads here for those that have it."""
+    needs_approval: bool = False
     fans: tuple = ()
     """At the end of a called process: the steps of it that fan out."""
     waives: bool = False
@@ -156,6 +159,7 @@ class Effect(Bot):
         key = Calls.of(current_attempt()).next_key("service") if spec.varies else record.idempotency_key
         entry = Entry(self.business, spec, key, self.current.get().uuid, seen_done(record), self.repeatable)
         self.game.laws.about_to_act(entry)
+        self.game.laws.was_chosen(spec, record)
         self.call("run", lambda: self.world.act(entry))
         return self.finish(spec.result(self.world, self.business))
 

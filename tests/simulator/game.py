@@ -24,10 +24,21 @@ FAULTS = ["crash", "freeze", "outage", "clock", "restore", "redeploy", "shift ch
 ODDS = (
     dict.fromkeys([*LUCK, *FAULTS, *usecases.RUNGS, *usecases.OPTIONS, *usecases.STEPS, *people.ACTIONS], 0.5)
     | dict.fromkeys([*models.BLOCKS, *flows.STEPS, *usecases.HANDLERS, "input"], 0.5)
-    | dict.fromkeys([*BLUNDERS, "monitor", "schedule", "slip", "look first", "no join", "due"], 0.2)
-    | {"lost binding": 0.3}
-    | {"undo": 0.8, "bpmn": 0.4, "two processes": 0.25, "restore": 0.05, "purge": 0.1, "waive": 0.2, "audit": 0.4}
-    | dict.fromkeys(["freeze", "outage", "clock", "redeploy", "order", "move", "force breaker", "pause after"], 0.2)
+    | dict.fromkeys(
+        [*BLUNDERS, "monitor", "schedule", "slip", "look first", "no join", "due", "rerun", "give again"], 0.2
+    )
+    | {"lost binding": 0.3, "migrate": 0.7, "edit": 0.8}
+    | {
+        "redeploy": 0.4,
+        "undo": 0.8,
+        "bpmn": 0.4,
+        "two processes": 0.25,
+        "restore": 0.05,
+        "purge": 0.1,
+        "waive": 0.2,
+        "audit": 0.4,
+    }
+    | dict.fromkeys(["freeze", "outage", "clock", "order", "move", "force breaker", "pause after"], 0.2)
 )
 """The share of runs in which each feature is on."""
 MOVES = 20
@@ -133,6 +144,8 @@ class Game:
             dice.choice(faults)(dice)
         elif roll < 0.75:
             self.operator.act(dice)
+        elif roll < 0.85 and "redeploy" in self.features and len(self.versions) == 1:
+            self.redeploy(dice)
         self.run(dice.choice([0, 0.5, 3, 12, 70, 400]), dice.choice([3, 10, 30, 200]))
 
     def run(self, seconds, turns):
@@ -233,7 +246,7 @@ class Game:
             odf.get(Engine).catalog.register()
 
     def redeploy(self, dice):
-        if len(self.versions) == 1:
+        if len(self.versions) < 2 + self.seed % 2:
             self.tell("new code is deployed")
             self.deploy()
         self.crash(dice)

@@ -8,7 +8,7 @@ FINAL = ("COMPLETED", "ABORTED")
 EXPECTED_CODES = {
     "ConnectionError", "DECLINED", "NO_ANSWER", "TIMEOUT", "IN_DOUBT", "WorkerLost", "ALREADY_DONE", "UNAVAILABLE",
     "CIRCUIT_BREAKER_OPEN", "MISSING_STEP", "UnstorableValue", "NOT_DONE", "TRAP", "NOT_APPLICABLE",
-    "Outage", "StaleWrite", "STOPPED", "TIME_LIMIT", "LOOP_LIMIT", "BRANCH_CONFLICT",
+    "Outage", "StaleWrite", "STOPPED", "UNKNOWN_COMMAND", "TIME_LIMIT", "LOOP_LIMIT", "BRANCH_CONFLICT",
 }  # fmt: skip
 
 
@@ -58,6 +58,11 @@ class Laws:
         for later in self.all_standing():
             if entry.business in later.builds_on and self.must_be_undone(later) and not later.spec.last_words:
                 self.world.fail("undos go newest first", f"{entry.business} before {later.business}")
+
+    def was_chosen(self, spec, record):
+        is_astray = spec.guard and record["path"].endswith(spec.guard[0]) != spec.guard[1]
+        if (is_astray or (spec.needs_approval and record.get("approved") is not True)) and not self.loosely:
+            self.world.fail("a redeploy never changes a decision", spec.name)
 
     def heard(self, business, message):
         if message and self.hearers.setdefault(message, business) != business and self.keeps_order():

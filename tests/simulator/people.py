@@ -50,6 +50,9 @@ class Operator:
             "pause": lambda: self.do("pause", odf.pause, dice.choice(odf.processes())),
             "force breaker": lambda: self.do("breaker", dice.choice([odf.open_breaker, odf.close_breaker]), "service"),
             "purge": lambda: self.purge(),
+            "migrate": lambda: self.migrate(dice.choice(odf.processes())),
+            "rerun": lambda: self.rerun(dice),
+            "give again": lambda: self.cancel_batch(dice),
             "replay": lambda: self.replay(dice),
         }
         dice.choice(choices + [action for name, action in rash.items() if name in features])()
@@ -70,6 +73,31 @@ class Operator:
         aborted = [one for one in self.odf.transactions(status="ABORTED") if not one.parent_uuid]
         if aborted and self.do(f"recover {(one := dice.choice(aborted)).reference}", self.odf.recover, one.uuid):
             self.game.laws.began.discard(one.reference)
+
+    def migrate(self, process):
+        def migrate():
+            would, did = (self.odf.migrate(process, dry_run=dry_run, patience=0) for dry_run in (True, False))
+            if (would.count, would.passed, would.left) != (did.count, did.passed, did.left):
+                self.world.fail("a preview equals its action", f"{would} and {did}")
+
+        if len(self.game.versions) > 1:
+            self.do(f"migrate {process}", migrate)
+
+    def rerun(self, dice):
+        if ended := [one for one in self.odf.transactions() if one.end_time and not one.parent_uuid]:
+            self.game.laws.check_settled()
+            self.do(f"rerun {(one := dice.choice(ended)).reference}", self.odf.rerun, one.uuid)
+
+    def cancel_batch(self, dice):
+        """Or give its row again, which is taken only if nothing of it stands."""
+        for batch in self.odf.batches()[: dice.randint(1, 3)][-1:]:
+            if batch.open:
+                self.do(f"abort the batch {batch.id[:8]}", self.odf.abort, batch=batch.id)
+            elif self.game.seed % 3 == 0 and not self.world.mishaps and not self.world.unheard:
+                [first, *_] = self.odf.transactions(batch=batch.id)
+                row = {"path": first.reference, "items": [1, 2], "account": 1}
+                terms = {"order_by": "account"} if "order" in self.game.features else {}
+                self.do(f"give {first.reference} again", self.odf.submit, "first", [row], key="path", **terms)
 
     def replay(self, dice):
         """A step that only reads, or one that is not repeatable, which must be refused."""
@@ -146,7 +174,7 @@ class Operator:
         self.do(f"settle {where}, happened={happened}", odf.settle, error.id, happened=happened, result=result)
 
     def answer(self, task, dice=None):
-        answer = {}
+        answer = {"approved": "no" if task.reference == "o2" else "yes"} if task.name.startswith("Look") else {}
         if task.name == "decide":
             statuses = ["ABORTED", "COMPLETED", *["INTAKE_COMPLETED"] * self.may_requeue()]
             answer = {"_sys_new_transaction_status": dice.choice(statuses) if dice else "ABORTED"}
@@ -175,6 +203,8 @@ class Operator:
             for _ in range(wait.count * (wait.waits_for == "message" and wait.step.startswith("Wait"))):
                 self.send(None)
         self.do("resume", self.odf.resume)
+        for process in self.odf.status().unrunnable:
+            self.do(f"migrate {process}", self.odf.migrate, process, patience=0)
         for record in self.odf.records("first") if self.game.usecase.is_crippled else ():
             if not record.ended:
                 self.do(f"abort {record.reference}", self.odf.abort, record.id)

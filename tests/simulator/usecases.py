@@ -15,7 +15,7 @@ from odf.multiprocess import (
     ProcessingMonitorTask,
 )
 from odf.recovery import CircuitBreaker, Compensate, Escalate, Fallback, Handle, Retry, Rung, TryAgain
-from simulator import flows, slips
+from simulator import edits, flows, slips
 from simulator.bots import TIMEOUT, Inbox, Spec, task_of
 from simulator.models import Modeller
 
@@ -43,6 +43,10 @@ class Finalize(FinalizeSubmissionTask):
 
 class Order(BaseModel):
     path: str
+
+
+class Approval(BaseModel):
+    approved: bool
 
 
 class OnceMoreThenNothing(Rung):
@@ -73,8 +77,9 @@ class UseCase:
     """Every version is drawn alike. A later one then differs in some tasks' options and in a step or two."""
 
     def __init__(self, game, version):
+        self.version = version
         self.game, self.dice = game, random.Random(f"use case {game.seed}")
-        self.edits = random.Random(f"edits {game.seed}") if version else None
+        self.edits = random.Random(f"edits {game.seed} {version}") if version else None
         self.specs, self.commands, self.processes, self.model = {}, {}, [], None
         self.module = self.dice.choice(["fail-fast", "persisting", "persisting", "multi-process"])
         self.concurrency = self.dice.choice([1, 2, 3])
@@ -121,7 +126,7 @@ class UseCase:
         self.processes.append(
             Process(
                 name,
-                steps,
+                edits.edited(self, steps) if self.edits and "edit" in self.game.features else steps,
                 input=Order if self.has("input") else None,
                 pause_after=2 if self.has("pause after") else None,
                 due=self.dice.choice([30, lambda record: 500 * len(record)]) if self.has("due") else None,
@@ -149,11 +154,15 @@ class UseCase:
                 self.task(self.spec("join", place)),
             ]
         if place.depth and self.has("when", 0.2):
-            return [When(lambda record: record["path"].endswith("1"), [self.effect(place)], [self.effect(place)])]
+            yes, no, last = self.effect(place), self.effect(place), self.dice.choice("12")
+            yes.spec.guard, no.spec.guard = (last, True), (last, False)
+            return [When(lambda record: record["path"].endswith(last), [yes], [no])]
         if self.has("fan", 0.15) and not place.counters and not place.instanced and self.may_fan_out(place):
             return [self.task(self.spec("fan", place))]
         if self.has("manual", 0.2):
-            return [ManualTask(f"Look{len(self.specs)}")]
+            look, approved = ManualTask(f"Look{len(self.specs)}", Approval), self.effect(place)
+            approved.spec.needs_approval = True
+            return [look, When(lambda record: record.get("approved", False), [approved])]
         step = self.task(self.spec("reader", place)) if self.has("reader", 0.2) else self.effect(place)
         return [] if self.is_edited(0.1) else [step]
 

@@ -56,6 +56,7 @@ class Flows:
 
     def _entry(self, flow: Flow, place: Place, target: Element) -> str:
         if isinstance(target, Join):
+            target.sources += (flow.source.id,)
             return self._draft.add(Arrival(f"{target.id} in{target.flows}", target), place, target.id).id
         if len(self.entering[flow.target.id]) == 1:
             return target.id
@@ -79,8 +80,6 @@ class Flows:
         scripts = {at: draft.expression(text) if text else None for at, text in written.items()}
         node = Split(id, tag.name, {at: draft.test(script) for at, script in scripts.items()}, default, exclusive)
         node.default_beside = not tag.kind.endswith("Gateway")  # BPMN 2.0.2, clause 13.3.2
-        if default is None:
-            node.unskippable = f"'{id}' has no default flow to go on by; retry it with corrected data, or abort"
         beside = node.default_beside and default is not None and not all(scripts.values())
         node.forks = not exclusive and len(scripts) + beside > 1
         draft.model.concurrent |= node.forks

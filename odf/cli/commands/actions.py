@@ -7,6 +7,8 @@ import click
 
 from odf.cli.answers import corrections, typed_values
 from odf.cli.invocation import Invocation
+from odf.cli.progress import counting
+from odf.cli.selection import dry_run, selection, selects
 from odf.cli.text import count
 
 if TYPE_CHECKING:
@@ -15,17 +17,20 @@ if TYPE_CHECKING:
 
 def _on_errors(function: Callable[..., None]) -> click.Command:
     ids = click.argument("ids", metavar="[ID]...", nargs=-1)
-    group = click.option("--group", metavar="GROUP", help="Every open error of this cause; see `odf errors`.")
     everything = click.option("--all", is_flag=True, help="Every open error.")
-    return click.command()(ids(group(everything(click.pass_obj(function)))))
+    return click.command()(ids(everything(selection()(dry_run(click.pass_obj(function))))))
 
 
 def _act(invocation: Invocation, action: str, did: str, ids: tuple[str, ...], answer: str = "", **options: Any) -> None:
     """`answer` is what this action says of a doubt that it names."""
-    if bool(ids) + (options["group"] is not None) + options["all"] != 1:
-        raise click.UsageError(f"say what to {action}: ids, or --group GROUP, or --all")
+    if bool(ids) + selects(options) + options["all"] != 1:
+        raise click.UsageError(f"say what to {action}: ids, or --group GROUP or other filters, or --all")
     with invocation.open() as odf:
-        acted = getattr(odf, action)(*ids, **options)
+        with counting(action.capitalize()) as progress:
+            acted = getattr(odf, action)(*ids, **options, progress=progress)
+        if options["dry_run"]:
+            invocation.say(acted.counts(), [f"Would {action} {count(acted, 'record')}.", *acted.remarks()])
+            return
         finished = acted - acted.unfinished
         lines = [f"{did} {count(finished, 'record')}."] if finished or not acted else []
         lines += [f"That answered {count(acted.answered, 'doubt')}: the step {answer}."] if acted.answered else []
@@ -45,7 +50,7 @@ def _next_move(odf: "Odf") -> list[str]:
 @_on_errors
 @click.option("--set", "pairs", metavar="KEY=VALUE", multiple=True, help="Correct a variable first. May be repeated.")
 @click.option("--at", metavar="[PROCESS:]STEP", help="Go on at this step of today's process instead.")
-def retry(invocation: Invocation, ids: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
+def retry(invocation: Invocation, /, ids: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
     """Run failed steps again, keeping the finished ones.
 
     An ID is an error's, a record's or a transaction's. A corrected variable keeps its type, and KEY:=JSON gives it
@@ -70,8 +75,9 @@ def skip(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> None:
 @click.argument("words", metavar="[ID]... [KEY=VALUE]...", nargs=-1)
 @click.option("--happened", is_flag=True, help="The step counts as done, and work goes on after it.")
 @click.option("--not-happened", is_flag=True, help="The step runs again, unless its work was aborted meanwhile.")
-@click.option("--group", metavar="GROUP", help="Every doubt of this cause; see `odf errors --in-doubt`.")
 @click.option("--all", is_flag=True, help="Every open error that is in doubt.")
+@selection()
+@dry_run
 @click.pass_obj
 def settle(
     invocation: Invocation, /, words: tuple[str, ...], happened: bool, not_happened: bool, **options: Any
@@ -83,7 +89,7 @@ def settle(
     """
     if happened == not_happened:
         raise click.UsageError("say either --happened or --not-happened")
-    first = 0 if options["group"] is not None or options["all"] else 1  # a reference may hold a `=`
+    first = 0 if selects(options) or options["all"] else 1  # a reference may hold a `=`
     pairs = tuple(word for word in words[first:] if "=" in word)
     ids = (*words[:first], *(word for word in words[first:] if "=" not in word))
     did = "Settled as happened:" if happened else "Settled as not happened:"
@@ -94,7 +100,8 @@ def settle(
 def abort(invocation: Invocation, ids: tuple[str, ...], **options: Any) -> None:
     """End transactions, with their families, and undo their steps.
 
-    A record or transaction that is named by its ID needs no error for this. An abort waits for running steps that
+    A record or transaction needs no error for this, whether it is named by its ID or by filters such as --batch.
+    An abort waits for running steps that
     can't be repeated or have an undo, and for doubts, which it never answers.
     """
     _act(invocation, "abort", "Aborted", ids, **options)
@@ -129,13 +136,23 @@ def _manual_task(odf: "Odf", id: str) -> "ManualTaskInfo":
     from odf.app import NotFound
 
     try:
-        tasks = odf.show(id).tasks  # which refuses a reference that also starts another's id
+        story = odf.show(id)  # which refuses a reference that also starts another's id
     except NotFound:
         return odf.task(id)
+    tasks = story.tasks or odf.tasks(reference=id)
     named = [task for task in tasks if task.id.startswith(id.strip().lower())]
     match named or [task for task in tasks if task.state == "open"]:
         case [only]:
             return only
+        case []:
+            record, last = story.records[-1], tasks[-1] if tasks else None
+            closed = (
+                f"'{last.name}' was {last.state}{f' by {last.closed_by}' if last.closed_by else ''}, and "
+                if last
+                else ""
+            )
+            now = f"it is {record.state}" + (f" at '{record.step}'" if record.step else "")
+            raise click.UsageError(f"this record waits for no manual task: {closed}{now}")
         case several:
             raise click.UsageError(f"this record waits for {count(len(several), 'manual task')}; see odf tasks")
 

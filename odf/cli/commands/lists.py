@@ -10,6 +10,7 @@ import click
 from odf.cli.answers import blanks
 from odf.cli.invocation import Invocation
 from odf.cli.questions import question, review_note
+from odf.cli.selection import selection
 from odf.cli.summary import due_of, reason, summary
 from odf.cli.text import brief, count, state, styled, table, when
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 SHOWN = 50
 _PAGE = 500
+_selection = selection()
 _limit = click.option(
     "--limit", type=click.IntRange(1, 2**31), metavar="N", help=f"At most N. By default {SHOWN}, and all under --json."
 )
@@ -34,8 +36,8 @@ def status(invocation: Invocation) -> None:
 
 
 @click.command()
-@click.argument("process", required=False)
-@click.option("--state", metavar="STATE", help="ready, running, waiting, failed, completed or aborted.")
+@click.argument("named", metavar="[PROCESS]", required=False)
+@_selection
 @click.option("--status", metavar="STATUS", help="The transaction's status, such as FAILED.")
 @click.option("--reference", metavar="TEXT", help="The transaction's business key.")
 @click.option("--late", "timing", flag_value="late", default=None, help="Those that are past their due.")
@@ -44,12 +46,10 @@ def status(invocation: Invocation) -> None:
 @click.option("--newest-first", is_flag=True, help="Start with the latest.")
 @_limit
 @click.pass_obj
-def records(
-    invocation: Invocation, /, process: str | None, state: str | None, stranded: bool, limit: int | None, **filters: Any
-) -> None:
+def records(invocation: Invocation, /, named: str | None, stranded: bool, limit: int | None, **filters: Any) -> None:
     """List records, oldest first."""
-    timing = filters.pop("timing")
-    if stranded and (process or state or timing):
+    filters["process"] = filters["process"] or named
+    if stranded and (filters["process"] or filters["state"] or filters["timing"]):
         raise click.UsageError("a stranded transaction is in no process or state")
     with invocation.open() as odf:
         if filters["status"] and filters["status"] not in (present := odf.status().transactions):
@@ -58,41 +58,43 @@ def records(
             found = _pages(partial(odf.transactions, stranded=True, **filters), "uuid")
             _list(invocation, found, limit, "stranded transactions", _transaction_table)
         else:
-            found = _pages(partial(odf.records, process, state=state and state.lower(), timing=timing, **filters))
+            found = _pages(partial(odf.records, **filters))
             _list(invocation, found, limit, "records", _record_table)
 
 
 @click.command()
-@click.argument("process", required=False)
-@click.option("--group", metavar="GROUP", help="List the errors of one cause.")
+@click.argument("named", metavar="[PROCESS]", required=False)
+@_selection
 @click.option("--in-doubt", is_flag=True, help="Only those that ask whether a step happened; see `odf settle`.")
 @click.option("--closed", is_flag=True, help="List closed errors too.")
 @_limit
 @click.pass_obj
 def errors(
-    invocation: Invocation, process: str | None, group: str | None, in_doubt: bool, closed: bool, limit: int | None
+    invocation: Invocation, /, named: str | None, in_doubt: bool, closed: bool, limit: int | None, **filters: Any
 ) -> None:
     """List the open errors, grouped by cause.
 
     With --json, --group or --closed, each error is listed.
     """
     with invocation.open() as odf:
-        page = partial(odf.errors, process, group=group, in_doubt=in_doubt, include_closed=closed)
+        filters["process"] = filters["process"] or named
+        page = partial(odf.errors, in_doubt=in_doubt, include_closed=closed, **filters)
         what = ("errors" if closed else "open errors") + " in doubt" * in_doubt
-        if invocation.json or group or closed or not page(limit=1):
+        if invocation.json or filters["group"] or closed or not page(limit=1):
             _list(invocation, _pages(page), limit, what, _error_table)
         else:
-            _list(invocation, iter(odf.error_groups(process=process, in_doubt=in_doubt)), limit, what, _groups)
+            _list(invocation, iter(odf.error_groups(in_doubt=in_doubt, **filters)), limit, what, _groups)
 
 
 @click.command()
 @click.option("--team", "teams", metavar="NAME", multiple=True, help="Those for this team, or for no team.")
+@_selection
 @_limit
 @click.pass_obj
-def tasks(invocation: Invocation, teams: tuple[str, ...], limit: int | None) -> None:
+def tasks(invocation: Invocation, /, teams: tuple[str, ...], limit: int | None, **filters: Any) -> None:
     """List the open manual tasks, the most urgent first."""
     with invocation.open() as odf:
-        found = odf.tasks(teams=list(teams) or None, limit=None if invocation.json else (limit or SHOWN) + 1)
+        found = odf.tasks(teams=list(teams) or None, limit=None if invocation.json else (limit or SHOWN) + 1, **filters)
         _list(invocation, iter(found), limit, "open manual tasks", _task_table)
 
 

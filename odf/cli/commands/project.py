@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from odf.cli.invocation import Invocation
-from odf.cli.text import count, styled
+from odf.cli.text import count, styled, table
 
 _TEMPLATE = Path(__file__).parents[1] / "template"
 
@@ -44,8 +44,9 @@ def _code(folder: Path) -> str:
 
 
 @click.command()
+@click.option("--live", is_flag=True, help="Also say what becomes of the records in flight, changing nothing.")
 @click.pass_obj
-def check(invocation: Invocation) -> None:
+def check(invocation: Invocation, live: bool) -> None:
     """Check settings, wiring and models, without running anything."""
     from odf.app import Odf
     from odf.cli.logs import Log
@@ -54,4 +55,12 @@ def check(invocation: Invocation) -> None:
         warnings = Odf.check(invocation.usecase, **invocation.defines)
     lines = [styled(f"{name}: {warning}", "yellow") for name, some in warnings.items() for warning in some]
     verdict = f"OK: {count(len(warnings), 'process', 'processes')} ({', '.join(warnings)})."
-    invocation.say(warnings, [*lines, verdict])
+    if not live:
+        invocation.say(warnings, [*lines, verdict])
+        return
+    with Log(str):
+        outlooks = Odf.check_against_data(invocation.usecase, **invocation.defines)
+    rows = [(name, one.current, one.unchanged, one.missing, one.held) for name, one in outlooks.items()]
+    counts = table(["PROCESS", "CURRENT", "UNCHANGED", "MISS A STEP", "HELD"], rows) if rows else ["No record is live."]
+    remarks = [line for name, one in outlooks.items() for line in one.remarks(name)]
+    invocation.say({"warnings": warnings, "live": outlooks}, [*lines, verdict, *counts, *remarks])

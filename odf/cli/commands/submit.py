@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +32,10 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
 @click.command()
 @click.argument("process")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path))
-@click.option("--key", metavar="COLUMN", help="Take each value of this column once, however often it is submitted.")
-@click.option("--batch", metavar="NAME", help="Count a key as seen only within this batch.")
+@click.option(
+    "--key", metavar="COLUMN", multiple=True, help="Take each value of this column, or of these together, once."
+)
+@click.option("--batch", metavar="NAME", help="Name the batch, and count a key as seen only within it.")
 @click.option("--reference", metavar="COLUMN", help="The business key to search by. By default, the key.")
 @click.option("--order-by", metavar="COLUMN", help="Rows with one value here run one after another.")
 @click.option("--priority", type=int, default=0, help="Higher goes first.")
@@ -54,12 +57,15 @@ def submit(invocation: Invocation, /, process: str, file: Path, encoding: str | 
     terms = {name: options.pop(name) for name in ("key", "batch", "reference", "order_by", "priority", "not_before")}
     rows = _rows(file, encoding, {name: value for name, value in options.items() if value is not None})
     with invocation.open() as odf:
-        taken = odf.submit(process, rows, **terms)
+        taken = odf.submit(process, rows, **terms, source=None if str(file) == "-" else file.name)
     lines = [f"Submitted {count(len(taken), 'record')} to {process}."]
     if seen := taken.duplicates:
         some = ", ".join(brief(key, 40) for key in seen[:10]) + (", ..." if len(seen) > 10 else "")
         lines.append(f"Left out {count(len(seen), 'row')} whose key was seen before: {some}")
-    invocation.say({"accepted": len(taken), "ids": iter(taken), "duplicates": iter(seen)}, lines)
+    for key, steps in islice(taken.standing.items(), 10):
+        lines.append(f"{brief(key, 40)} was aborted, but {', '.join(steps)} still stands; go on with it by odf recover")
+    standing = {"standing": taken.standing} if taken.standing else {}
+    invocation.say({"accepted": len(taken), "ids": iter(taken), "duplicates": iter(seen), **standing}, lines)
 
 
 def _rows(file: Path, encoding: str | None, layout: dict[str, Any]) -> Iterator[Mapping[str, Any]]:

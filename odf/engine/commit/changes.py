@@ -25,8 +25,8 @@ from odf.engine.commit.rows import (
 )
 from odf.engine.commit.state import Lifetime, Piece, State
 from odf.engine.definition.graph import Graph, Node
-from odf.engine.family import doubts, errors, holds, lifecycle, stopping
-from odf.engine.family.effects import UNDO
+from odf.engine.family import doubts, errors, holds, lifecycle, names, stopping
+from odf.engine.family.effects import UNDO, Revisits
 from odf.store import Link
 
 if TYPE_CHECKING:
@@ -87,8 +87,11 @@ class Changes(Ledger):
         """A transaction without a record yet. Its first record shares its id."""
         number, seed = self.number(), seed or next(self._seeds)
         root = None if independent or not parent else parent.root
+        batch = parent.batch_id if parent else None
         place = (root.id if root else number, parent.id if parent else None)
-        txn = Txn(number, status, None, reference, None, 0, 0, None, State(), *place, int(standing), self.now, 0, seed)
+        txn = Txn(
+            number, status, None, reference, None, 0, 0, None, State(), *place, int(standing), self.now, 0, seed, batch
+        )
         txn.root = root or txn
         self.save(txn)
         if not standing:
@@ -101,6 +104,8 @@ class Changes(Ledger):
     ) -> Token:  # fmt: skip
         """A record with its main token, at the graph's start or the node `at`. `parent` waits for its end."""
         number = self.number() if txn.stored or txn.id in self._records else txn.id
+        if Revisits in txn.data:
+            self._carry_names(txn, graph)
         record = Record(number, None, None, None, variables, graph.name, graph.hash, txn.id, self.now, txn)
         txn.live, txn.stranded = txn.live + 1, 0
         self.save(txn)
@@ -110,6 +115,13 @@ class Changes(Ledger):
         if role != STANDING:
             self.log_record("record.started", record, variables)
         return self._token(number, record, at or graph.start, role, priority, parent, seed or txn.seed)
+
+    def _carry_names(self, txn: Txn, graph: Graph) -> None:
+        """Its business may have been through this process before, when steps had other names."""
+        sql = "SELECT definition FROM {record} WHERE txn_id {in} AND process || '' = ? ORDER BY id DESC LIMIT 1"
+        for (earlier,) in self.link.all(sql, [*txn.data[Revisits].earlier, txn.id], graph.name):
+            if earlier != graph.hash:
+                names.carry(txn, self._graphs[earlier], graph, self._graphs[earlier].successors_in(graph))
 
     def spawn(self, parent: Token, node: str, *pieces: Piece, seed: str | None = None) -> Token:
         """A child token in the same record. The parent's node hears of its end."""

@@ -18,7 +18,7 @@ from odf.engine.commit.ordering import queue_up
 from odf.engine.commit.spool import Spool
 from odf.engine.definition.graph import Graph
 from odf.engine.engine import Engine
-from odf.store import Link
+from odf.engine.family import inputs
 from odf.store.ids import Ids
 
 MAX_KEY = 500
@@ -30,22 +30,28 @@ _Checked = tuple[str, str | None, str | None, str | None, Moment | None]
 
 @dataclass(frozen=True)
 class Terms:
-    """`key`, `reference` and `order_by` name a column of the rows."""
+    """`key` names columns of the rows, and `reference` and `order_by` one. `source` names a batch that has no name."""
 
-    key: str | None = None
+    key: Sequence[str] = ()
     batch: str | None = None
     reference: str | None = None
     order_by: str | None = None
     priority: int = 0
     not_before: float | None = None
+    source: str | None = None
 
 
 class Submission(Sequence[str]):
-    """The new records' ids, which are also their transactions'. `duplicates` are the keys that were taken before."""
+    """The new records' ids, which are also their transactions'.
+
+    `duplicates` are the keys that were taken before. For those that were aborted, `standing` has the steps whose effects
+    keep them from being given again.
+    """
 
     def __init__(self, ids: Ids) -> None:
         self._ids, self.numbers = ids, array("q")
         self.duplicates: list[str] = []
+        self.standing: dict[str, list[str]] = {}
 
     @overload
     def __getitem__(self, index: int) -> str: ...
@@ -82,12 +88,15 @@ def _store(
     submission, afterwards = Submission(engine.ids), []
     history.clear()
     with engine.database.write() as link:
+        [batch], name = link.numbers(1), text_of(terms.batch or terms.source or graph.name, MAX_BATCH)
         for place, chunk in enumerate(checked, 1):
             changes = Changes(engine, link, by)
-            _start(changes, graph, chunk, terms, submission)
+            _start(changes, graph, chunk, terms, submission, batch)
             if place == checked.chunks:
                 counts = {"accepted": len(submission), "duplicates": len(submission.duplicates)}
-                changes.log("operator.submit", None, process=graph.name, record=None, **counts)
+                changes.log("operator.submit", None, process=graph.name, record=None, batch=name, **counts)
+                if submission:
+                    changes.add("batch", id=batch, name=name, process=graph.name, time=changes.now, actor=by)
             changes.finish()
             afterwards += changes.afterwards
             if engine.subscribers:
@@ -95,17 +104,22 @@ def _store(
     return submission, afterwards
 
 
-def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission) -> None:
-    scope = f"{graph.name}/{text_of(terms.batch or '', MAX_BATCH)}"
-    fresh = take_keys(changes.link, scope, [row[1] or "" for row in rows]) if terms.key else set()
+def _start(
+    changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission, batch: int
+) -> None:
+    scope, link, taken = f"{graph.name}/{text_of(terms.batch or '', MAX_BATCH)}", changes.link, dict[str, int]()
+    seen = inputs.lock_keys(link, scope, [row[1] or "" for row in rows]) if terms.key else {}
+    aborted = inputs.aborted(changes.engine, link, seen) if seen else {}
     for variables, key, reference, order, due in rows:
-        if key is not None:
-            if key not in fresh:
-                submission.duplicates.append(key)
-                continue
-            fresh.remove(key)
+        if key is not None and (key in taken or (key in seen and aborted.get(key) != [])):
+            submission.duplicates.append(key)
+            submission.standing |= {key: aborted[key]} if aborted.get(key) else {}
+            continue
         txn = changes.start_transaction("IN_PROGRESS", reference)
+        txn.batch_id = batch
         token = changes.start_record(txn, graph, variables, priority=terms.priority)
+        if key is not None:
+            taken[key] = txn.id
         if due:
             set_due(changes, token.record, due)
         if terms.not_before is not None:
@@ -113,24 +127,7 @@ def _start(changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, s
         if order is not None:
             queue_up(changes, token, f"order:{graph.name}:{order}", terms.not_before or 0)
         submission.numbers.append(txn.id)
-
-
-def take_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
-    """Remember the keys for good, and return those that are new."""
-    link.lock_name(f"seen:{scope}")
-    fresh = set(keys) - seen_keys(link, scope, keys)
-    link.insert("seen", ("name",), [(_scoped(scope, key),) for key in sorted(fresh)])
-    return fresh
-
-
-def seen_keys(link: Link, scope: str, keys: list[str]) -> set[str]:
-    names = link.column("SELECT name FROM {seen} WHERE name {in}", [_scoped(scope, key) for key in keys])
-    prefix = _scoped(scope, "")
-    return {name.removeprefix(prefix) for name in names}
-
-
-def _scoped(scope: str, key: str) -> str:
-    return f"{len(scope)}:{scope}{key}"
+    inputs.keep_keys(link, scope, taken)
 
 
 def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked]:
@@ -165,10 +162,18 @@ def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
             row = {**row, **values.of_model(graph.input.model_validate(dict(row)))}
         except ValidationError as error:
             raise UsageError(describe_invalid(error, "column")) from None
-    key = _column(row, terms.key) if terms.key else None
+    key = _key([_column(row, name) for name in terms.key]) if terms.key else None
     reference = _column(row, terms.reference) if terms.reference else key
     variables, order = values.encode(row), _column(row, terms.order_by) if terms.order_by else None
     return variables, key, reference, order, graph.due(variables) if graph.due else None
+
+
+def _key(cells: list[str]) -> str:
+    """Several make one that no other cells could."""
+    key = cells[0] if len(cells) == 1 else " / ".join(cell.replace("/", "//") for cell in cells)
+    if len(key) > MAX_KEY:
+        raise UsageError(f"its key has more than {MAX_KEY} characters")
+    return key
 
 
 def _column(row: Mapping[str, Any], name: str) -> str:

@@ -96,6 +96,7 @@ class Txn:
     started: float
     version: int
     seed: str
+    batch_id: int | None
     stored: Row = ()
     root: "Txn" = field(init=False, repr=False)
 
@@ -119,7 +120,7 @@ class Txn:
         )
 
     def fixed(self) -> tuple[Any, ...]:
-        return self.root_id, self.parent_id, self.standing, self.started, self.version, self.seed
+        return self.root_id, self.parent_id, self.standing, self.started, self.version, self.seed, self.batch_id
 
 
 @dataclass(slots=True, eq=False)
@@ -216,7 +217,7 @@ def _columns(kind: Any, last: str) -> tuple[str, ...]:
 
 
 COLUMNS = {
-    "txn": _columns(Txn, "seed"),
+    "txn": _columns(Txn, "batch_id"),
     "record": _columns(Record, "started"),
     "token": _columns(Token, "parent_id"),
 }

@@ -161,8 +161,8 @@ def _take_no_result(changes: Changes, token: Token, outcome: Outcome) -> None:
 
 
 def may_pass(node: Node, token: Token) -> bool:
-    """Whether an output from the chain may stand for the step. None decides a branch, or makes up for a stopped one."""
-    return not (node.unskippable or (undo_log.Rewind in token.data and token.data[undo_log.Rewind].cut))
+    """Whether an output from the chain may stand for the step. None decides a branch, or makes up for undone work."""
+    return not (node.unskippable or undo_log.Rewind in token.data)
 
 
 def happened(changes: Changes, token: Token, result: Result) -> None:

@@ -1,6 +1,7 @@
 """Typed state for tokens and transactions. Each piece is a dataclass, and belongs to the module that defines it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache
 from typing import Any, ClassVar, Self, TypeVar
@@ -30,6 +31,8 @@ class Piece:
     __slots__ = ()
     stored_as: ClassVar[str]
     lifetime: ClassVar[Lifetime] = Lifetime.STEP
+    steps: ClassVar[tuple[str, ...]] = ()
+    """The fields that hold a step's id, a list of them, or a dict by them. A migration renames those."""
 
     def __init_subclass__(cls) -> None:
         if "stored_as" in vars(cls):
@@ -57,6 +60,12 @@ class Boxed:
 
     def open(self) -> Any:
         return _reader(self.kind)(self.fields)
+
+
+def _renamed(held: Any, names: Mapping[str, str]) -> Any:
+    if isinstance(held, dict):
+        return {names.get(id, id): value for id, value in held.items()}
+    return [names.get(id, id) for id in held] if isinstance(held, list) else names.get(held, held)
 
 
 class State:
@@ -107,6 +116,12 @@ class State:
     def inherited(self) -> list[Piece]:
         kinds = [_KINDS.get(name, Piece) for name in self._pieces]
         return [self[kind] for kind in kinds if kind.lifetime is Lifetime.BRANCH]
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        for kind in [_KINDS.get(name, Piece) for name in self._pieces]:
+            if kind.steps:
+                piece: Any = self[kind]
+                self.put(replace(piece, **{field: _renamed(getattr(piece, field), names) for field in kind.steps}))
 
     def text(self) -> str | None:
         return orjson.dumps(self._pieces).decode() if self._pieces else None

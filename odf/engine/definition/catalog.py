@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from odf.core import UsageError
 from odf.core.failure import text_of
 from odf.engine.definition.graph import Graph, Node, Nodes
-from odf.store import Database
+from odf.store import Database, Link
 
 
 class _ByHash(dict[str, Graph]):
@@ -39,12 +39,28 @@ class Catalog:
 
     def register(self) -> None:
         """Store the definitions that the database has not seen."""
+        stored = self.read_names()
+        if new := [(g.hash, g.name, g.format, g.source) for g in self.graphs.values() if g.hash not in stored]:
+            with self._database.write() as link:
+                number = (link.value("SELECT max(number) FROM {definition}") or 0) + 1
+                columns, rows = ("hash", "process", "format", "source", "number"), [(*row, number) for row in new]
+                link.insert("definition", columns, rows, "ON CONFLICT DO NOTHING")
+
+    def read_names(self) -> dict[str, str]:
+        """Returns each stored definition's process."""
         with self._database.read() as link:
             stored = dict[str, str](link.all("SELECT hash, process FROM {definition}"))
         self.names = list(dict.fromkeys([*self.graphs, *stored.values()]))
-        if new := [(g.hash, g.name, g.format, g.source) for g in self.graphs.values() if g.hash not in stored]:
-            with self._database.write() as link:
-                link.insert("definition", ("hash", "process", "format", "source"), new, "ON CONFLICT DO NOTHING")
+        return stored
+
+    def is_for_others(self, link: Link, graph: Graph) -> bool:
+        """Whether it is newer than this code, or a worker's own. A step that is missing from it is then no error."""
+        own = [self.graphs[graph.name]] if graph.name in self.graphs else self.graphs.values()
+        sql = """
+            SELECT 1 FROM {definition} WHERE hash = ?
+            AND (number > (SELECT max(number) FROM {definition} WHERE hash {in})
+                 OR EXISTS (SELECT 1 FROM {worker} WHERE replace(definitions, hash, '') <> definitions))"""
+        return graph not in own and bool(link.value(sql, graph.hash, [one.hash for one in own]))
 
     def _restore(self, digest: str) -> Graph:
         with self._database.read() as link:

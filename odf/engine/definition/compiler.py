@@ -1,9 +1,7 @@
 """Turns a `Process` into a graph. Features add step kinds and decorators to the engine."""
 
 import inspect
-import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +9,8 @@ import orjson
 
 from odf.core import BotTask, Process, Step, TaskRunner, UsageError
 from odf.engine.commit.deadlines import Moment
-from odf.engine.definition.graph import Graph, Missing, Node
+from odf.engine.definition.graph import Graph, Node
+from odf.engine.definition.matching import plain
 from odf.engine.definition.steps import TaskNode
 
 if TYPE_CHECKING:
@@ -30,8 +29,9 @@ _METHODS = {
 
 
 class Builder:
-    def __init__(self, engine: "Engine", process: Process) -> None:
+    def __init__(self, engine: "Engine", process: Process, names: Mapping[str, str] | None = None) -> None:
         self.engine, self.process = engine, process
+        self._names, self._taken = names or {}, set[str]()
         self.nodes: dict[str, Node] = {}
         self.next: dict[str, list[str | None]] = {}
         self.standing: list[str] = []
@@ -44,10 +44,12 @@ class Builder:
         return self.numbered(f"{self.within[-1].id}>{name}" if self.within else name)
 
     def numbered(self, name: str) -> str:
+        """The id that it has today, or else the one that an earlier definition knows it by."""
         count = 1
-        while (node_id := name if count == 1 else f"{name}#{count}") in self.nodes:
+        while (node_id := name if count == 1 else f"{name}#{count}") in self._taken:
             count += 1
-        return node_id
+        self._taken.add(node_id)
+        return self._names.get(node_id, node_id)
 
     def add(self, node: Node, exits: int = 1) -> str:
         self.nodes[node.id], self.next[node.id] = node, [None] * exits
@@ -59,8 +61,8 @@ class Builder:
         """Add a bot task's node, with all that the engine's decorators put on it."""
         with naming(f"task {step.task.__name__}"):
             node = kind(self.unique(id or step.name or step.task.__name__), step, self.engine.container)
-            namesake = self.nodes.get(_plain(node.id))
-            if isinstance(namesake, TaskNode) and namesake.name != node.name:
+            namesake = self.nodes.get(plain(node.id))
+            if isinstance(namesake, TaskNode) and namesake.name != node.name and not self._names:
                 raise UsageError(
                     f"{namesake.name} is also a step named '{namesake.id}', and records in flight know their step by"
                     " its name; give one of them another with Step(..., name=)"
@@ -109,10 +111,6 @@ class Builder:
         return {node_id: tuple(exits) for node_id, exits in self.next.items()}
 
 
-def _plain(node_id: str) -> str:
-    return re.sub(r"#\d+$", "", node_id)
-
-
 @contextmanager
 def naming(where: str) -> Iterator[None]:
     """Say where a wrong declaration stands."""
@@ -153,7 +151,7 @@ def add_task(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, l
     return node.id, [(node.id, 0)]
 
 
-def compile_process(engine: "Engine", process: Process) -> Graph:
+def compile_process(engine: "Engine", process: Process, names: Mapping[str, str] | None = None) -> Graph:
     if not isinstance(process, Process):
         raise UsageError(f"odf_processes must return a list of Process, and gave {process!r}")
     with naming(f"process '{process.name}'"):
@@ -165,14 +163,16 @@ def compile_process(engine: "Engine", process: Process) -> Graph:
             raise UsageError("it has no steps")
         if process.concurrency is not None and (type(process.concurrency) is not int or process.concurrency < 1):
             raise UsageError(f"concurrency is a whole number from 1, not {process.concurrency!r}")
-        builder = Builder(engine, process)
+        builder = Builder(engine, process, names)
         builder.next[""] = [None]
         builder.sequence(process.steps, [("", 0)])
         start = builder.next.pop("")[0]
         for finish in engine.finishers:
             finish(builder)
     kinds = {node_id: node.kind for node_id, node in builder.nodes.items()}
-    source = orjson.dumps({"start": start, "next": builder.next, "kinds": kinds}).decode()
+    inside = {node_id: node.inside for node_id, node in builder.nodes.items()}
+    traits = {node_id: node.traits | {"inside": node.inside} for node_id, node in builder.nodes.items()}
+    source = orjson.dumps({"start": start, "next": builder.next, "kinds": kinds, "traits": traits}).decode()
     standing = tuple(builder.standing)
     return Graph(
         process.name,
@@ -186,22 +186,6 @@ def compile_process(engine: "Engine", process: Process) -> Graph:
         process.input,
         builder.warnings,
         due=builder.due,
+        process=process,
+        inside=inside,
     )
-
-
-def restore_process(engine: "Engine", name: str, source: str, current: Graph | None) -> Graph:
-    """An earlier definition: its own edges, between today's steps of the same names."""
-    stored = orjson.loads(source)
-    today = current.nodes if current else {}
-    then, now = Counter(map(_plain, stored["kinds"])), Counter(map(_plain, today))
-
-    def successor(node_id: str, kind: str) -> Node:
-        """Steps that share a name are numbered. Unless they are one task, the numbers hold only while all are there."""
-        node, name = today.get(node_id), _plain(node_id)
-        is_same = node and node.kind == kind and (isinstance(node, TaskNode) or then[name] == now[name])
-        return node if node and is_same else engine.revivers.get(kind, Missing)(node_id)
-
-    nodes = {node_id: successor(node_id, kind) for node_id, kind in stored["kinds"].items()}
-    edges = {node_id: tuple(exits) for node_id, exits in stored["next"].items()}
-    # Today's other nodes come along, since a step's recovery is today's too and may lead to them.
-    return Graph(name, stored["start"], today | nodes, (current.next if current else {}) | edges, "python", source)

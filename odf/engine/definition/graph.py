@@ -1,12 +1,13 @@
 """A process as the engine runs it: nodes, and the edges between them."""
 
 import hashlib
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from shlex import quote
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from odf.core import BotTask, Failure, TaskError, TaskOutput, TaskRunner, values
+from odf.core import BotTask, Failure, Process, TaskError, TaskOutput, TaskRunner, values
 from odf.engine.commit import seeds
 from odf.engine.commit.moves import ENTER
 from odf.engine.family.effects import Effect, Revisits
@@ -59,8 +60,14 @@ class Node:
         self.gates: list[Gate] = []
         self.recoveries: list[Callable[[Attempt, Failure], TaskOutput]] = []
         """Asked in turn about a failure, before the configured module. `None` passes."""
+        self.traits: dict[str, Any] = {}
+        """Stored with a Python process, to know it again after an edit. Its `mark` stays when only its name changes."""
         self.parts: dict[type, Any] = {}
         """What features keep on this node, by their own types."""
+
+    def layout(self) -> object:
+        """What the state of a token that waits here depends on. It can migrate only to a node with the same."""
+        return None
 
     def enter(self, changes: "Changes", token: "Token") -> None:
         self.proceed(changes, token)
@@ -154,8 +161,21 @@ class Missing(Node):
     kind = "missing"
     works = True
 
+    def __init__(self, id: str, was: str = "task") -> None:
+        super().__init__(id)
+        self.was = was
+        if was in ("when", "switch", "case", "manual"):
+            self.unskippable = f"'{id}' decides how the record goes on, so it can't be skipped"
+
     def execute(self, attempt: "Attempt") -> TaskOutput:
         raise self._error(attempt.token)
+
+    def resume(self, changes: "Changes", token: "Token") -> None:
+        """Its timer is left for a worker that has its code."""
+        if token.due is not None and changes.engine.catalog.is_for_others(changes.link, changes.graph(token)):
+            changes.wait(token, token.wait_key, changes.now + 2)
+        else:
+            super().resume(changes, token)
 
     def undo(self, attempt: "Attempt", undo: "Undo") -> None:
         self.execute(attempt)
@@ -167,8 +187,10 @@ class Missing(Node):
         return False
 
     def _error(self, token: "Token") -> TaskError:
-        advice = "move the record with `odf retry ID --at STEP`, or skip the step"
-        message = f"the step '{self.id}' of process '{token.process}' no longer exists; {advice}"
+        mapping = f"odf migrate {quote(token.process)} --map {quote(f'{self.id}=NEW')}"
+        advice = "move the record with `odf retry ID --at STEP`" + ", or skip the step" * (not self.unskippable)
+        gone = f"the step '{self.id}' of process '{token.process}' no longer exists"
+        message = f"{gone}; if it has another name now, run `{mapping}`; otherwise {advice}"
         return TaskError("MISSING_STEP", message, retryable=False)
 
 
@@ -176,7 +198,7 @@ class Unloadable(Missing):
     """Any node of a definition that can't be loaded. It has no exits, so a token stays until that is mended."""
 
     def __init__(self, id: str, why: str) -> None:
-        super().__init__(id)
+        super().__init__(id, "unknown")
         self.unskippable = f"its process's definition can't be loaded ({why}); mend that and retry, or abort"
 
     def _error(self, token: "Token") -> TaskError:
@@ -209,6 +231,16 @@ class Nodes(dict[str, Node]):
         return Missing(id) if self.unloadable is None else Unloadable(id, self.unloadable)
 
 
+def reach(edges: Mapping[str, Sequence[str | None]], start: str) -> set[str]:
+    """This node, and all that can be reached from it."""
+    reached, todo = set[str](), [start]
+    while todo:
+        if (node := todo.pop()) not in reached:
+            reached.add(node)
+            todo += filter(None, edges.get(node, ()))
+    return reached
+
+
 @dataclass(eq=False)
 class Graph:
     """`source` is stored, so that records finish on the definition they began with.
@@ -230,15 +262,41 @@ class Graph:
     """The node at which a message or signal starts a record, by its wait key."""
     due: "Callable[[str], Moment | None] | None" = None
     """When a record with these variables is due, if that is known. It runs a user's code."""
+    process: Process | None = None
+    """What one of today's was compiled from."""
+    inside: dict[str, str | None] = field(default_factory=dict)
+    """In a Python process: each step's `Node.inside`, as of this definition."""
+    successors: dict[str, str] = field(default_factory=dict)
+    """In an earlier definition of one: today's id for each step that still exists."""
+    last_resorts: "list[Callable[[Attempt, Failure], TaskOutput]]" = field(default_factory=list)
+    """The recoveries that were added to each of its nodes after it was compiled."""
 
     def after(self, start: str) -> set[str]:
-        """This node, and all that can be reached from it."""
-        reached, todo = set[str](), [start]
-        while todo:
-            if (node := todo.pop()) not in reached:
-                reached.add(node)
-                todo += filter(None, self.next.get(node, ()))
-        return reached
+        return reach(self.next, start)
+
+    def own_steps(self) -> list[str]:
+        """An earlier definition of a Python process also holds today's other nodes."""
+        return list(self.inside) or [id for id, node in self.nodes.items() if node.kind != "undo"]
+
+    def scope_of(self, id: str) -> str | None:
+        """The node whose token is the parent of one that is here."""
+        return self.inside.get(id, self.nodes[id].inside)
+
+    def onward_from(self, id: str) -> set[str]:
+        """All that a token here may still come to, in the scopes around it too."""
+        ahead, scope = self.after(id) | self.after(id.partition(">")[0]), self.scope_of(id)
+        while scope:
+            behind = self.next.get(scope, ())[: None if self.nodes[scope].looped else 1]
+            ahead, scope = ahead.union(*map(self.after, filter(None, behind))), self.scope_of(scope)
+        return ahead
+
+    def successors_in(self, today: "Graph") -> dict[str, str]:
+        """Today's id for each step that still exists. Where the author gives the ids, it is the same."""
+        if self.format != today.format or self.format == "python":
+            return self.successors if self.format == today.format else {}
+        unloadable = isinstance(self.nodes, Nodes) and self.nodes.unloadable
+        ids = (id for id in today.own_steps() if unloadable or id in self.nodes)
+        return {id: id for id in ids if unloadable or type(self.nodes[id]).kind == type(today.nodes[id]).kind}
 
     @cached_property
     def hash(self) -> str:

@@ -15,6 +15,7 @@ from odf.engine.attempt.attempt import Attempt
 from odf.engine.attempt.container import Container
 from odf.engine.commit.moves import SKIP
 from odf.engine.definition.graph import Node
+from odf.engine.definition.marks import class_mark
 from odf.engine.family.undo_log import Undo
 
 
@@ -29,6 +30,7 @@ class TaskNode(Node):
         self.step, self.plan = step, container.plan(step.task)
         self.runner = container.plan(step.task.runner).build
         self.queue, self.repeatable = step.option("queue"), step.option("repeatable")
+        self.traits = {"mark": self.name, "code": class_mark(step.task)}
         self.timeout = None if step.option("timeout") is None else seconds(step.option("timeout"))
         self.read_only = step.option("read_only")
         self.undoes = self.compensates = step.task.compensate is not BotTask.compensate

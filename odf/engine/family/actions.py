@@ -8,7 +8,6 @@ from odf.engine.commit import settling
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import SKIP, Proceed
 from odf.engine.commit.rows import NORMAL, PASSING, STANDING, Token
-from odf.engine.commit.seeds import LOOPED
 from odf.engine.commit.state import Lifetime
 from odf.engine.definition.catalog import unknown
 from odf.engine.definition.graph import Graph
@@ -17,13 +16,9 @@ from odf.engine.family.children import Entry
 from odf.engine.family.effects import UNDO, Doubt
 from odf.engine.family.errors import Halt, OpenError
 from odf.engine.family.undo_log import Rewind, Undoing
-from odf.engine.seams import Sequel
+from odf.engine.seams import Refused, Sequel
 
 _SETTLE_FIRST = "it is not known whether the step happened; say so first, with `odf settle`"
-
-
-class Refused(UsageError):
-    """The action does not apply to this token, and has not touched it."""
 
 
 def retry(
@@ -190,7 +185,8 @@ def _target(changes: Changes, token: Token, at: str) -> tuple[str, str]:
         raise Refused(f"this record is one row of '{fan_out}', and from '{step}' it would do the work of all again")
     if (scope := graph.nodes[step].inside) != changes.node(kin.main_of(changes, token)).inside:
         raise Refused(f"'{step}' is inside '{scope}', so a record can only be moved to that, or past it")
-    if restart.may_loop(graph, graph.after(step)) and _has_turned(changes, token):
+    records = restart.records_in_reach(changes, token)
+    if restart.may_loop(graph, graph.after(step)) and restart.has_turned(changes, token.record.txn, records):
         raise Refused(
             f"from '{step}' it would come to a loop again, and its turns could be mixed up; retry or skip instead"
         )
@@ -205,8 +201,3 @@ def _made_by(changes: Changes, token: Token, graph: Graph) -> str | None:
     entry = txn.data[Entry].step if kin.SplitFrom in txn.data and token.record_id == txn.id else None
     splits = (id for id, node in graph.nodes.items() if node.kind == "split")
     return next((id for id in splits if entry and (entry == graph.next[id][1] or entry.startswith(f"{id}>"))), None)
-
-
-def _has_turned(changes: Changes, token: Token) -> bool:
-    sql = "SELECT 1 FROM {effect} WHERE top_id = ? AND record_id {in} AND passed = 1 AND substr(seed, 1, 1) = ? LIMIT 1"
-    return bool(changes.query(sql, kin.top_of(token.record.txn), restart.records_in_reach(changes, token), LOOPED))

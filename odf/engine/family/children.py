@@ -17,7 +17,7 @@ from odf.core import Failure
 from odf.engine.commit import seeds
 from odf.engine.commit.rows import Token, Txn
 from odf.engine.commit.state import Piece
-from odf.engine.family import effects, kin, lifecycle
+from odf.engine.family import effects, kin, lifecycle, names
 from odf.engine.family.effects import Kind, Revisits, Stage
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ class Entry(Piece):
     """On a transaction that starts over at this step, and not at its first process's first."""
 
     stored_as = "entry"
+    steps = ("step",)
     step: str | None
 
 
@@ -64,7 +65,11 @@ def fan_out(
         changes.query(f"DELETE {_OF_STEP} AND turn = ?", kin.top_of(token.record.txn), _name(changes, token), turn)
     mark, base = mark or changes.number(), changes.seed_below(token)
     digests = [_digest(row) for row in rows]
-    step = (token.process, effects.origin(changes.node(token)).id, *[f"turn {turn}"] * bool(outlive and turn))
+    step = (
+        token.process,
+        names.first_name(token, effects.origin(changes.node(token)).id),
+        *[f"turn {turn}"] * bool(outlive and turn),
+    )
     columns = {"step": _name(changes, token), "undoable": int(bool(kind)), "input": kind and token.record.variables}
     effects.add(changes, token, mark, kind or Kind.ROWS, Stage.DONE, **columns)
     for place, number in enumerate(_numbers(digests, known)):
@@ -154,6 +159,8 @@ def start_split(
         child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, joined, record=token.record_id))
         child.data.put(lifecycle.Inherits(child.status))
         child.data.put(Entry(entry))
+        for piece in filter(None, (txn.data.get(names.FirstNames), txn.data.get(effects.Again))):
+            child.data.put(piece)
         if birth.earlier:
             child.data.put(Revisits(birth.earlier))
         children.append(changes.start_record(child, graph, rows[birth.place], entry, token.role, token.priority))

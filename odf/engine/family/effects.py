@@ -17,6 +17,7 @@ from odf.engine.commit.rows import Routed, Token
 from odf.engine.commit.seeds import LOOPED
 from odf.engine.commit.state import Boxed, Piece
 from odf.engine.family.kin import ancestors, is_apart, top_of
+from odf.engine.family.names import first_name, known_as
 from odf.engine.seams import Result
 from odf.store import Link
 
@@ -58,6 +59,7 @@ class Effect(Piece):
     """Which effect the token's step is. Without this piece it is the first, and nothing is known of it."""
 
     stored_as = "effect"
+    steps = ("done_by",)
     turn: int = 0
     times: int = 0
     row: int | None = None
@@ -78,6 +80,7 @@ class Doubt(Piece):
     """The attempt with the version `claim`, at `node`, may or may not have had its effect."""
 
     stored_as = "doubt"
+    steps = ("node",)
     cause: Failure
     node: str
     claim: int
@@ -119,6 +122,16 @@ class Revisits(Piece):
 
 
 @dataclass(slots=True)
+class Again(Piece):
+    """On a rerun: the steps that are to be done anew, unless they have been since the number `since`."""
+
+    stored_as = "again"
+    steps = ("ids",)
+    ids: list[str]
+    since: int
+
+
+@dataclass(slots=True)
 class HasUndos(Piece):
     """On a root whose family has kept something to undo."""
 
@@ -148,12 +161,13 @@ _KNOWN = f"SELECT {', '.join(_Known._fields)} FROM {{effect}} WHERE top_id = ? A
 _LAST_TURN = "SELECT turn FROM {effect} WHERE top_id = ? AND step = ? AND passed = 1 ORDER BY turn DESC LIMIT 1"
 _IN_HISTORY = """
     SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
-    WHERE (r.txn_id {in} OR r.id = ?) AND h.kind = 'step.completed' AND h.process = ? AND h.step = ? LIMIT 1"""
+    WHERE (r.txn_id {in} OR r.id = ?) AND h.kind = 'step.completed' AND h.process = ? AND h.step {in} LIMIT 1"""
 
 
 def key_name(token: Token) -> str:
     """What the idempotency key is made from. An undo's seed comes from its effect's, whichever process runs it."""
-    name = f"{token.seed} {UNDO}" if token.node == UNDO else f"{token.seed} {token.process} {token.node}"
+    step = first_name(token, token.node) if token.record.txn.data else token.node
+    name = f"{token.seed} {UNDO}" if step == UNDO else f"{token.seed} {token.process} {step}"
     effect = token.data.get(Effect)
     return f"{name} #{effect.turn}.{effect.times}" if effect and (effect.turn or effect.times) else name
 
@@ -165,7 +179,7 @@ def is_to_act(token: Token) -> bool:
 
 
 def step_name(changes: "Changes", token: Token) -> str:
-    return f"{token.seed} {token.process} {origin(changes.node(token)).id}"
+    return f"{token.seed} {token.process} {first_name(token, origin(changes.node(token)).id)}"
 
 
 def origin(node: "Node") -> "Node":
@@ -201,7 +215,10 @@ def identify(changes: "Changes", token: Token) -> Effect:
             effect.done_by, effect.guessed = token.node, token.parent_id is not None or is_apart(changes, token)
             effect.stands = not (effect.guessed or changes.node(token).repeatable)
     changes.save(token)
-    return effect
+    again = token.record.txn.data.get(Again)
+    if again and effect.done_by and (effect.row or 0) < again.since and origin(changes.node(token)).id in again.ids:
+        renew(changes, token)
+    return token.data[Effect]
 
 
 def _known(changes: "Changes", token: Token, condition: str) -> list[_Known]:
@@ -240,7 +257,7 @@ def _recall(changes: "Changes", token: Token, effect: Effect, rows: list[_Known]
     elif row := next((row for row in rows if row.kind in (Kind.STEP, Kind.GIVEN)), None):
         effect.row = row.id
         if row.stage in (Stage.DONE, Stage.FINAL):
-            doer = changes.graph(token).nodes.get(row.node)  # a fallback may be gone
+            doer = changes.graph(token).nodes.get(_doer(changes, token, row.node))  # a fallback may be gone
             effect.done_by = doer.id if doer else token.node
             effect.stands = row.digest is not None or not (doer and doer.repeatable)
         elif row.stage == Stage.LEFT and row.note and (doubt := Boxed(**orjson.loads(row.note)).open()).repeatable:
@@ -248,10 +265,16 @@ def _recall(changes: "Changes", token: Token, effect: Effect, rows: list[_Known]
             token.data.put(doubt)
 
 
+def _doer(changes: "Changes", token: Token, was: str) -> str:
+    """The step itself or one of its fallbacks, whatever the step was called then."""
+    step = origin(changes.node(token)).id
+    return step + "".join(was.partition(">")[1:]) if ">" not in step else was
+
+
 def _is_in_history(changes: "Changes", token: Token) -> bool:
     txn = token.record.txn
     txns = txn.data[Revisits].earlier + [txn.id] * (not is_apart(changes, token))
-    return bool(changes.query(_IN_HISTORY, txns, token.record_id, token.process, token.node))
+    return bool(changes.query(_IN_HISTORY, txns, token.record_id, token.process, known_as(token, token.node)))
 
 
 def write(changes: "Changes", token: Token, stage: Stage, kind: Kind = Kind.STEP, **columns: Any) -> int:

@@ -62,6 +62,7 @@ class Row(Piece):
     """On a record that came of the `MultipleResults` of `step`. Its own effects are those after the row `mark`."""
 
     stored_as = "row"
+    steps = ("step",)
     lifetime = Lifetime.BRANCH
     step: str
     mark: int

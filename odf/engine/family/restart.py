@@ -10,11 +10,11 @@ from odf.core import values
 from odf.engine.commit import seeds, views
 from odf.engine.commit.rows import Locals, Token, Txn
 from odf.engine.commit.state import Lifetime, Piece
-from odf.engine.family import effects, kin, lifecycle, stopping, undo_log
+from odf.engine.family import effects, kin, lifecycle, names, stopping, undo_log
 from odf.engine.family.children import Entry
-from odf.engine.family.effects import Revisits, Stage
+from odf.engine.family.effects import Kind, Revisits, Stage
 from odf.engine.family.undo_log import Rewind, Undo
-from odf.engine.seams import Sequel
+from odf.engine.seams import Refused, Sequel
 
 if TYPE_CHECKING:
     from odf.engine.commit.changes import Changes
@@ -63,8 +63,8 @@ def _passes(changes: "Changes", txn: Txn, source: Token | None = None) -> Passes
 def repeat_passes(changes: "Changes", txn: Txn, after: str | None = None, but: str | None = None) -> None:
     """The processes that the transaction has been through, or those since `after`, are to be gone through again."""
     passes = _passes(changes, txn)
-    names = list(passes.turns)
-    passes.again = [name for name in names[names.index(after) + 1 if after in names else 0 :] if name != but]
+    passed = list(passes.turns)
+    passes.again = [name for name in passed[passed.index(after) + 1 if after in passed else 0 :] if name != but]
     txn.data.need(Revisits)
     changes.save(txn)
 
@@ -176,8 +176,20 @@ def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None,
     records = [number for number in records_in_reach(changes, token) if since or number >= token.record_id]
     sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND coalesce(passed_at, id) >= ? AND record_id {in}"
     changes.query(sql, kin.top_of(txn), since, records)
+    if (old := changes.graph(token)) is not graph and old.name == graph.name:
+        names.carry(txn, old, graph, _between(changes, old, graph))
     changes.redefine(token, graph)
     changes.move(token, node)
+
+
+def _between(changes: "Changes", old: "Graph", new: "Graph") -> dict[str, str]:
+    """The steps of any two definitions of one process are paired by way of today's."""
+    today = changes.engine.catalog.graphs.get(new.name, new)
+    to_today, from_new = (
+        {id: id for id in one.nodes} if one is today else one.successors_in(today) for one in (old, new)
+    )
+    back = {id: was for was, id in from_new.items()}
+    return {was: back[id] for was, id in to_today.items() if id in back}
 
 
 def records_in_reach(changes: "Changes", token: Token) -> list[int]:
@@ -215,6 +227,30 @@ def may_loop(graph: "Graph", nodes: Iterable[str]) -> bool:
     return any(graph.nodes[id].looped or graph.nodes[id].kind == "call" for id in nodes)
 
 
+def has_turned(changes: "Changes", txn: Txn, records: list[int]) -> bool:
+    sql = "SELECT 1 FROM {effect} WHERE top_id = ? AND record_id {in} AND passed = 1 AND substr(seed, 1, 1) = ? LIMIT 1"
+    return bool(changes.query(sql, kin.top_of(txn), records, seeds.LOOPED))
+
+
+def has_fanned_out(changes: "Changes", txn: Txn, process: str) -> bool:
+    sql = "SELECT 1 FROM {effect} e JOIN {record} r ON r.id = e.record_id WHERE top_id = ? AND kind = ? AND process = ?"
+    return bool(changes.query(f"{sql} AND e.txn_id = ? LIMIT 1", kin.top_of(txn), Kind.ROWS.value, process, txn.id))
+
+
+def entry_today(old: "Graph", entry: str | None, today: "Graph") -> str | None:
+    """Where a record that began at `entry` would begin today, with any steps that were added before that one."""
+    if old is today or entry == old.start:
+        return entry if old is today else today.start
+    exits = [(id, place) for id in old.own_steps() for place, one in enumerate(old.next[id]) if one == entry]
+    successors = old.successors_in(today)
+    for id, place in exits:
+        if old.nodes[id].kind in ("split", "take") and id in successors:
+            return today.next[successors[id]][place]
+    if entry not in successors:
+        raise Refused(f"it began at '{entry}', which is gone")
+    return successors[entry]
+
+
 def first_undone(changes: "Changes", txn: Txn) -> set[int]:
     """The transaction's own records in which, or below which, an effect was undone."""
     family = {member.id: member for member in kin.members(changes, txn)}
@@ -244,6 +280,9 @@ def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
     passes, family = _passes(changes, old), [member.id for member in kin.members(changes, old)]
     changes.flush()  # the new transaction must not be written before its first record, which shares its id
     new = changes.start_transaction(status, old.reference, seed=old.seed)
+    new.batch_id = old.batch_id
+    if known := old.data.get(names.FirstNames):
+        new.data.put(known)
     old.data.put(kin.Recovered(new.id))
     changes.save(old)
     new.data.put(replace(passes, turns=dict(passes.turns)))

@@ -47,7 +47,8 @@ class Admission:
             return batch, True
         wanted = room - len(batch)
         tail = f"{_ORDER} LIMIT {1 << (wanted - 1).bit_length()} {{skip_locked}}"  # few sizes, so few statements
-        stored = [token for queue in queues for token in changes.tokens(_READY, self.process, queue, tail=tail)]
+        searches = [self._worker.leaving.but(_READY, self.process, queue) for queue in queues]
+        stored = [token for where, parameters in searches for token in changes.tokens(where, *parameters, tail=tail)]
         self._drained = changes.engine.machine.elapsed() if len(stored) < wanted else 0.0
         went_through = self._admit(changes, stored, batch, room)
         return batch, bool(batch) or (went_through and bool(stored))
@@ -66,6 +67,8 @@ class Admission:
             if token.state != READY or (txn.root.hold and holds.applies(changes, token)):
                 continue
             node, data = changes.node(token), token.data
+            if node.kind == "missing" and self._worker.leaving.leaves(changes, token, self._worker.id):
+                continue
             if (has_data := bool(data)) and stopping.has_nothing_to_run(token):
                 stopping.review_soon(changes, token)
                 continue

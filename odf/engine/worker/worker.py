@@ -19,6 +19,7 @@ from odf.engine.engine import Engine
 from odf.engine.family.errors import read_halts
 from odf.engine.worker import upkeep
 from odf.engine.worker.lane import Lane
+from odf.engine.worker.leaving import Leaving
 from odf.engine.worker.quarantine import Quarantine
 from odf.engine.worker.watchdog import Watchdog
 from odf.store import Contention, Link, Outage
@@ -30,7 +31,7 @@ ROLL_CALL = 0.5
 REVIEW = 60.0
 POLL_KEY = "poll"
 """The wait key of input monitors. Their timers are not worth staying for."""
-_ANY_READY = f"SELECT 1 FROM {{token}} WHERE state = {READY} AND process = ? AND queue = ? LIMIT 1"
+_ANY_READY = f"SELECT 1 FROM {{token}} t WHERE state = {READY} AND process = ? AND queue = ?"
 # Not min(due), for which PostgreSQL reads every timer if it last saw few.
 _NEXT_DUE = f"""
     SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND {timers.STAYED_FOR} ORDER BY due LIMIT 1),
@@ -68,13 +69,14 @@ class Worker:
         self.queues: Sequence[str] = ()
         self.broken: BaseException | None = None
         self.quarantine, self.watchdog = Quarantine(self.lanes, engine.machine), Watchdog(self)
+        self.leaving = Leaving()
         self._presence = engine.database.presence()
         self._bell = engine.machine.bell()
         self._working = threading.Lock()
         self._stop = threading.Event()
         self._stopping = self._interrupted = self._crowded = False
         self._backoff: dict[str, float] = {}
-        self._turn = 0
+        self._turn, self._colleagues = 0, set[int]()
         self.last_progress = 0.0
         self._next_review = self._latest = -math.inf
 
@@ -164,9 +166,10 @@ class Worker:
                 self.engine.log.warning("This worker may stay idle: {}", unknown("queue", queue, sorted(used)))
 
     def _sign(self, changes: Changes) -> None:
-        row = (self.id, socket.gethostname(), os.getpid(), ",".join(self.queues), changes.now)
+        definitions = ",".join(graph.hash for graph in self.engine.catalog.graphs.values())
+        row = (self.id, socket.gethostname(), os.getpid(), ",".join(self.queues), changes.now, definitions)
         update = "ON CONFLICT (id) DO UPDATE SET queues = excluded.queues"
-        changes.link.insert("worker", ("id", "host", "pid", "queues", "started"), [row], update)
+        changes.link.insert("worker", ("id", "host", "pid", "queues", "started", "definitions"), [row], update)
 
     def _has_standing(self) -> bool:
         if any(graph.standing for graph in self.engine.catalog.graphs.values()):
@@ -234,11 +237,13 @@ class Worker:
         """The processes that have ready work, and the time of the next timer."""
         with self.engine.database.read() as link:
             due = next_due(link, patience)
-            ready = [
-                name for name in self.engine.catalog.names if any(link.all(_ANY_READY, name, q) for q in self.queues)
-            ]
+            ready = [name for name in self.engine.catalog.names if any(self._has(link, name, q) for q in self.queues)]
             halted = read_halts(link, ready)
         return [name for name in ready if name not in halted], due
+
+    def _has(self, link: Link, process: str, queue: str) -> bool:
+        sql, parameters = self.leaving.but(_ANY_READY, process, queue)
+        return bool(link.all(f"{sql} LIMIT 1", *parameters))
 
     def _assign(self, ready: list[str], slots: int | None) -> None:
         busy = [lane for lane in self.lanes if lane.awake]
@@ -271,6 +276,9 @@ class Worker:
         others = sorted((signed | {owner >> upkeep.LANE_BITS for owner in owners}) - {self.id})
         for worker in self.engine.persist(partial(self._presence.dead, others), self._keep_trying) if others else ():
             self.commit(partial(upkeep.bury, worker=worker))
+        if self.leaving.places and signed != self._colleagues:
+            self.commit(partial(self.leaving.review, worker=self.id))
+        self._colleagues = signed
 
     def _read(self, sql: str, *parameters: object) -> list[Row]:
         def read() -> list[Row]:

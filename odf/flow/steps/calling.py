@@ -13,7 +13,7 @@ def add_call(builder: Builder, step: Call, later: Iterator[Any]) -> tuple[str, l
     if not isinstance(step.process, str):
         raise UsageError(f"it takes a process's name, not a {type(step.process).__name__}")
     node = Caller(builder.unique(name_of(step)))
-    node.process = step.process
+    node.process, node.traits = step.process, {"mark": step.process}
     return builder.fallible(node), [(node.id, 0)]
 
 

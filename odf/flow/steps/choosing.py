@@ -21,9 +21,9 @@ class _When(Branch):
 
 
 def add_when(builder: Builder, when: When, later: Iterator[Any]) -> tuple[str, list[Exit]]:
-    id = builder.unique(name_of(when))
-    node = _When(id, id, {1: Formula(when.predicate, builder.engine.container).holds}, default=0)
-    node.unskippable = _UNSKIPPABLE.format(id)
+    id, formula = builder.unique(name_of(when)), Formula(when.predicate, builder.engine.container)
+    node = _When(id, id, {1: formula.holds}, default=0)
+    node.unskippable, node.traits = _UNSKIPPABLE.format(id), {"mark": formula.mark, "named": bool(when.name)}
     builder.fallible(node, exits=2)
     return id, builder.sequence(when.steps, [(id, 1)]) + builder.sequence(when.otherwise, [(id, 0)])
 
@@ -43,6 +43,7 @@ class _Switch(FlowNode):
         self.unskippable, self._formula, self._on = _UNSKIPPABLE.format(id), formula, switch.on
         self._values, self._has_otherwise = [*map(_plain, switch.cases)], switch.otherwise is not None
         self.cases: list[str] = []
+        self.traits = {"mark": switch.on if isinstance(switch.on, str) else formula.mark, "named": bool(switch.name)}
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         if isinstance(self._on, str) and self._on not in attempt.input():

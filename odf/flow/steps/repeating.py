@@ -48,6 +48,11 @@ def add_while(builder: Builder, step: While, later: Iterator[Any]) -> tuple[str,
     if type(step.limit) is not int or step.limit < 1:
         raise UsageError(f"limit is a whole number from 1, not {step.limit!r}")
     node = _While(builder.unique(name_of(step)))
-    node.condition, node.limit = Formula(step.condition, builder.engine.container).holds, step.limit
+    formula = Formula(step.condition, builder.engine.container)
+    node.condition, node.limit, node.traits = (
+        formula.holds,
+        step.limit,
+        {"mark": formula.mark, "named": bool(step.name)},
+    )
     enclose(builder, builder.fallible(node, exits=2), 1, step.steps)
     return node.id, [(node.id, 0)]

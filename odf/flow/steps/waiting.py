@@ -21,6 +21,7 @@ class _Sleep(Wait):
 def add_sleep(builder: Builder, step: Sleep, later: Iterator[Any]) -> tuple[str, list[Exit]]:
     time = At(step.time, builder.engine.container, is_limit=False)
     id = builder.fallible(_Sleep(builder.unique(name_of(step)), step.name or f"Sleep {time.phrase('for')}", time))
+    builder.nodes[id].traits = {"mark": time.mark}
     return id, [(id, 0)]
 
 
@@ -56,6 +57,7 @@ def add_wait(builder: Builder, step: WaitFor, later: Iterator[Any]) -> tuple[str
     if step.timeout is None and step.otherwise is not None:
         raise UsageError("its otherwise is never taken without a timeout")
     node = _WaitFor(id := builder.unique(name_of(step)), name_of(step), Named(key_of("message", step.message)))
+    node.traits = {"mark": step.message}
     if step.timeout is not None:
         node.limit = At(step.timeout, builder.engine.container, is_limit=True)
         node.works = node.limit.is_computed
@@ -107,7 +109,10 @@ class _Limit(Watcher):
 
 def add_within(builder: Builder, step: Within, later: Iterator[Any]) -> tuple[str, list[Exit]]:
     time, id = At(step.limit, builder.engine.container, is_limit=True), builder.unique(name_of(step))
-    node, limit = _Within(id, step.name or time.phrase("within").capitalize()), _Limit(f"{id} (up)", "time is up", time)
+    node, limit = (
+        _Within(id, step.name or time.phrase("within").capitalize()),
+        _Limit(builder.numbered(f"{id} (up)"), "time is up", time),
+    )
     node.watch([limit])
     enclose(builder, builder.fallible(node, exits=3), 1, step.steps)
     limit.inside = id

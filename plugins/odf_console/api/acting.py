@@ -8,9 +8,10 @@ from fastapi import APIRouter, Body, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
+from odf.app import Migrated, Rerun
 from odf.manual.corrections import FromJson, exact_json
-from odf_console.searches import MAX_PAGE
-from odf_console.visit import Visiting
+from odf_console.searches import MAX_PAGE, Filters
+from odf_console.visit import Visit, Visiting
 
 
 class _ExactRequest(Request):
@@ -48,7 +49,7 @@ class Rows(_Strict):
     """`key`, `reference` and `order_by` name columns. A key that was seen before is not taken again."""
 
     rows: list[dict[str, Any]]
-    key: str | None = None
+    key: str | list[str] | None = None
     batch: str | None = None
     reference: str | None = None
     order_by: str | None = None
@@ -59,14 +60,35 @@ class Rows(_Strict):
 class Submitted(BaseModel):
     ids: list[str]
     duplicates: list[str]
+    standing: dict[str, list[str]] = Field(description="For duplicates that were aborted: the steps that still stand")
 
 
-class Selection(_Strict):
-    """Give one of these. An id is an error's or a record's."""
+class Previewable(_Strict, Filters):
+    dry_run: bool = False
+
+    def options(self, visit: Visit, *but: str) -> dict[str, Any]:
+        own = self.model_dump(exclude={"ids", *but, *Filters.model_fields})
+        return own | self.selection(visit) | {"by": visit.by}
+
+
+class Selection(Previewable):
+    """Give ids, or filters, or `all`. An id is an error's or a record's."""
 
     ids: list[str] = Field([], max_length=MAX_PAGE)
-    group: str | None = None
     all: bool = False
+
+
+class Migration(Previewable):
+    """`mapping` has the new name of each renamed step that odf can't tell by itself."""
+
+    mapping: dict[str, str] = {}
+
+
+class Rerunning(Previewable):
+    """Give ids or filters. `step` is where to begin, and the steps in `again` are done anew."""
+
+    ids: list[str] = Field([], max_length=MAX_PAGE)
+    again: list[str] = []
 
 
 class Retry(Selection):
@@ -94,6 +116,7 @@ class Acted(Counted):
     left_in_doubt: int = Field(0, description="Errors that still ask whether their step happened")
     refused: int = Field(0, description="Other errors that this action can't take")
     unfinished: int = Field(0, description="Aborts in `count` that wait for a running step, a doubt or an undo")
+    completed: int = Field(0, description="Transactions of an aborted batch that had completed")
 
 
 class Recovered(BaseModel):
@@ -126,7 +149,7 @@ class Reached(BaseModel):
 def submit(visit: Visiting, process: str, body: Rows) -> Submitted:
     """Start a record for each row, all or none."""
     submission = visit.odf.submit(process, **dict(body), by=visit.by)
-    return Submitted(ids=submission[:], duplicates=submission.duplicates)
+    return Submitted(ids=submission[:], duplicates=submission.duplicates, standing=submission.standing)
 
 
 def _on_errors(action: str) -> Callable[[Callable[..., Acted]], object]:
@@ -136,27 +159,39 @@ def _on_errors(action: str) -> Callable[[Callable[..., Acted]], object]:
 @_on_errors("retry")
 def retry(visit: Visiting, body: Retry) -> Acted:
     """Run the failed steps again. To give the id of a non-repeatable step in doubt says that it did not happen."""
-    rest = body.model_dump(exclude={"ids", "set"})
-    return Acted(**visit.odf.retry(*body.ids, set=FromJson(body.set), **rest, by=visit.by).counts())
+    return Acted(**visit.odf.retry(*body.ids, set=FromJson(body.set), **body.options(visit, "set")).counts())
 
 
 @_on_errors("skip")
 def skip(visit: Visiting, body: Selection) -> Acted:
     """Go on after the failed steps. To give the id of a step in doubt says that it happened."""
-    return Acted(**visit.odf.skip(*body.ids, group=body.group, all=body.all, by=visit.by).counts())
+    return Acted(**visit.odf.skip(*body.ids, **body.options(visit)).counts())
 
 
 @_on_errors("abort")
 def abort(visit: Visiting, body: Selection) -> Acted:
     """End the records and their families, undoing what can be undone. Doubts stay open until they are settled."""
-    return Acted(**visit.odf.abort(*body.ids, group=body.group, all=body.all, by=visit.by).counts())
+    return Acted(**visit.odf.abort(*body.ids, **body.options(visit)).counts())
 
 
 @_on_errors("settle")
 def settle(visit: Visiting, body: Settle) -> Acted:
     """Say whether steps that are in doubt happened."""
-    rest = body.model_dump(exclude={"ids", "result"})
-    return Acted(**visit.odf.settle(*body.ids, result=FromJson(body.result), **rest, by=visit.by).counts())
+    return Acted(**visit.odf.settle(*body.ids, result=FromJson(body.result), **body.options(visit, "result")).counts())
+
+
+@router.post("/processes/{process:path}/migrate")
+def migrate(visit: Visiting, process: str, body: Migration) -> Migrated:
+    """Move live records to today's definition."""
+    options = body.options(visit)
+    options["process"] = process
+    return visit.odf.migrate(**options)
+
+
+@router.post("/reruns")
+def rerun(visit: Visiting, body: Rerunning) -> Rerun:
+    """Start a linked new transaction for each finished one."""
+    return visit.odf.rerun(*body.ids, **body.options(visit))
 
 
 @router.post("/records/{id}/recover", status_code=201)

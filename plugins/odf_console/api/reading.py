@@ -5,7 +5,19 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
-from odf.app import ErrorGroup, Interval, ManualTaskInfo, Record, RecordState, Shape, Status, Story, Wait
+from odf.app import (
+    Batch,
+    ErrorGroup,
+    Interval,
+    ManualTaskInfo,
+    Outlook,
+    Record,
+    RecordState,
+    Shape,
+    Status,
+    Story,
+    Wait,
+)
 from odf.core import ErrorEntity, Event
 from odf.core.transaction import Transaction
 from odf_console import searches
@@ -17,6 +29,7 @@ _LISTS: dict[str, tuple[type[searches.Search], type, str]] = {
     "errors": (searches.ErrorSearch, ErrorEntity, "Open errors, newest first."),
     "error-groups": (searches.GroupSearch, ErrorGroup, "Open errors by cause, the largest group first."),
     "tasks": (searches.TaskSearch, ManualTaskInfo, "Open manual tasks, the most urgent first."),
+    "batches": (searches.BatchSearch, Batch, "Submissions with their progress, newest first."),
     "events": (searches.EventSearch, Event, "What happened besides routine steps, newest first."),
     "audit": (searches.AuditSearch, Event, "What operators did, newest first."),
 }
@@ -60,6 +73,12 @@ def error(visit: Visiting, id: str) -> ErrorEntity:
 def task(visit: Visiting, id: str) -> ManualTaskInfo:
     """One manual task, with its form as a JSON Schema."""
     return visit.odf.task(id)
+
+
+@router.get("/outlook")
+def outlook(visit: Visiting) -> dict[str, Outlook]:
+    """What becomes of each process's live records under today's code."""
+    return visit.odf.check_live()
 
 
 @router.get("/waits")

@@ -1,0 +1,74 @@
+"""Running finished work again."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from odf.app.chunks import Progress, in_chunks
+from odf.app.facet import listed
+from odf.app.lookup import find
+from odf.app.selection import Selecting, given
+from odf.core import UsageError
+from odf.core.view import View
+from odf.engine import Changes, Refused, unknown
+from odf.transaction.rerun import rerun
+
+
+class Rerun(View):
+    """`transactions` are the new ones, and none in a dry run. `left` counts by reason those that were not run."""
+
+    count: int
+    transactions: list[str]
+    left: dict[str, int]
+    dry_run: bool
+
+    def remarks(self) -> list[str]:
+        return [f"Left {count:,}, since {reason}." for reason, count in self.left.items()]
+
+
+class Rerunning(Selecting):
+    def rerun(
+        self, *ids: object, step: str | None = None, again: Sequence[str] = (), dry_run: bool = False,
+        progress: Progress | None = None, by: str | None = None, **selection: Any,
+    ) -> Rerun:  # fmt: skip
+        """Start a linked new transaction for each finished one: with its first input, or from a later `step`.
+
+        What is done keeps its key, and doesn't run if it is not repeatable. Only the steps in `again` get new keys.
+        """
+        chosen = [one for each in ids for one in (each if isinstance(each, list | tuple) else [each])]
+        if bool(ids) == bool(given(selection)):
+            raise UsageError("say which transactions: by id, or by filters")
+        steps = [id for graph in self._engine.catalog.graphs.values() for id in graph.own_steps()]
+        for name in (step, *listed(again)):
+            if name is not None and name not in steps:
+                raise unknown("step", name, steps)
+        records = [find(self._engine, one, "record").record for one in chosen]
+        numbers = sorted({row[0] for row in self._all("SELECT txn_id FROM {record} WHERE id {in}", records)})
+        numbers = numbers if ids else self._selected(selection, "1 = 1", "x.id")
+        started, left, taken = list[int](), Counter[str](), set[int]()
+        for results in in_chunks(self._engine, partial(_rerun, step, listed(again), taken), numbers, dry_run, by):
+            taken |= {old for old, result in results.items() if isinstance(result, int)}
+            started += [result for result in results.values() if isinstance(result, int)]
+            left.update(result for result in results.values() if isinstance(result, str))
+            if progress:
+                progress(len(started))
+        uuids = [] if dry_run else [self._engine.ids.public(number) for number in started]
+        return Rerun(count=len(started), transactions=uuids, left=dict(left), dry_run=dry_run)
+
+
+def _rerun(
+    step: str | None, again: list[str], taken: set[int], numbers: list[int], changes: Changes
+) -> dict[int, int | str]:
+    """For each transaction its successor, or why it has none. A child goes along with its parent."""
+    results = dict[int, int | str]()
+    for txn in sorted(changes.txns(numbers), key=lambda txn: txn.id):
+        above = txn.parent_id
+        while above and above not in taken and not isinstance(results.get(above), int):
+            above = changes.txn(above).parent_id
+        try:
+            if not above:
+                results[txn.id] = rerun(changes, txn, step, again)
+        except Refused as refusal:
+            results[txn.id] = str(refusal)
+    return results

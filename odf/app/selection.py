@@ -1,0 +1,142 @@
+"""The one set of filters behind every list, export and action."""
+
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Any, TypedDict, get_args
+
+from odf.app.facet import Facet
+from odf.app.lookup import NotFound
+from odf.app.models import RecordState
+from odf.app.where import Where
+from odf.core import UsageError
+from odf.engine import FAILED, HELD, READY, RUNNING, WAITING, unknown
+
+STATES: dict[int, RecordState] = {
+    FAILED: "failed",
+    RUNNING: "running",
+    READY: "ready",
+    WAITING: "waiting",
+    HELD: "waiting",
+}
+RECORDS = "{record} r JOIN {txn} x ON x.id = r.txn_id"
+_LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BETWEEN ? AND ?"
+# A main token without children is its record's only one, so most rows are told apart without a second look-up.
+_IN_STATE = f"CASE WHEN t.pending = 0 THEN t.state BETWEEN ? AND ? ELSE {_LOWEST_STATE} END"
+_LIVE = "SELECT id FROM {record} WHERE outcome IS NULL AND process {in}"
+_TIMED = {"at risk": f"{_LIVE} AND at_risk <= ? AND due + 0 > ?", "late": f"{_LIVE} AND due <= ?"}
+_FAILED_WITH = "r.id IN (SELECT record_id FROM {{error}} WHERE resolution IS NULL AND {} = ?)"
+
+
+class Filters(TypedDict, total=False):
+    """Records that meet all of these. One that is `None` is left out.
+
+    `status` and `reference` are their transaction's. `step` is where they are now. `code` and `group` are those of an
+    open error. `batch` is a name or an id. `since` and `until` bound their start. `timing` is `at risk` or `late`.
+    `where` has variables, which are compared as text.
+    """
+
+    step: str | None
+    state: str | None
+    status: str | None
+    reference: str | None
+    timing: str | None
+    code: str | None
+    group: str | None
+    batch: str | None
+    since: datetime | None
+    until: datetime | None
+    where: Mapping[str, Any] | None
+
+
+class Selection(Filters, total=False):
+    process: str | None
+
+
+def given(selection: Mapping[str, Any]) -> dict[str, Any]:
+    """Without the filters that are left out."""
+    if odd := [name for name in selection if name not in Selection.__annotations__]:
+        raise unknown("filter", odd[0], list(Selection.__annotations__))
+    return {name: value for name, value in selection.items() if value is not None and value != {}}
+
+
+class Selecting(Facet):
+    def _narrowed(self, where: Where, selection: Mapping[str, Any], by_token: bool = False) -> Where:
+        """Adds conditions on `RECORDS`. With `by_token`, the record's main token is joined as `t`."""
+        chosen = given(selection)
+        state, timing, since, until = map(chosen.get, ("state", "timing", "since", "until"))
+        if state is not None and state not in get_args(RecordState):
+            raise unknown("state", state, list(get_args(RecordState)))
+        if timing is not None and timing not in _TIMED:
+            raise unknown("timing", timing, list(_TIMED))
+        for bound in (since, until):
+            if not isinstance(bound, datetime | None):
+                raise UsageError(f"since and until are datetimes, not {bound!r}")
+        where.add("r.process || '' = ?", self._process(chosen.get("process")))  # not by its index
+        where.add("x.status = ? AND x.standing = 0", chosen.get("status")).add(
+            "x.reference = ?", chosen.get("reference")
+        )
+        where.add("r.started >= ?", since).add("r.started < ?", until)
+        where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", chosen.get("step"))
+        where.add(_FAILED_WITH.format("code"), chosen.get("code"))
+        where.add(_FAILED_WITH.format("cause"), self._group(chosen["group"]) if "group" in chosen else None)
+        where.add("x.batch_id {in}", self._batch_numbers(chosen["batch"]) if "batch" in chosen else None)
+        for name, value in chosen.get("where", {}).items():
+            where.add("{has_variable}", str(name), _as_text(value))
+        if timing:
+            now = self._engine.clock.time()
+            where.add(f"r.id IN ({_TIMED[timing]})", self._engine.catalog.names, *[now] * _TIMED[timing].count("?"))
+        if live := [number for number, name in STATES.items() if name == state]:
+            test = _IN_STATE if by_token else f"EXISTS (SELECT 1 FROM {{token}} t WHERE t.id = r.id AND {_IN_STATE})"
+            where.add(test, *[live[0], live[-1]] * 2)
+        elif state:
+            where.add(f"r.outcome = '{state}'")
+        return where
+
+    def _of_records(self, where: Where, column: str, selection: Mapping[str, Any]) -> Where:
+        """Keeps the rows of another table whose record, in `column`, is selected."""
+        if given(selection):
+            sql, *parameters = self._narrowed(Where(f"r.id = {column}"), selection).clause()
+            where.add(f"EXISTS (SELECT 1 FROM {RECORDS} WHERE {sql})", *parameters)
+        return where
+
+    def _of_errors(self, where: Where, selection: Mapping[str, Any]) -> Where:
+        """Adds conditions on errors, called `e`. Each has its own process, step, code and group."""
+        chosen = given(selection)
+        where.add("e.process = ?", self._process(chosen.pop("process", None)))
+        where.add("e.step = ?", chosen.pop("step", None)).add("e.code = ?", chosen.pop("code", None))
+        where.add("e.cause = ?", self._group(chosen.pop("group")) if "group" in chosen else None)
+        return self._of_records(where, "e.record_id", chosen)
+
+    def _selected(self, selection: Mapping[str, Any], always: str, columns: str = "r.id") -> list[Any]:
+        """The numbers of these records, all at one moment, so that an action doesn't change what it is for."""
+        sql, *parameters = self._narrowed(Where(always, "x.standing = 0"), selection).clause()
+        return sorted({row[0] for row in self._all(f"SELECT {columns} FROM {RECORDS} WHERE {sql}", *parameters)})
+
+    def _process(self, name: str | None) -> str | None:
+        if name is not None and name not in self._engine.catalog.names:
+            raise unknown("process", name, self._engine.catalog.names)
+        return name
+
+    def _group(self, prefix: str) -> str:
+        sql = "SELECT cause FROM {error} WHERE resolution IS NULL AND cause > ? AND cause < ? ORDER BY cause LIMIT 1"
+        prefix = prefix.strip().lower()
+        first = self._all(sql.replace(">", ">="), prefix, prefix + "g")
+        if not first or not prefix:
+            raise NotFound(f"no open errors are in a group that starts with '{prefix[:80]}'")
+        if self._all(sql, first[0][0], prefix + "g"):
+            raise UsageError(f"'{prefix}' is the start of several groups; give more of it")
+        return str(first[0][0])
+
+    def _batch_numbers(self, name: str) -> list[int]:
+        with self._engine.database.read() as link:
+            named = link.column("SELECT id FROM {batch} WHERE name = ?", name)
+            candidates = self._engine.ids.candidates(name, link.highest_number()) if len(name) >= 8 else []
+            if found := named or link.column("SELECT id FROM {batch} WHERE id {in}", candidates):
+                return found
+        raise NotFound(f"no batch has the name or id '{name[:80]}'; see `odf batches`")
+
+
+def _as_text(value: Any) -> str:
+    return (
+        str(value).lower() if isinstance(value, bool) else value.isoformat() if isinstance(value, date) else str(value)
+    )
