@@ -119,8 +119,6 @@ class _New(NamedTuple):
     reference: str
     variables: str
     failure: Failure | None = None
-    after: int | None = None
-    """The aborted transaction that had its key."""
 
 
 def _scope(process: str) -> str:
@@ -139,8 +137,9 @@ def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found:
             back = {key: txn for key, txn in seen.items() if _is_back(link, chunk[key], txn, line)}
             aborted = inputs.aborted(attempt.engine, link, back) if back else {}
         new |= {key: _prepare(key, item) for key, item in chunk.items() if key not in seen}
-        new |= {key: _prepare(key, chunk[key])._replace(after=back[key]) for key in aborted if not aborted[key]}
-        found.left |= {str(chunk[key].reference or key): aborted.get(key, []) for key in back if key not in new}
+        new |= {key: _prepare(key, chunk[key]) for key, one in aborted.items() if not one.standing}
+        for key in sorted(back.keys() - new.keys()):
+            found.left[str(chunk[key].reference or key)] = aborted[key].standing if key in aborted else []
     found.inputs += new.values()
 
 
@@ -191,8 +190,11 @@ class _Found(Move):
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         scope, keys = _scope(token.process), [new.key for new in self.inputs]
         seen = inputs.lock_keys(changes.link, scope, keys) if keys else {}
-        wanted = [new for new in self.inputs if new.key not in seen or (new.after and seen[new.key] == new.after)]
+        free = inputs.free(changes, inputs.aborted(changes.engine, changes.link, seen)) if seen else {}
+        wanted = [new for new in self.inputs if new.key not in seen or new.key in free]
         fresh = {new.key: self._start(changes, changes.graph(token), new) for new in wanted}
+        for key, old in free.items():
+            inputs.replace(changes, old, fresh[key])
         inputs.keep_keys(changes.link, scope, fresh)
         if self.left:
             self._alert(changes, token)

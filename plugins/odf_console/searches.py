@@ -79,7 +79,9 @@ class Filters(BaseModel):
     batch: str | None = None
     since: datetime | None = None
     until: datetime | None = None
-    where: list[Annotated[str, Field(pattern="^([^=]+=.*)?$")]] = Field(default=[], description="Variables, as KEY=VALUE")
+    where: list[Annotated[str, Field(pattern="^([^=]+=.*)?$")]] = Field(
+        default=[], description="Variables, as KEY=VALUE"
+    )
 
     def selection(self, visit: Visit) -> dict[str, Any]:
         """As `Odf` takes it."""

@@ -110,16 +110,19 @@ def _start(
     scope, link, taken = f"{graph.name}/{text_of(terms.batch or '', MAX_BATCH)}", changes.link, dict[str, int]()
     seen = inputs.lock_keys(link, scope, [row[1] or "" for row in rows]) if terms.key else {}
     aborted = inputs.aborted(changes.engine, link, seen) if seen else {}
+    free = inputs.free(changes, aborted)
     for variables, key, reference, order, due in rows:
-        if key is not None and (key in taken or (key in seen and aborted.get(key) != [])):
+        if key is not None and (key in taken or (key in seen and key not in free)):
             submission.duplicates.append(key)
-            submission.standing |= {key: aborted[key]} if aborted.get(key) else {}
+            submission.standing |= {key: aborted[key].standing} if key in aborted and aborted[key].standing else {}
             continue
         txn = changes.start_transaction("IN_PROGRESS", reference)
         txn.batch_id = batch
         token = changes.start_record(txn, graph, variables, priority=terms.priority)
         if key is not None:
             taken[key] = txn.id
+            if key in free:
+                inputs.replace(changes, free[key], txn.id)
         if due:
             set_due(changes, token.record, due)
         if terms.not_before is not None:

@@ -164,7 +164,7 @@ class Missing(Node):
     def __init__(self, id: str, was: str = "task") -> None:
         super().__init__(id)
         self.was = was
-        if was in ("when", "switch", "case", "manual"):
+        if was in ("when", "switch", "case", "manual", "loop", "within", "limit", "wait"):
             self.unskippable = f"'{id}' decides how the record goes on, so it can't be skipped"
 
     def execute(self, attempt: "Attempt") -> TaskOutput:

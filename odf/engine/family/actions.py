@@ -60,10 +60,10 @@ def skip(changes: Changes, token: Token, named: bool = True) -> None:
             raise Refused(_SETTLE_FIRST)
         settle(changes, token, happened=True)
         return
-    if stopping.has_nothing_to_run(token):
+    node = changes.node(token)
+    if stopping.has_nothing_to_run(token) and (stopping.Stopped in token.data or node.kind != "missing"):
         retry(changes, token)
         return
-    node = changes.node(token)
     if Rewind in token.data:
         raise Refused(f"steps before '{token.node}' were undone, so it can't be skipped; retry or abort instead")
     undoer = next((one for one in kin.ancestors(changes, token) if one.node == UNDO), None)
@@ -165,7 +165,7 @@ def _let_pass(token: Token) -> None:
 
 
 def _renew_unless_done(changes: Changes, token: Token) -> None:
-    if not effects.identify(changes, token).done_by:
+    if not effects.identify(changes, token).done_by and not effects.was_begun(changes, token):
         effects.renew(changes, token)
 
 

@@ -162,6 +162,9 @@ _LAST_TURN = "SELECT turn FROM {effect} WHERE top_id = ? AND step = ? AND passed
 _IN_HISTORY = """
     SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
     WHERE (r.txn_id {in} OR r.id = ?) AND h.kind = 'step.completed' AND h.process = ? AND h.step {in} LIMIT 1"""
+_BEGUN = """
+    SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id WHERE r.txn_id {in} AND h.process = ? AND h.step {in}
+    AND (h.kind = 'command.completed' OR h.kind = 'operator.settle' AND replace(h.detail, ':true', '') <> h.detail)"""
 
 
 def key_name(token: Token) -> str:
@@ -275,6 +278,12 @@ def _is_in_history(changes: "Changes", token: Token) -> bool:
     txn = token.record.txn
     txns = txn.data[Revisits].earlier + [txn.id] * (not is_apart(changes, token))
     return bool(changes.query(_IN_HISTORY, txns, token.record_id, token.process, known_as(token, token.node)))
+
+
+def was_begun(changes: "Changes", token: Token) -> bool:
+    """Whether a part of the step, such as a script's command, was done in a transaction that this one follows."""
+    earlier = token.record.txn.data[Revisits].earlier if Revisits in token.record.txn.data else []
+    return bool(earlier and changes.query(_BEGUN, earlier, token.process, known_as(token, token.node)))
 
 
 def write(changes: "Changes", token: Token, stage: Stage, kind: Kind = Kind.STEP, **columns: Any) -> int:

@@ -1,14 +1,16 @@
 """Keys of inputs that were taken. One can be given again if its transaction was aborted, and nothing of that stands."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from odf.engine.commit.rows import Txn
 from odf.engine.commit.state import State
 from odf.engine.family import kin
 from odf.engine.family.effects import Kind, Stage
 from odf.store import Link
 
 if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
     from odf.engine.engine import Engine
 
 _ANOTHER = "ON CONFLICT (name) DO UPDATE SET txn_id = excluded.txn_id"
@@ -22,6 +24,13 @@ _FINISHED = f"""{_FAMILIES}
 _EFFECTS = f"""
     SELECT top_id, node, stage FROM {{effect}} WHERE top_id {{in}} AND kind IN ('{Kind.STEP}', '{Kind.HANDLER}')"""
 _INTAKE = ("take", "acknowledge", "split")
+
+
+class Aborted(NamedTuple):
+    """The last transaction of an input, and the steps whose effects may stand."""
+
+    txn: int
+    standing: list[str]
 
 
 def seen_keys(link: Link, scope: str, keys: list[str]) -> dict[str, int | None]:
@@ -46,8 +55,8 @@ def _scoped(scope: str, key: str) -> str:
     return f"{len(scope)}:{scope}{key}"
 
 
-def aborted(engine: "Engine", link: Link, seen: Mapping[str, int | None]) -> dict[str, list[str]]:
-    """The keys whose business ended in an abort, each with the steps whose effects may stand."""
+def aborted(engine: "Engine", link: Link, seen: Mapping[str, int | None]) -> dict[str, Aborted]:
+    """The keys whose business ended in an abort."""
     lines = {key: [txn] for key, txn in seen.items() if txn}
     ended, unsure = dict[str, list[int]](), lines
     while unsure:  # through the transactions that have taken over
@@ -58,7 +67,20 @@ def aborted(engine: "Engine", link: Link, seen: Mapping[str, int | None]) -> dic
         ended |= {key: unsure[key] for key, (next, status) in last.items() if not next and status == "ABORTED"}
         unsure = {key: [*unsure[key], next.successor] for key, (next, _) in last.items() if next}
     standing = _standing(engine, link, {txn: line[-1] for line in ended.values() for txn in line}) if ended else {}
-    return {key: sorted(standing.get(line[-1], ())) for key, line in ended.items()}
+    return {key: Aborted(line[-1], sorted(standing.get(line[-1], ()))) for key, line in ended.items()}
+
+
+def free(changes: "Changes", ended: Mapping[str, Aborted]) -> dict[str, Txn]:
+    """Those that can be given again, locked. Once one is, its aborted transaction can't be recovered as well."""
+    txns = {txn.id: txn for txn in changes.txns([one.txn for one in ended.values() if not one.standing])}
+    return {
+        key: txns[one.txn] for key, one in ended.items() if one.txn in txns and kin.Recovered not in txns[one.txn].data
+    }
+
+
+def replace(changes: "Changes", old: Txn, new: int) -> None:
+    old.data.put(kin.Recovered(new))
+    changes.save(old)
 
 
 def _standing(engine: "Engine", link: Link, lasts: dict[int, int]) -> dict[int, set[str]]:
