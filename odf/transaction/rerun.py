@@ -5,25 +5,29 @@ from collections.abc import Sequence
 from odf.engine import Changes, Graph, Refused, Txn, children, effects, kin, lifecycle, restart
 from odf.transaction.restart import InputKey, own_records, take_over, watched
 
+_LAST_VARIABLES = "SELECT variables FROM {record} WHERE txn_id {in} AND process || '' = ? ORDER BY id DESC LIMIT 1"
+
 
 def rerun(changes: Changes, old: Txn, step: str | None, again: Sequence[str]) -> int:
     """From its first step with its first input, or from a later `step` with its last variables. Raises `Refused`."""
     _require_rerunnable(changes, old)
-    today, records = changes.engine.catalog.graphs, own_records(changes, old)
+    origin = next(iter(changes.txns([old.data[effects.Again].first] if effects.Again in old.data else [])), old)
+    today, records = changes.engine.catalog.graphs, own_records(changes, origin)
     process = next((one.name for _, one in records if one.name in today and step in today[one.name].nodes), None)
     if step and not process:
         raise Refused(f"it has passed no process with a step '{step}'")
-    passes = [(number, graph) for number, graph in records if graph.name == (process or records[0][1].name)]
-    (first, began_on), graph = passes[0], changes.engine.catalog.get(passes[0][1].name)
-    entry, variables = restart.beginning(changes, old, first, began_on)
+    first, began_on = next(one for one in records if one[1].name == (process or records[0][1].name))
+    if not (graph := today.get(began_on.name)):
+        raise Refused(f"the process '{began_on.name}' no longer exists")
+    entry, variables = restart.beginning(changes, origin, first, began_on)
     start = restart.entry_today(began_on, entry, graph)
     if step and step != start:
         _require_way(changes, old, graph, start, step)
-        start, [(variables,)] = step, changes.query("SELECT variables FROM {record} WHERE id = ?", passes[-1][0])
+        start, [(variables,)] = step, changes.query(_LAST_VARIABLES, [origin.id, old.id], graph.name)
     new = restart.succeed(changes, old, graph.name, watched(graph, start) or "IN_PROGRESS")
     new.data.put(children.Entry(start))
-    new.data.put(effects.Again(list(again), changes.number()))
-    if first == old.id and (key := old.data.get(InputKey)):
+    new.data.put(effects.Again(list(again), changes.number(), origin.id))
+    if first == origin.id and (key := origin.data.get(InputKey)):
         new.data.put(key)
     token = take_over(changes, old, new, graph, variables, start)
     changes.log("operator.rerun", token, of=changes.engine.ids.public(old.id), again=list(again) or None)

@@ -140,3 +140,15 @@ def test_a_program_sends_a_message_twice_and_finds_the_late_records(serve, start
     api, body = site.program(), {"name": "paid", "variables": {"amount": 5}, "reference": "A", "key": "bank-1"}
     assert [api.post("/api/messages", json=body).json() for _ in range(2)] == [{"records": [late]}, {"records": []}]
     assert [(one["id"], one["timing"]) for one in api.get("/api/records?timing=late").json()] == [(late, "late")]
+
+
+def test_a_program_previews_migrates_aborts_a_batch_and_reruns(serve, start):
+    start(Process("p", [WaitFor("paid")])).submit("p", [{"n": 1}, {"n": 2}], batch="march")
+    api = serve(start(Process("p", [WaitFor("paid"), WaitFor("sent")]))).program()
+    assert api.get("/api/outlook").json()["p"]["missed"] == {"Wait for sent": 2}
+    assert api.post("/api/processes/p/migrate", json={"where": ["n=1"]}).json()["count"] == 1
+    for dry_run in (True, False):
+        assert api.post("/api/errors/abort", json={"batch": "march", "dry_run": dry_run}).json() == {"count": 2}
+    assert len(api.post("/api/reruns", json={"where": ["n=2"]}).json()["transactions"]) == 1
+    assert [(one["open"], one["aborted"]) for one in api.get("/api/batches").json()] == [(1, 2)]
+    assert len(api.get("/api/records?where=n%3D2&batch=march").json()) == 2

@@ -7,7 +7,7 @@ import servers
 from console_site import PASSWORD
 from playwright.sync_api import expect, sync_playwright
 
-from odf.core import Process, WaitFor
+from odf.core import ManualTask, Process, WaitFor
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
@@ -225,3 +225,27 @@ def test_follow_the_overview_to_late_records_and_filter_those_at_risk(page, serv
     expect(page.locator("tbody th")).to_have_text(["SOON"])
     page.get_by_role("link", name="SOON").click()
     expect(page.locator("h1")).to_contain_text("at risk")
+
+
+def test_preview_and_migrate_abort_a_batch_and_rerun_it(page, serve, start):
+    start(Process("p", [ManualTask("Look")])).submit("p", [{"n": 1}, {"n": 2}], batch="March")
+    site = serve(start(Process("p", [ManualTask("Review")])))
+    enter(page, site)
+    page.goto(f"{site.url}/processes/p")
+    page.get_by_role("link", name="Migrate…").click()
+    expect(page.get_by_text("Left 2, since 'Look' is gone")).to_be_visible()
+    page.get_by_label("Renamed steps").fill("Look = Review")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("button", name="Migrate 2 records").click()
+    expect(page.get_by_role("status")).to_have_text("Migrated 2 records.")
+    page.get_by_role("link", name="Batches").click()
+    page.get_by_role("link", name="Abort").click()
+    page.get_by_role("button", name="Abort 2 records").click()
+    expect(page.get_by_text("Aborted 2 records.")).to_be_visible()
+    page.get_by_role("link", name="March").click()
+    page.get_by_label("Variable").fill("n=2")
+    page.get_by_role("button", name="Search").click()
+    page.get_by_role("link", name="Rerun…").click()
+    page.get_by_role("button", name="Rerun 1 transaction").click()
+    expect(page.get_by_text("Reran 1 transaction.")).to_be_visible()
+    assert [(task.name, task.data) for task in site.odf.tasks()] == [("Review", {"n": 2})]

@@ -233,7 +233,7 @@ def test_a_run_method_that_is_never_called_is_pointed_out(start, usecase, warnin
 
 @pytest.mark.parametrize(
     ("wanted", "advice"),
-    [("Odf", "use MultipleResults"), ("Transaction", "ask for CurrentTransaction"), ("Row", "ask for TaskInput")],
+    [("Odf", "use MultipleResults"), ("Transaction", "ask for CurrentTransaction"), ("Row", "ask for Input[Row]")],
 )
 def test_a_task_that_asks_for_a_lookalike_is_told_what_to_ask_for(usecase, refused, wanted, advice):
     code = f"""

@@ -24,6 +24,8 @@ class Entry:
     honours_key: bool
     undo_keys: set = field(default_factory=set)
     undone: bool = False
+    final: bool = False
+    """Its transaction had completed when it was run again, so the new one's abort leaves it."""
 
 
 class World:
@@ -67,7 +69,7 @@ class World:
             self.fail("a key names one effect", f"{entry.business} came with the key of {known.business}")
         elif known and known.honours_key:
             self.tell(f"{entry.business} is a repeat")
-            known.transaction = entry.transaction
+            known.transaction = known.transaction if known.final else entry.transaction
         else:
             self._book(entry)
 

@@ -120,8 +120,7 @@ class Changes(Ledger):
         """Its business may have been through this process before, when steps had other names."""
         sql = "SELECT definition FROM {record} WHERE txn_id {in} AND process || '' = ? ORDER BY id DESC LIMIT 1"
         for (earlier,) in self.link.all(sql, [*txn.data[Revisits].earlier, txn.id], graph.name):
-            if earlier != graph.hash:
-                names.carry(txn, self._graphs[earlier], graph, self._graphs[earlier].successors_in(graph))
+            names.follow(self, txn, self._graphs[earlier], graph)
 
     def spawn(self, parent: Token, node: str, *pieces: Piece, seed: str | None = None) -> Token:
         """A child token in the same record. The parent's node hears of its end."""

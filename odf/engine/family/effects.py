@@ -129,6 +129,8 @@ class Again(Piece):
     steps = ("ids",)
     ids: list[str]
     since: int
+    first: int
+    """The transaction that had the first input."""
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from odf.engine.commit.rows import Token, Txn
 from odf.engine.commit.state import Piece
 
 if TYPE_CHECKING:
+    from odf.engine.commit.changes import Changes
     from odf.engine.definition.graph import Graph
 
 
@@ -30,12 +31,24 @@ def known_as(token: Token, node: str) -> list[str]:
     return [first, *(id for names in known.by_definition.values() for id, name in names.items() if name == first)]
 
 
+def follow(changes: "Changes", txn: Txn, old: "Graph", new: "Graph") -> None:
+    """Carry the names between any two definitions of one process. Their steps are paired by way of today's."""
+    if old is not new:
+        today = changes.engine.catalog.graphs.get(new.name, new)
+        there, here = ({id: id for id in one.nodes} if one is today else one.successors_in(today) for one in (old, new))
+        back = {id: was for was, id in here.items()}
+        pairs = {was: back[id] for was, id in there.items() if id in back}
+        same = {id: id for id in old.own_steps() if id in new.own_steps() and id not in pairs.values()}
+        carry(txn, old, new, same | pairs)
+        changes.save(txn)
+
+
 def carry(txn: Txn, old: "Graph", new: "Graph", successors: Mapping[str, str]) -> None:
     """The transaction's business comes from one definition to another. The caller saves it."""
     known = txn.data[FirstNames].by_definition if FirstNames in txn.data else {}
     before = known.get(old.hash, {})
     names = {id: before.get(was, was) for was, id in successors.items()}
-    taken = {before.get(was, was) for was in old.own_steps()}
+    taken = set(names.values())
     names |= {id: f"{id} {new.hash}" for id in new.own_steps() if id not in names and id in taken}
     if names := {id: name for id, name in names.items() if id != name}:
         txn.data.put(FirstNames(known | {new.hash: names | known.get(new.hash, {})}))

@@ -176,20 +176,10 @@ def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None,
     records = [number for number in records_in_reach(changes, token) if since or number >= token.record_id]
     sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND coalesce(passed_at, id) >= ? AND record_id {in}"
     changes.query(sql, kin.top_of(txn), since, records)
-    if (old := changes.graph(token)) is not graph and old.name == graph.name:
-        names.carry(txn, old, graph, _between(changes, old, graph))
+    if changes.graph(token).name == graph.name:
+        names.follow(changes, txn, changes.graph(token), graph)
     changes.redefine(token, graph)
     changes.move(token, node)
-
-
-def _between(changes: "Changes", old: "Graph", new: "Graph") -> dict[str, str]:
-    """The steps of any two definitions of one process are paired by way of today's."""
-    today = changes.engine.catalog.graphs.get(new.name, new)
-    to_today, from_new = (
-        {id: id for id in one.nodes} if one is today else one.successors_in(today) for one in (old, new)
-    )
-    back = {id: was for was, id in from_new.items()}
-    return {was: back[id] for was, id in to_today.items() if id in back}
 
 
 def records_in_reach(changes: "Changes", token: Token) -> list[int]:

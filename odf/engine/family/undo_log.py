@@ -176,9 +176,11 @@ def keep_handled(changes: "Changes", token: Token, given: str, note: Piece) -> N
     """The token's activity has completed, and a handler undoes it. That gets `note` as the undo's `result`."""
     node, effect = changes.node(token), effects.identify(changes, token)
     if Revisits in token.record.txn.data:
-        same = f"top_id = ? AND step = ? AND kind = '{Kind.HANDLER}' AND turn = ? AND times = ? AND undoable = 1"
+        same = f"top_id = ? AND step = ? AND kind = '{Kind.HANDLER}' AND turn = ? AND times = ?"
         names = (kin.top_of(token.record.txn), effects.step_name(changes, token), effect.turn, effect.times)
-        changes.query(f"DELETE FROM {{effect}} WHERE {same}", *names)  # under one key it has one effect to undo
+        if changes.query(f"SELECT 1 FROM {{effect}} WHERE {same} AND stage = '{Stage.FINAL}'", *names):
+            return  # it is a completed transaction's, which this one runs again
+        changes.query(f"DELETE FROM {{effect}} WHERE {same} AND undoable = 1", *names)  # one key, one effect to undo
     scope = node.undo_scope(changes, token, number := changes.number())
     columns = {"passed": 1, "undoable": 1, "scope": scope, "input": given, "result": orjson.dumps(note).decode()}
     effects.add(changes, token, number, Kind.HANDLER, Stage.DONE, **columns)

@@ -1,0 +1,147 @@
+"""Law 9: a redeploy never changes a decision."""
+
+from datetime import date
+from decimal import Decimal
+from typing import Literal
+
+import pytest
+from bots import Bot
+from laws.outside import DAY, DOWN, LOST, OK, ends, errors
+from loguru import logger
+from pydantic import BaseModel, Field
+
+from odf.app import InvalidAnswer, Odf
+from odf.core import ManualTask, Parallel, Process, Step, UsageError, When
+from odf.recovery import Fallback
+
+
+def large(record):
+    return record["amount"] > 1000
+
+
+def foreign(record):
+    return record["country"] != "DE"
+
+
+def answer(odf, **given):
+    odf.complete(odf.tasks()[0].id, given)
+    odf.run_until_idle(DAY)
+    return odf
+
+
+def test_unnamed_branches_keep_their_conditions_when_their_names_shift(begin, outside):
+    def steps(review):
+        return ManualTask("Receive"), When(large, [review, ManualTask("Approve")]), outside.task("Pay")
+
+    begin(*steps(When(foreign, [ManualTask("Tax")])), rows=[{"amount": 50_000, "country": "DE"}])
+    odf = answer(begin(*steps(When(foreign, [When(lambda record: True, [ManualTask("Tax")])])), rows=[]))
+    assert ([task.name for task in odf.tasks()], outside.log) == (["Approve"], [])
+
+
+def test_a_changed_condition_is_taken_and_an_inverted_one_holds_the_record(begin, outside):
+    pay, reject = outside.task("Pay"), outside.task("Reject")
+    begin(ManualTask("Look"), When(large, [pay], [reject], name="which?"), rows=[{"amount": 50}] * 2)
+    answer(begin(ManualTask("Look"), When(lambda record: record["amount"] > 10, [pay], [reject]), rows=[]))
+    odf = answer(begin(ManualTask("Look"), When(lambda record: True, [reject], [pay], name="which?"), rows=[]))
+    assert (outside.log, errors(odf)) == (["Pay"], ["which? MISSING_STEP"])
+    assert "odf migrate p --map 'which?=NEW'" in odf.errors()[0].message and "skip" not in odf.errors()[0].message
+    with pytest.raises(UsageError, match="can't be skipped"):
+        odf.skip(odf.errors()[0].id)
+
+
+class Line(BaseModel):
+    price: Decimal = Field(gt=0)
+
+
+class Approval(BaseModel):
+    approved: bool
+    level: Literal["A", "B"] = "A"
+    pay_by: date | None = Field(None, alias="payBy")
+    lines: list[Line] = []
+
+
+class Other(BaseModel):
+    approved: str
+
+
+@pytest.mark.parametrize("today", [[ManualTask("Approve it", Approval)], [ManualTask("Approve", Other)], []])
+def test_an_open_task_keeps_its_form_when_it_is_renamed_changed_or_removed(begin, outside, today):
+    pay = When(lambda record: record["approved"], [outside.task("Pay")])
+    form = begin(ManualTask("Approve", Approval), pay).tasks()[0].form
+    odf = begin(*today, pay, rows=[])
+    assert odf.tasks()[0].form == form
+    with pytest.raises(InvalidAnswer) as refusal:
+        answer(odf, approved="perhaps", level="C", lines=[{"price": 0}])
+    assert set(refusal.value.problems) == {"approved", "level", "lines"}
+    answer(odf, approved="no", pay_by="2030-01-31", lines=[{"price": "0.10"}])
+    given = {"approved": False, "level": "A", "payBy": date(2030, 1, 31), "lines": [{"price": Decimal("0.10")}]}
+    assert (odf.records()[0].variables, outside.log, ends(odf)) == (given, [], ["COMPLETED"])
+
+
+def test_an_approval_that_is_removed_is_still_asked_of_earlier_records(begin, outside):
+    begin(ManualTask("Look"), ManualTask("Approve", Approval), outside.task("Pay"))
+    odf = answer(begin(ManualTask("Look"), outside.task("Pay"), rows=[]))
+    assert ([task.name for task in odf.tasks()], outside.log) == (["Approve"], [])
+
+
+@pytest.mark.parametrize("migrates", [False, True])
+def test_a_renamed_step_keeps_its_key_its_doubt_and_its_fallback(begin, outside, migrates):
+    pay = outside.task("Pay", LOST, OK, recovery=[Fallback(outside.task("Cheque"))])
+    begin(pay)
+    odf = begin(Step(pay, name="Transfer"), rows=[])
+    if migrates:
+        assert odf.migrate("p").count == 1
+    assert errors(odf) == [f"{'Transfer' if migrates else 'Pay'} NO_ANSWER?"]
+    odf.retry(all=True)
+    odf.run_until_idle()
+    assert (outside.log, outside.keys("Pay"), ends(odf)) == (["Pay", "Pay"], "aa", ["COMPLETED"])
+
+
+class Price(Bot):
+    def run(self):
+        return {"price": 5}
+
+
+class Quote(Bot):
+    def run(self):
+        return {"price": 5}
+
+
+class Refund(Bot):
+    def run(self):
+        return {"refunded": 5}
+
+
+@pytest.mark.parametrize(("today", "held"), [(Quote, []), (Refund, ["Price MISSING_STEP"])])
+def test_a_class_that_is_only_renamed_is_known_and_another_in_its_place_is_not(begin, today, held):
+    begin(ManualTask("Look"), Price)
+    odf = answer(begin(ManualTask("Look"), today, rows=[]))
+    assert (errors(odf), "refunded" in odf.records()[0].variables) == (held, False)
+
+
+def test_a_recovered_transaction_knows_a_payment_that_was_renamed_since(begin, outside):
+    pay, ship = outside.task("Pay", repeatable=False), outside.task("Ship", DOWN, OK)
+    begin(pay, ship).abort(all=True)
+    odf = begin(Step(pay, name="Transfer"), Parallel([ship], [outside.task("Tell")]), rows=[])
+    odf.recover(odf.records()[0].id)
+    odf.run_until_idle()
+    assert (outside.log, outside.keys("Ship")) == (["Pay", "Ship", "Ship", "Tell"], "aa")
+
+
+def test_an_old_worker_leaves_a_newer_step_alone_and_status_says_so(start, outside):
+    first = outside.task("First")
+    old, new = start(Process("p", [first])), start(Process("p", [first, outside.task("Check")]))
+    new.submit("p", [{}])
+    old.run_until_idle()
+    assert (outside.log, errors(old), new.status().unrunnable) == (["First"], [], {"p": 1})
+    new.run_until_idle()
+    assert (ends(new), new.status().unrunnable) == (["COMPLETED"], {})
+
+
+def test_another_code_beside_open_work_says_so(begin, database):
+    begin(ManualTask("Look"))
+    lines = []
+    sink = logger.add(lines.append, level="WARNING")
+    Odf.of(Process("p", [Price]), code="other", **database).close()
+    logger.remove(sink)
+    assert "1 open transactions under code=usecase" in lines[0]
