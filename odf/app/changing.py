@@ -155,6 +155,8 @@ def _migrate(
             way = ways(tokens[0].record.definition)
             reason = migration.obstacle(way, tokens)
             passed = way.passed([token.node for token in tokens]) if way.added and not reason else []
+            if reason and not dry_run:
+                migration.hold(changes, way, tokens)
             verdicts.append((number, reason, passed))
             moving.setdefault(way, []).extend([] if reason else [tokens])
     for way, records in moving.items() if not dry_run else ():

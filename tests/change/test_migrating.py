@@ -91,3 +91,12 @@ def test_a_bpmn_record_keeps_its_timer_and_is_left_if_its_activity_has_got_event
     assert (done.count, list(done.left.values())) == (1, [1])
     rig.work(1800)
     assert rig.log == ["chase", "new"]
+
+
+def test_no_record_is_moved_past_an_approval_or_before_a_payment_that_were_reordered(begin, outside):
+    pay, wait, approve = outside.task("Pay"), WaitFor("paid"), ManualTask("Approve")
+    begin(pay, wait, approve)
+    assert begin(pay, approve, wait, rows=[]).migrate("p").left == {
+        "'Approve' is no longer ahead of 'Wait for paid' now": 1
+    }
+    assert begin(wait, pay, approve, rows=[]).migrate("p").left == {"'Pay' is ahead of 'Wait for paid' now": 1}

@@ -56,11 +56,12 @@ class Catalog:
     def is_for_others(self, link: Link, graph: Graph) -> bool:
         """Whether it is newer than this code, or a worker's own. A step that is missing from it is then no error."""
         own = [self.graphs[graph.name]] if graph.name in self.graphs else self.graphs.values()
-        sql = """
-            SELECT 1 FROM {definition} WHERE hash = ?
-            AND (number > (SELECT max(number) FROM {definition} WHERE hash {in})
-                 OR EXISTS (SELECT 1 FROM {worker} WHERE replace(definitions, hash, '') <> definitions))"""
-        return graph not in own and bool(link.value(sql, graph.hash, [one.hash for one in own]))
+        sql = "SELECT 1 FROM {definition} WHERE hash = ? AND number > (SELECT max(number) FROM {definition} WHERE hash {in})"
+        is_newer = link.value(sql, graph.hash, [one.hash for one in own])
+        return graph not in own and bool(is_newer or self.has_worker(link, graph))
+
+    def has_worker(self, link: Link, graph: Graph) -> bool:
+        return any(graph.hash in definitions for definitions in link.column("SELECT definitions FROM {worker}"))
 
     def _restore(self, digest: str) -> Graph:
         with self._database.read() as link:

@@ -168,7 +168,7 @@ class Missing(Node):
             self.unskippable = f"'{id}' decides how the record goes on, so it can't be skipped"
 
     def execute(self, attempt: "Attempt") -> TaskOutput:
-        raise self._error(attempt.token)
+        raise self.error(attempt.token)
 
     def resume(self, changes: "Changes", token: "Token") -> None:
         """Its timer is left for a worker that has its code."""
@@ -183,10 +183,10 @@ class Missing(Node):
     def follow(self, changes: "Changes", token: "Token", sequel: Sequel) -> bool:
         if not sequel.needs_node:
             return super().follow(changes, token, sequel)
-        changes.fail(token, Failure.of(self._error(token)), "module")
+        changes.fail(token, Failure.of(self.error(token)), "module")
         return False
 
-    def _error(self, token: "Token") -> TaskError:
+    def error(self, token: "Token") -> TaskError:
         mapping = f"odf migrate {quote(token.process)} --map {quote(f'{self.id}=NEW')}"
         advice = "move the record with `odf retry ID --at STEP`" + ", or skip the step" * (not self.unskippable)
         gone = f"the step '{self.id}' of process '{token.process}' no longer exists"
@@ -201,7 +201,7 @@ class Unloadable(Missing):
         super().__init__(id, "unknown")
         self.unskippable = f"its process's definition can't be loaded ({why}); mend that and retry, or abort"
 
-    def _error(self, token: "Token") -> TaskError:
+    def error(self, token: "Token") -> TaskError:
         return TaskError("MISSING_STEP", f"the step '{self.id}' can't run: {self.unskippable}", retryable=False)
 
     def proceed(self, changes: "Changes", token: "Token") -> None:

@@ -8,13 +8,13 @@ from types import CodeType, FunctionType
 _PLAIN = (str, int, float, type(None))
 
 
-def function_mark(function: object) -> str:
+def function_mark(function: object, depth: int = 3) -> str:
     """A function's name. A lambda has none, so it is known by its code and the plain values that it holds."""
     name: str = getattr(function, "__qualname__", "")
-    if not isinstance(function, FunctionType):
+    if not isinstance(function, FunctionType) or not depth:
         return name
     held = [*(function.__defaults__ or ()), *inspect.getclosurevars(function).nonlocals.values()]
-    told = [repr(one) if isinstance(one, _PLAIN) else getattr(one, "__qualname__", "") for one in held]
+    told = [repr(one) if isinstance(one, _PLAIN) else function_mark(one, depth - 1) for one in held]
     return _digest([*_parts(function.__code__), *told] if function.__name__ == "<lambda>" else [name, *told])
 
 

@@ -103,15 +103,15 @@ def _keys(old: Outline, new: Outline) -> list[Callable[[Outline, str], Any]]:
 
 
 def _decide_alike(old: Outline, one: str, new: Outline, other: str) -> bool:
-    """The earlier edges are taken on today's answer, so that must not have come to mean the opposite."""
+    """The earlier edges are taken on today's answer, so that must be about the same steps, and mean the same."""
     if old.kinds[one] != "when":
         return True
     (no, yes), (no_now, yes_now) = old.held[one], new.held[other]
     if (yes - no) & (no_now - yes_now) or (no - yes) & (yes_now - no_now):
         return False
     is_same = old.trait(one, "mark") and old.trait(one, "mark") == new.trait(other, "mark")
-    was_renamed = not (yes | no) & new.counts.keys()
-    return bool(is_same or yes & yes_now or no & no_now or (was_renamed and one == other))
+    was_renamed = not (yes | no) & new.counts.keys() and not (yes_now | no_now) & old.counts.keys()
+    return bool(yes & yes_now or no & no_now or (was_renamed and (is_same or (one == other and yes and yes_now))))
 
 
 def _overlapping(old: Outline, new: Outline, pairs: dict[str, str]) -> Iterator[tuple[str, str]]:

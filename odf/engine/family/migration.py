@@ -1,13 +1,14 @@
 """Moving live records to today's definition, each whole or not at all."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from odf.core import Failure
 from odf.engine.commit.changes import Changes
-from odf.engine.commit.rows import Routed, Token
+from odf.engine.commit.rows import READY, Routed, Token
 from odf.engine.definition.graph import Graph, Missing, Node
-from odf.engine.family import actions, kin, names
+from odf.engine.family import actions, errors, kin, names
 from odf.engine.family.effects import UNDO, Doubt, Effect
 from odf.engine.family.errors import OpenError
 from odf.engine.family.stopping import Stopped, Stopping
@@ -24,6 +25,7 @@ class Way:
     old: Graph
     new: Graph
     told: Mapping[str, str]
+    _obstacles: dict[str, str | None] = field(default_factory=dict)
 
     @cached_property
     def successors(self) -> dict[str, str]:
@@ -44,6 +46,21 @@ class Way:
 
     def obstacle(self, step: str) -> str | None:
         """Why a token at this step can't come along."""
+        if step not in self._obstacles:
+            self._obstacles[step] = self._unlike(step) or self._reordered(step)
+        return self._obstacles[step]
+
+    def _reordered(self, step: str) -> str | None:
+        """It must neither pass a step that lay ahead of it, nor come to one again."""
+        if getattr(self.old.nodes[step], "was", None) == "unknown":
+            return None
+        before, now = self.old.onward_from(step), self.new.onward_from(self.successors[step])
+        for was, id in self.successors.items():
+            if (was in before) != (id in now) and self.new.nodes[id].kind in _ACTS and ">" not in id:
+                return f"'{id}' is {'ahead of' if id in now else 'no longer ahead of'} '{step}' now"
+        return None
+
+    def _unlike(self, step: str) -> str | None:
         if (id := self.successors.get(step)) is None:
             return f"'{step}' is gone; name its successor with --map"
         scope, old = self.old.scope_of(step), self.old.nodes[step]
@@ -88,6 +105,14 @@ def _steps_of(token: Token) -> Iterator[str]:
         yield doubt.node
     if (effect := token.data.get(Effect)) and effect.done_by:
         yield effect.done_by
+
+
+def hold(changes: Changes, way: Way, tokens: list[Token]) -> None:
+    """A record stays behind. If workers leave its step alone and none has the code, it becomes an error."""
+    for token in tokens:
+        node, catalog = changes.node(token), changes.engine.catalog
+        if token.state == READY and isinstance(node, Missing) and not catalog.has_worker(changes.link, way.old):
+            errors.open_error(changes, token, Failure.of(node.error(token)))
 
 
 def migrate(changes: Changes, way: Way, records: list[list[Token]]) -> None:
