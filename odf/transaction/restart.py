@@ -119,7 +119,7 @@ def _require_recoverable(changes: Changes, txn: Txn) -> None:
         raise UsageError(f"only an aborted transaction can be recovered, and this one is {txn.status}")
     if recovered := txn.data.get(kin.Recovered):
         raise UsageError(
-            f"this transaction was already recovered or given again, as {changes.engine.ids.public(recovered.successor)}"
+            f"it was given again or already recovered, as {changes.engine.ids.public(recovered.successor)}"
         )
     if restart.is_superseded(changes, txn):
         raise UsageError("its row has been split off again since, or its parent was recovered; go on with that one")

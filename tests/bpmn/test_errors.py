@@ -158,6 +158,10 @@ def test_operators_retry_skip_and_abort_a_failed_step(rig, module, place):
         rig.log.clear()
         assert rig.run({"lines": [1]}).state == "failed"
         [error] = rig.odf.errors()
+        if (action, place) == ("skip", "at a gateway"):
+            with pytest.raises(UsageError, match="chooses the way"):
+                rig.odf.skip(error.id)
+            action, terms = "retry", {"set": {"fixed": True}}
         getattr(rig.odf, action)(error.id, **terms)
         rig.odf.resume()
         assert (rig.work().state, rig.log, rig.odf.errors()) == (state, ["after"] * (state == "completed"), [])
@@ -168,7 +172,7 @@ def test_a_gateway_with_no_way_on_fails_and_cannot_be_skipped(rig):
     rig.run({"n": 1})
     [error] = rig.odf.errors()
     assert error.code == "NO_MATCHING_FLOW"
-    with pytest.raises(UsageError, match="no default flow"):
+    with pytest.raises(UsageError, match="chooses the way"):
         rig.odf.skip(error.id)
     rig.odf.retry(error.id, set={"n": 6})
     assert (rig.work().state, rig.log) == ("completed", ["big"])

@@ -131,7 +131,7 @@ def test_a_table_is_read_with_its_options(odf, stored):
         (["orders", "rows.json", "--sheet", "May"], "--sheet is for files that end in"),
         (["orders", "rows.json", "--encoding", "klingon"], "no encoding is named"),
         (["orders", "rows.json", "--not-before", "tomorrow"], "or a delay such as"),
-        (["orders", "rows.json", "--batch", "May"], "needs a key"),
+        (["orders", "rows.json", "--batch", "May" * 99], "at most 150 characters"),
     ],
 )
 def test_a_wrong_argument_is_named(odf, stored, arguments, message):

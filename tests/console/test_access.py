@@ -50,6 +50,7 @@ def test_a_viewer_sees_every_page_and_changes_nothing(site, routes):
     csrf = person.form("/account")[1]["csrf"]
     before = site.odf.events(), site.odf.status(), site.accounts.all()
     queries = {"/api/throughput": {"since": "2030-01-01T00:00Z"}, "/errors/confirm": {"action": "retry", "all": True}}
+    queries["/change"] = {"action": "abort", "process": "orders"}
     for method, path, address in routes:
         client = program if path.startswith("/api/") else person
         if method == "GET" and path not in OPEN:

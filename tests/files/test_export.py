@@ -123,7 +123,7 @@ def test_a_file_is_replaced_only_on_request_and_only_by_a_whole_export(odf, tmp_
         ("out.csv", "--overwrite", "--process", "odres"): "did you mean 'orders'",
         ("out.pdf",): "must end in .csv or .xlsx",
         ("nowhere/out.csv",): "can't write",
-        ("new.csv", "--errors", "--state", "failed"): "choose records",
+        ("new.csv", "--closed"): "needs --errors",
     }.items():
         result = odf("export", *arguments)
         assert (result.exit_code, message in result.stderr) == (2, True)

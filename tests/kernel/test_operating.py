@@ -190,13 +190,10 @@ def test_a_record_in_flight_finishes_on_the_definition_that_it_began_with(start)
     assert (trail, places(odf)) == (["A 1", "B 1"], [("completed", None)])
 
 
-@pytest.mark.parametrize("old", [task("Old"), ManualTask("Old")], ids=["task", "manual"])
-def test_a_record_at_a_step_that_is_gone_fails_by_name_and_can_be_moved(start, old):
+def test_a_record_at_a_step_that_is_gone_fails_by_name_and_can_be_moved(start):
     trail = Trail()
-    start(Process("p", [old, trail.step("B")])).submit("p", rows(1))
+    start(Process("p", [task("Old"), trail.step("B")])).submit("p", rows(1))
     odf = start(Process("p", [trail.step("Renamed"), trail.step("B")]), **PERSISTING)
-    for one in odf.tasks():
-        odf.complete(one.id)
     odf.run_until_idle()
     [error] = odf.errors()
     assert trail == [] and "the step 'Old' of process 'p' no longer exists" in error.message

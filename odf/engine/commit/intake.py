@@ -44,8 +44,8 @@ class Terms:
 class Submission(Sequence[str]):
     """The new records' ids, which are also their transactions'.
 
-    `duplicates` are the keys that were taken before. For those that were aborted, `standing` has the steps whose effects
-    keep them from being given again.
+    `duplicates` are the keys that were taken before. For those that were aborted, `standing` has the steps whose
+    effects keep them from being given again.
     """
 
     def __init__(self, ids: Ids) -> None:

@@ -56,7 +56,8 @@ class Catalog:
     def is_for_others(self, link: Link, graph: Graph) -> bool:
         """Whether it is newer than this code, or a worker's own. A step that is missing from it is then no error."""
         own = [self.graphs[graph.name]] if graph.name in self.graphs else self.graphs.values()
-        sql = "SELECT 1 FROM {definition} WHERE hash = ? AND number > (SELECT max(number) FROM {definition} WHERE hash {in})"
+        latest = "SELECT max(number) FROM {definition} WHERE hash {in}"
+        sql = f"SELECT 1 FROM {{definition}} WHERE hash = ? AND number > ({latest})"
         is_newer = link.value(sql, graph.hash, [one.hash for one in own])
         return graph not in own and bool(is_newer or self.has_worker(link, graph))
 

@@ -165,7 +165,8 @@ _IN_HISTORY = """
     SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
     WHERE (r.txn_id {in} OR r.id = ?) AND h.kind = 'step.completed' AND h.process = ? AND h.step {in} LIMIT 1"""
 _BEGUN = """
-    SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id WHERE r.txn_id {in} AND h.process = ? AND h.step {in}
+    SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
+    WHERE r.txn_id {in} AND h.process = ? AND h.step {in}
     AND (h.kind = 'command.completed' OR h.kind = 'operator.settle' AND replace(h.detail, ':true', '') <> h.detail)"""
 
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _ANOTHER = "ON CONFLICT (name) DO UPDATE SET txn_id = excluded.txn_id"
 _FAMILIES = """
     WITH RECURSIVE family (top, id) AS (
-        SELECT id, id FROM {txn} WHERE id {in} UNION ALL SELECT top, x.id FROM {txn} x JOIN family ON x.parent_id = family.id
+        SELECT id, id FROM {txn} WHERE id {in}
+        UNION ALL SELECT top, x.id FROM {txn} x JOIN family ON x.parent_id = family.id
     )"""
 _FINISHED = f"""{_FAMILIES}
     SELECT DISTINCT top, r.definition, h.step FROM family JOIN {{record}} r ON r.txn_id = family.id
