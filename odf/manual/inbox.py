@@ -122,8 +122,7 @@ def withdraw(changes: Changes, token: Token) -> None:
 def _close(changes: Changes, token: Token, state: str, answer: str | None) -> None:
     number, has_due = token.data[_Asking].id, token.data[_Asking].has_due
     token.data.pop(_Asking)
-    sql = "UPDATE {manual} SET state = ?, closed_by = ?, closed_at = ?, answer = ? WHERE id = ?"
-    changes.query(sql, state, changes.by, changes.now, answer, number)
+    changes.update("manual", number, state=state, closed_by=changes.by, closed_at=changes.now, answer=answer)
     if has_due:
         cell = changes.cell(f"manual:{number}")
         cell.value, cell.due = {}, None

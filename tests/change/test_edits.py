@@ -145,3 +145,10 @@ def test_another_code_beside_open_work_says_so(begin, database):
     Odf.of(Process("p", [Price]), code="other", **database).close()
     logger.remove(sink)
     assert "1 open transactions under code=usecase" in lines[0]
+
+
+def test_a_new_inner_branch_is_not_taken_for_the_changed_one_around_it(begin, outside):
+    pay = outside.task("Pay")
+    begin(ManualTask("Look"), When(large, [pay]), rows=[{"amount": 5, "country": "FR"}])
+    odf = answer(begin(ManualTask("Look"), When(lambda record: not large(record), [], [When(foreign, [pay])]), rows=[]))
+    assert (outside.log, errors(odf)) == ([], ["Pay? MISSING_STEP"])

@@ -248,6 +248,15 @@ def test_a_payment_that_finishes_after_the_limit_is_undone_before_otherwise(stag
     assert (outside.log, outside.times("GiveUp")) == (["Pay", "undo Pay", "GiveUp"], [20])
 
 
+def test_a_step_that_is_only_repeated_when_the_limit_comes_again_is_not_undone(staged, outside):
+    pay = outside.task("Pay", OK, staged.after(20), undo=[OK])
+    odf = staged.begin(Within(10, [pay, outside.task("Ship"), ManualTask("Look")]))
+    staged.run(20)
+    odf.retry(all=True)
+    staged.run(100)
+    assert (outside.log, errors(odf)) == (["Pay", "Ship", "Pay"], ["Time limit of Pay TIME_LIMIT"])
+
+
 def test_a_call_gives_back_what_it_changed_and_each_call_has_its_own_keys(begin, outside):
     other = Process("other", [outside.task("Notify"), counting(outside)])
     odf = begin(Call("other"), While(below(3), [Call("other")]), beside=[other], rows=[{"kept": 1}])

@@ -79,10 +79,8 @@ def test_transactions_go_on_from_process_to_process_and_through_their_error_hand
 
 
 def with_undos(calls):
-    """The release forgot the undo of a payment that a kill had left in doubt, and made it twice on starting over."""
-    twice = [
-        name for name, count in calls.items() if name.startswith("OncePay") and name.endswith(" done") and count == 2
-    ]
+    """After some kills the release pays twice with no undo between. The upgraded run must have that undo."""
+    twice = [name for name in ("OncePay done", "OncePay1 done", "OncePay2 done") if calls.get(name) == 2]
     return {name.replace(" done", " undone"): 1 for name in twice} | calls
 
 

@@ -43,7 +43,9 @@ class Laws:
         world.starts[spec].append(now)
 
     def about_to_act(self, entry):
-        path = entry.business.partition(":")[0]
+        path, known = entry.business.partition(":")[0], self.world.by_key.get(entry.key)
+        if known and known.transaction != entry.transaction:
+            known.final |= self.statuses(known)[-1] == "COMPLETED"
         is_awaited = entry.spec.undoes or not entry.honours_key
         if is_awaited and "/" not in path:
             self.began.add(path)
@@ -143,7 +145,9 @@ class Laws:
     def check_all_stands(self, record):
         if "d" in {part.rstrip("0123456789")[-1:] for part in record.variables["path"].split("/")[1:]}:
             return  # a dependent child shares its parent's fate
-        for entry in self.all_standing() if self.is_calm("send back", "recover", "look first", "own rung") else ():
+        for entry in (
+            self.all_standing() if self.is_calm("send back", "recover", "look first", "own rung", "rerun") else ()
+        ):
             step, was_heard = (
                 entry.spec.step,
                 entry.business in self.answered or f"did_{entry.spec.step.name}" in record.variables,

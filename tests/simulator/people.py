@@ -86,9 +86,6 @@ class Operator:
     def rerun(self, dice):
         if ended := [one for one in self.odf.transactions() if one.end_time and not one.parent_uuid]:
             self.game.laws.check_settled()
-            completed = {one.uuid for one in self.odf.transactions(status="COMPLETED")}
-            for entry in self.game.laws.all_standing():
-                entry.final |= entry.transaction in completed
             self.do(f"rerun {(one := dice.choice(ended)).reference}", self.odf.rerun, one.uuid)
 
     def cancel_batch(self, dice):

@@ -116,11 +116,14 @@ def _has_effect(move: Move) -> TypeGuard[Result]:
 
 
 def _take_back(changes: Changes, token: Token, move: Move, first: int) -> None:
-    """A step has finished after it was stopped. An abort undoes it with the rest, and an interrupt does so here."""
-    node = changes.node(token)
+    """A step has finished after it was stopped. An abort undoes it with the rest, and an interrupt does so here.
+
+    One that was done before its record started over stands, since later steps may have built on it.
+    """
+    node, effect = changes.node(token), token.data.get(Effect)
     if _has_effect(move):
         node.completed_late(changes, token, move.patch if isinstance(move, Proceed) else {})
-    if _has_effect(move) and kin.Ending not in token.record.txn.data:
+    if _has_effect(move) and kin.Ending not in token.record.txn.data and not (effect and effect.is_done):
         if scope := undo_log.set_apart(changes, token, first):
             start_undoing(changes, token, scope)
             return

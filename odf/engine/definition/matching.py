@@ -97,8 +97,7 @@ def _keys(old: Outline, new: Outline) -> list[Callable[[Outline, str], Any]]:
         lambda one, id: any(one.held.get(id, ())) and mark(one, id) and (mark(one, id), *one.held[id]),
         mark,
         lambda one, id: old.traits and one.trait(id, "code"),
-        lambda one, id: any(one.held.get(id, ())) and (id, *one.held[id]) if is_settled(id) else None,
-        lambda one, id: any(one.held.get(id, ())) and tuple(one.held[id]),
+        lambda one, id: not old.traits and is_settled(id) and id in one.held and (id, *one.held[id]),
     ]
 
 
@@ -115,10 +114,11 @@ def _decide_alike(old: Outline, one: str, new: Outline, other: str) -> bool:
 
 
 def _overlapping(old: Outline, new: Outline, pairs: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """Both its condition and what it holds were edited, and no other step holds any of the same."""
+    """Its condition was edited, and no other step that is left holds any of the same."""
     olds = {id: frozenset[str]().union(*ways) for id, ways in old.held.items() if id not in pairs}
     news = {id: frozenset[str]().union(*ways) for id, ways in new.held.items() if id not in pairs.values()}
-    near = [(a, b) for a in olds for b in news if old.kinds[a] == new.kinds[b] and olds[a] & news[b]]
+    single = {name for name, count in old.counts.items() if count == new.counts[name] == 1}
+    near = [(a, b) for a in olds for b in news if old.kinds[a] == new.kinds[b] and olds[a] & news[b] & single]
     for one, other in near:
         if sum(a == one or b == other for a, b in near) == 1 and _decide_alike(old, one, new, other):
             yield one, other
