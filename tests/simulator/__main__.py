@@ -1,6 +1,7 @@
 """python dev.py simulate FIRST [LAST]: play these seeds on every core, or tell the story of one."""
 
 import argparse
+import gc
 import time
 import traceback
 from collections import defaultdict
@@ -61,6 +62,7 @@ if __name__ == "__main__":
     parser.add_argument("--teeth", action="store_true", help="put each mended fault back, and find it")
     parser.add_argument("--stories", action="store_true", help="tell the whole story of each seed")
     options = parser.parse_args()
+    gc.set_threshold(100_000)
     logger.remove()
     if options.last is None:
         raise SystemExit(tell(options.first, options.whole))

@@ -1,5 +1,7 @@
 """Operators. They are careless in all that they may do without looking, and truthful when they answer a doubt."""
 
+import re
+
 from odf.core import TaskError, UsageError
 
 ACTIONS = [
@@ -119,7 +121,7 @@ class Operator:
     def subject(self, error):
         """The task and the piece of business that an error is about."""
         name = error.task.removesuffix(".compensate").rpartition(".")[2].rpartition(">")[2].removeprefix("Undo")
-        spec = self.game.specs.get(name)
+        spec = self.game.specs.get(re.sub(r"v\d$", "", name))
         if error.step.startswith("Undo"):
             return spec, spec.handled(error.input)
         return (spec, spec.business(error.input)) if spec and spec.kind == "effect" else (None, None)
