@@ -152,3 +152,13 @@ def test_a_new_inner_branch_is_not_taken_for_the_changed_one_around_it(begin, ou
     begin(ManualTask("Look"), When(large, [pay]), rows=[{"amount": 5, "country": "FR"}])
     odf = answer(begin(ManualTask("Look"), When(lambda record: not large(record), [], [When(foreign, [pay])]), rows=[]))
     assert (outside.log, errors(odf)) == ([], ["Pay? MISSING_STEP"])
+
+
+def test_a_payment_that_newer_code_reconciles_still_does_not_repeat(begin, outside):
+    begin(outside.task("Pay", LOST, repeatable=False), ship := outside.task("Ship", DOWN, OK))
+    odf = begin(outside.task("Pay", reconcile=[{"paid": True}]), ship, rows=[])
+    odf.retry(all=True)
+    odf.run_until_idle(DAY)
+    odf.retry(all=True, at="Pay")
+    odf.run_until_idle(DAY)
+    assert (outside.log, ends(odf)) == (["Pay", "reconcile Pay", "Ship", "Ship"], ["COMPLETED"])

@@ -85,6 +85,7 @@ def _take_result(changes: Changes, token: Token, outcome: Outcome) -> None:
         return
     if doubt and doubt.reconciling:
         changes.log("effect.reconciled", token, happened=True)
+        token.data.put(Claim(doubt.repeatable, doubt.undoes, None))  # on the terms of the code that ran it
     given = outcome.given or (effects.input_of(changes, token) if doubt else None)
     doubts.dispel(changes, token)
     node, status = changes.node(token), token.record.txn.own_status
