@@ -60,16 +60,24 @@ def plain(id: str) -> str:
 
 def match(old: Outline, new: Outline) -> dict[str, str]:
     """Today's id for each earlier one that has a successor."""
+    pairs = _paired(old, new, holders=False)
+    today = {plain(was): plain(id) for was, id in pairs.items()}  # a rename must not hide that branches were swapped
+    old.held = {id: [frozenset(today.get(one, one) for one in way) for way in ways] for id, ways in old.held.items()}
+    pairs |= _paired(old, new, holders=True)
+    return pairs | dict(_overlapping(old, new, pairs))
+
+
+def _paired(old: Outline, new: Outline, holders: bool) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for key in _keys(old, new):
         groups = defaultdict[Hashable, tuple[list[str], list[str]]](lambda: ([], []))
         for side, (outline, taken) in enumerate(((old, pairs.keys()), (new, set(pairs.values())))):
             for id, kind in outline.kinds.items():
-                if id not in taken and (found := key(outline, id)):
+                if id not in taken and (kind in _HOLDERS) == holders and (found := key(outline, id)):
                     groups[kind, id if ">" in id else "", found][side].append(id)
         lone = ((olds[0], news[0]) for olds, news in groups.values() if len(olds) == len(news) == 1)
         pairs |= {one: other for one, other in lone if _decide_alike(old, one, new, other)}
-    return pairs | dict(_overlapping(old, new, pairs))
+    return pairs
 
 
 def _keys(old: Outline, new: Outline) -> list[Callable[[Outline, str], Any]]:
@@ -117,7 +125,7 @@ def _overlapping(old: Outline, new: Outline, pairs: dict[str, str]) -> Iterator[
     """Its condition was edited, and no other step that is left holds any of the same."""
     olds = {id: frozenset[str]().union(*ways) for id, ways in old.held.items() if id not in pairs}
     news = {id: frozenset[str]().union(*ways) for id, ways in new.held.items() if id not in pairs.values()}
-    single = {name for name, count in old.counts.items() if count == new.counts[name] == 1}
+    single = {name for name, count in new.counts.items() if count == 1 and old.counts[name] < 2}
     near = [(a, b) for a in olds for b in news if old.kinds[a] == new.kinds[b] and olds[a] & news[b] & single]
     for one, other in near:
         if sum(a == one or b == other for a, b in near) == 1 and _decide_alike(old, one, new, other):
