@@ -27,6 +27,11 @@ def test_every_law_holds(first):
         assert not broken, f"{broken}\nFor its story: python dev.py simulate {seed}"
 
 
+@pytest.mark.parametrize("seed", [3179, 3289, 4031, 5122, 12269, 19281, 33485])
+def test_a_seed_that_once_broke_a_law_keeps_them_all(seed):
+    assert not Game(Plan.of(seed)).play()
+
+
 def simulate(*arguments, **environment):
     command = [sys.executable, "-m", "simulator", *map(str, arguments)]
     options = {"cwd": Path(__file__).parents[1], "env": os.environ | environment, "capture_output": True, "text": True}

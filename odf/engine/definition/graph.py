@@ -11,7 +11,7 @@ from odf.core import BotTask, Failure, Process, TaskError, TaskOutput, TaskRunne
 from odf.engine.commit import seeds
 from odf.engine.commit.moves import ENTER
 from odf.engine.family.effects import Effect, Revisits
-from odf.engine.family.kin import top_of
+from odf.engine.family.kin import records_under, top_of
 from odf.engine.seams import Gate, Sequel
 
 if TYPE_CHECKING:
@@ -212,8 +212,8 @@ class Unloadable(Missing):
 
     def child_ended(self, changes: "Changes", token: "Token", child: "Token") -> None:
         if child.record_id != token.record_id:
-            sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id = ?"
-            changes.query(sql, top_of(token.record.txn), child.record_id)
+            sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id {in}"
+            changes.query(sql, top_of(token.record.txn), records_under(changes, child, independent=True))
         super().child_ended(changes, token, child)
 
     def resume(self, changes: "Changes", token: "Token") -> None:
