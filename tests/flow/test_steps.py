@@ -257,6 +257,15 @@ def test_a_step_that_is_only_repeated_when_the_limit_comes_again_is_not_undone(s
     assert (outside.log, errors(odf)) == (["Pay", "Ship", "Pay"], ["Time limit of Pay TIME_LIMIT"])
 
 
+@pytest.mark.parametrize(("at", "keys"), [("Ship", "ab"), ("Pay", "aab")])
+def test_a_record_that_is_called_in_a_loop_and_moved_leaves_the_next_turn_its_own_keys(begin, outside, at, keys):
+    other = Process("other", [outside.task("Pay"), outside.task("Ship", DOWN, OK)])
+    odf = begin(While(below(2), [Call("other"), counting(outside)]), beside=[other])
+    odf.retry(all=True, at=at)
+    odf.run_until_idle()
+    assert outside.keys("Pay") == keys
+
+
 def test_a_call_gives_back_what_it_changed_and_each_call_has_its_own_keys(begin, outside):
     other = Process("other", [outside.task("Notify"), counting(outside)])
     odf = begin(Call("other"), While(below(3), [Call("other")]), beside=[other], rows=[{"kept": 1}])

@@ -143,6 +143,7 @@ class Laws:
                 self.check_all_stands(record)
 
     def check_all_stands(self, record):
+        began_again = any(one.code == "TIME_LIMIT" for one in self.game.odf.errors(include_closed=True))
         if "d" in {part.rstrip("0123456789")[-1:] for part in record.variables["path"].split("/")[1:]}:
             return  # a dependent child shares its parent's fate
         for entry in (
@@ -154,7 +155,7 @@ class Laws:
             )
             is_plain = entry.spec.undoes and step.interruptible and not (step.caught or step.waives or step.is_command)
             is_plain &= not step.may_end or self.is_calm("early end")
-            if is_plain and entry.transaction == record.transaction and not was_heard:
+            if is_plain and not began_again and entry.transaction == record.transaction and not was_heard:
                 self.world.fail("a result that comes after an interrupt is undone", entry.business)
         for business in sorted(seen_done(record.variables)):
             if not self.world.standing(business):

@@ -91,7 +91,8 @@ class Return(Sequel):
         if self.at:
             graph = changes.engine.catalog.by_hash[self.at[0]]
             children = token.data.pop(kin.Children) if graph.nodes[self.at[1]].kind == "join" else None
-            relocate(changes, token, graph, self.at[1], 0)
+            _repeat_turns_from(changes, token, graph.after(self.at[1]))
+            relocate(changes, token, graph, self.at[1], None)
             if children:
                 token.data.put(children)  # a renamed join still has its children
         elif self.start:
@@ -99,6 +100,14 @@ class Return(Sequel):
         else:
             start_over(changes, token)
         _go_on(changes, token, self.corrected, self.due)
+
+
+def _repeat_turns_from(changes: "Changes", token: Token, ahead: set[str]) -> None:
+    """A record that is called in a loop is moved. Only the steps that it comes to again are still in this turn."""
+    sql = "SELECT id, node FROM {effect} WHERE top_id = ? AND record_id = ? AND passed = 1"
+    for number, node in changes.query(sql, kin.top_of(token.record.txn), token.record_id):
+        if node.partition(">")[0] in ahead:
+            changes.update("effect", number, passed=0)
 
 
 def go_back(changes: "Changes", token: Token, way: Return) -> None:
@@ -167,15 +176,16 @@ def start_over(changes: "Changes", token: Token) -> None:
     relocate(changes, token, graph, entry, 0)
 
 
-def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None, since: int) -> None:
-    """Bring a main token to a node of any definition. Loops make their turns again, from the effect `since` on."""
+def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None, since: int | None) -> None:
+    """Bring a main token to a node of any definition. Loops make their turns again from the effect `since`, if any."""
     txn = token.record.txn
     txn.data.need(Revisits)
     changes.save(txn)
     changes.save(token.record)
-    records = [number for number in records_in_reach(changes, token) if since or number >= token.record_id]
-    sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND coalesce(passed_at, id) >= ? AND record_id {in}"
-    changes.query(sql, kin.top_of(txn), since, records)
+    if since is not None:
+        records = [number for number in records_in_reach(changes, token) if since or number >= token.record_id]
+        sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND coalesce(passed_at, id) >= ? AND record_id {in}"
+        changes.query(sql, kin.top_of(txn), since, records)
     if changes.graph(token).name == graph.name:
         names.follow(changes, txn, changes.graph(token), graph)
     changes.redefine(token, graph)
