@@ -159,8 +159,9 @@ def start_split(
         child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, joined, record=token.record_id))
         child.data.put(lifecycle.Inherits(child.status))
         child.data.put(Entry(entry))
-        for piece in filter(None, (txn.data.get(names.FirstNames), txn.data.get(effects.Again))):
-            child.data.put(piece)
+        names.inherit(child, [txn, *changes.txns(birth.earlier[-1:])])
+        if again := txn.data.get(effects.Again):
+            child.data.put(again)
         if birth.earlier:
             child.data.put(Revisits(birth.earlier))
         children.append(changes.start_record(child, graph, rows[birth.place], entry, token.role, token.priority))

@@ -31,6 +31,13 @@ def known_as(token: Token, node: str) -> list[str]:
     return [first, *(id for names in known.by_definition.values() for id, name in names.items() if name == first)]
 
 
+def inherit(child: Txn, forebears: list[Txn]) -> None:
+    """From its parent, and from the child that had its row before."""
+    known = [one.data[FirstNames].by_definition for one in forebears if FirstNames in one.data]
+    if merged := {definition: names for each in known for definition, names in each.items()}:
+        child.data.put(FirstNames(merged))
+
+
 def follow(changes: "Changes", txn: Txn, old: "Graph", new: "Graph") -> None:
     """Carry the names between any two definitions of one process. Their steps are paired by way of today's."""
     if old is not new:
