@@ -61,7 +61,7 @@ class _Presence(Presence):
         self._worker, self._storage.hosts[worker] = worker, self._storage.scheduler.host
 
     def leave(self) -> None:
-        del self._storage.hosts[self._worker]
+        self._storage.hosts.pop(self._worker, None)  # a worker may be halted before it has joined
 
     def dead(self, workers: list[int]) -> list[int]:
         return [worker for worker in workers if self._is_silent(self._storage.hosts.get(worker))]
