@@ -132,8 +132,9 @@ class Operating(Overview):
             found = list(dict.fromkeys(find(self._engine, one, "error", "record") for one in ids))
             commit = self._engine.rehearse if dry_run else self._engine.commit
             return self._acted(commit(partial(_act_on_each, action, found), operator(by)), settles, dry_run)
+        work: Callable[[list[int], Changes], _Taken]
         if action is _abort and selection and not selection.keys() & {"group", "code"}:
-            work, numbers = partial(_abort_all), self._selected(selection, "(r.outcome IS NULL OR x.stranded = 1)")
+            work, numbers = _abort_all, self._selected(selection, "(r.outcome IS NULL OR x.stranded = 1)")
         else:
             where = self._of_errors(Where("resolution IS NULL"), selection)
             where.add("id <= ?", up_to and find(self._engine, up_to, "error").number)

@@ -32,5 +32,5 @@ class Where:
     def ordered(self, order: str, limit: int | None = None, offset: int = 0) -> tuple[Any, ...]:
         if limit is not None and limit < 0:
             raise UsageError(f"a limit is a whole number from 0, not {limit}")
-        sql = f"{' AND '.join(self._conditions)} ORDER BY {order} LIMIT ? OFFSET ?"
-        return sql, *self._parameters, _NO_LIMIT if limit is None else limit, offset
+        sql, *parameters = self.clause()
+        return f"{sql} ORDER BY {order} LIMIT ? OFFSET ?", *parameters, _NO_LIMIT if limit is None else limit, offset

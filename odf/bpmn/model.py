@@ -8,7 +8,7 @@ import orjson
 
 from odf.bpmn.state import Joining, Journal, Run
 from odf.core import values
-from odf.engine import Attempt, Changes, Graph, Locals, Token, effects, kin, seeds
+from odf.engine import Attempt, Changes, Graph, Locals, Token, effects, keeping, kin, seeds
 from odf.flow.node import FlowNode
 
 if TYPE_CHECKING:
@@ -96,7 +96,7 @@ class Element(FlowNode):
         """The activity has done its work, which an operator's skip doesn't claim."""
         if self.compensator:
             self.compensator.keep(changes, token, results or {})
-            effects.pass_over(changes, token)
+            keeping.pass_over(changes, token)
         self.proceed(changes, token)
 
     def seed_below(self, changes: Changes, token: Token) -> str:

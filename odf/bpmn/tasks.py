@@ -12,7 +12,7 @@ from odf.bpmn.scripts import Called, Finished, Lasting, Scripts, note_result
 from odf.bpmn.state import Answer, Journal, Phase
 from odf.bpmn.variables import assign, field_of, keep_results, path_in, share
 from odf.core import TaskOutput, values
-from odf.engine import ENTER, Attempt, Changes, Move, Outcome, TaskNode, Token, Write, effects
+from odf.engine import ENTER, Attempt, Changes, Move, Outcome, TaskNode, Token, Write, keeping
 from odf.manual import UNANSWERED, Question, Request, ask
 
 PLACEHOLDER = re.compile(r"\{\{(.*?)\}\}")
@@ -158,5 +158,5 @@ class UserAnswer(Question):
         else:
             share(changes, token, answer | (node.outputs.of(answer) if node.outputs.declared else {}))
             node.passed(changes, token)
-            effects.pass_over(changes, token)
+            keeping.pass_over(changes, token)
             node.finish(changes, token, answer)

@@ -6,7 +6,20 @@ from functools import cache
 from typing import Any
 
 from odf.core import values
-from odf.engine import Changes, Ending, Engine, Graph, Listener, Piece, Proceed, State, Token, Txn, effects, unknown
+from odf.engine import (
+    Changes,
+    Ending,
+    Engine,
+    Graph,
+    Listener,
+    Piece,
+    Proceed,
+    State,
+    Token,
+    Txn,
+    keeping,
+    unknown,
+)
 from odf.flow.calls import called_from
 from odf.flow.waits import Trigger, Wait
 
@@ -36,12 +49,12 @@ class Named(Trigger):
         return False
 
     def came_before(self, changes: Changes, token: Token) -> values.Variables | None:
-        given = effects.given_before(changes, token)
+        given = keeping.given_before(changes, token)
         return given.patch if isinstance(given, Proceed) else None
 
     def came(self, changes: Changes, token: Token, payload: values.Variables) -> None:
         if self.key.startswith(key_of("message", "")):
-            effects.keep_given(changes, token, Proceed(payload))
+            keeping.keep_given(changes, token, Proceed(payload))
 
 
 class Delivery(Listener):

@@ -58,5 +58,5 @@ def _require_way(changes: Changes, txn: Txn, graph: Graph, start: str | None, st
         raise Refused("steps of it were undone, so it can only be run again from its start")
     if restart.has_fanned_out(changes, txn, graph.name):
         raise Refused("it has several rows, so it can only be run again from its start")
-    if restart.may_loop(graph, graph.after(step)) and restart.has_turned(changes, txn, kin.records_of(changes, [txn])):
+    if restart.would_loop_again(changes, txn, kin.records_of(changes, [txn]), graph, step):
         raise Refused(f"from '{step}' it would come to a loop again, so it can only be run from its start")

@@ -21,7 +21,7 @@ from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import Postpone
 from odf.engine.commit.reconciling import CannotTell, NotFound, Reconcile
 from odf.engine.commit.rows import Routed, Token
-from odf.engine.family import doubts, effects, lifecycle
+from odf.engine.family import doubts, keeping, lifecycle
 from odf.engine.family.effects import UNDO, Claim, Doubt, Effect
 from odf.engine.family.errors import Stop
 from odf.engine.seams import Write
@@ -81,7 +81,7 @@ def _reconcile(attempt: Attempt) -> Outcome:
         if attempt.refusal:
             raise attempt.refusal
         with attempt.engine.database.read() as link:
-            attempt.variables = effects.read_input(link, attempt.token) or attempt.variables
+            attempt.variables = keeping.read_input(link, attempt.token) or attempt.variables
         if (output := attempt.resolve(attempt.node.reconcile(attempt))) is None:
             return Outcome(NotFound(), [])
         return _outcome(attempt, output)
@@ -95,7 +95,7 @@ def _reconcile(attempt: Attempt) -> Outcome:
 def _stored(attempt: Attempt) -> Outcome:
     try:
         with attempt.engine.database.read() as link:
-            stored = effects.read_stored(link, attempt.token)
+            stored = keeping.read_stored(link, attempt.token)
     except (Outage, Contention):
         return _postpone(attempt, 1)
     assert stored

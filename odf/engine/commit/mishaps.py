@@ -6,7 +6,7 @@ from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import Routed, Token, data_of
 from odf.engine.commit.settling import Mishaps, settle
 from odf.engine.commit.state import Lifetime
-from odf.engine.family import doubts, effects, errors, lifecycle, stopping
+from odf.engine.family import doubts, effects, errors, keeping, lifecycle, stopping
 from odf.engine.family.effects import UNDO, Claim, Doubt
 from odf.engine.family.stopping import Stopped
 from odf.engine.seams import Course, Result, StaleWrite
@@ -63,7 +63,7 @@ def reject(changes: Changes, token: Token, outcome: Outcome, error: Exception) -
         fresh = doubts.doubt_of(token, changes.acting(token), failure, changes.now, quiet=is_stale)
         doubts.note(changes, token, fresh, outcome.given)
     elif not outcome.failure and (outcome.move.passes or outcome.move.is_part):
-        effects.keep_unsaved(changes, token)
+        keeping.keep_unsaved(changes, token)
     doubt = token.data.get(Doubt)
     token.owner, was_routed = None, token.data.pop(Routed) or (doubt and doubt.reconciling)
     if is_stale and (not doubt or doubt.repeatable) and not outcome.failure:

@@ -9,7 +9,7 @@ from odf.engine.commit.moves import Postpone, Proceed, Skip
 from odf.engine.commit.rows import Routed, Token, data_text
 from odf.engine.commit.state import Lifetime, Piece
 from odf.engine.definition.graph import Node
-from odf.engine.family import doubts, effects, errors, kin, lifecycle, restart, stopping, undo_log
+from odf.engine.family import doubts, errors, keeping, kin, lifecycle, restart, stopping, undo_log
 from odf.engine.family.effects import UNDO, Claim, Doubt, Effect
 from odf.engine.family.stopping import Stopped
 from odf.engine.family.undo import start_undoing
@@ -53,7 +53,7 @@ def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
         if outcome.doubt:
             doubts.note(changes, token, outcome.doubt, outcome.given)
         elif outcome.returned:
-            effects.keep_unsaved(changes, token)
+            keeping.keep_unsaved(changes, token)
         if failure:
             counts = routed.counts if routed else True
             token.attempt += counts and move.uses_attempt
@@ -86,7 +86,7 @@ def _take_result(changes: Changes, token: Token, outcome: Outcome) -> None:
     if doubt and doubt.reconciling:
         changes.log("effect.reconciled", token, happened=True)
         token.data.put(Claim(doubt.repeatable, doubt.undoes, None))  # on the terms of the code that ran it
-    given = outcome.given or (effects.input_of(changes, token) if doubt else None)
+    given = outcome.given or (keeping.input_of(changes, token) if doubt else None)
     doubts.dispel(changes, token)
     node, status = changes.node(token), token.record.txn.own_status
     is_stopped = Stopped in token.data and token.node != UNDO
@@ -98,9 +98,9 @@ def _take_result(changes: Changes, token: Token, outcome: Outcome) -> None:
         and (Claim in token.data or Effect in token.data)
         and (node.undoes or not node.read_only or doubt)
     ):
-        effects.keep(changes, token, move, given or node.variables(token), status, passed=not is_stopped)
+        keeping.keep(changes, token, move, given or node.variables(token), status, passed=not is_stopped)
     elif isinstance(move, Result) and not is_stopped:
-        effects.pass_over(changes, token)
+        keeping.pass_over(changes, token)
     token.data.pop(Claim)
     if is_stopped and move.is_part:
         move.apply(changes, token, outcome)
@@ -160,7 +160,7 @@ def _take_no_result(changes: Changes, token: Token, outcome: Outcome) -> None:
         for write in outcome.writes:
             write.apply(changes, token)
         if move.passes:
-            effects.pass_over(changes, token)
+            keeping.pass_over(changes, token)
         move.apply(changes, token, outcome)
 
 

@@ -61,6 +61,15 @@ class Boxed:
     def open(self) -> Any:
         return _reader(self.kind)(self.fields)
 
+    @classmethod
+    def text(cls, piece: Piece) -> str:
+        """For a column of its own."""
+        return orjson.dumps(cls.of(piece)).decode()
+
+    @classmethod
+    def read(cls, text: str) -> Any:
+        return cls(**orjson.loads(text)).open()
+
 
 def _renamed(held: Any, names: Mapping[str, str]) -> Any:
     if isinstance(held, dict):

@@ -11,7 +11,7 @@ from odf.engine.commit.rows import NORMAL, PASSING, STANDING, Token
 from odf.engine.commit.state import Lifetime
 from odf.engine.definition.catalog import unknown
 from odf.engine.definition.graph import Graph
-from odf.engine.family import doubts, effects, errors, kin, lifecycle, restart, stopping
+from odf.engine.family import doubts, effects, errors, keeping, kin, lifecycle, restart, stopping
 from odf.engine.family.children import Entry
 from odf.engine.family.effects import UNDO, Doubt
 from odf.engine.family.errors import Halt, OpenError
@@ -75,9 +75,9 @@ def skip(changes: Changes, token: Token, named: bool = True) -> None:
         stopping.stop_below(changes, undoer, _UndoneByHand(), "skipped")
         return
     if node.repeatable or effects.identify(changes, token).is_done:
-        effects.pass_over(changes, token)
+        keeping.pass_over(changes, token)
     else:  # it may have been done by hand, so it is skipped after a start over too
-        effects.keep_skip(changes, token, SKIP)
+        keeping.keep_skip(changes, token, SKIP)
     node.proceed(changes, token)
 
 
@@ -98,7 +98,7 @@ def settle(changes: Changes, token: Token, happened: bool, result: values.Variab
     _reopen(changes, token, "skipped" if happened else "retried")
     changes.log("operator.settle", token, happened=happened, result=result or None)
     if happened:
-        stored = effects.read_stored(changes.link, token) if doubt.done_before and not result else None
+        stored = keeping.read_stored(changes.link, token) if doubt.done_before and not result else None
         settling.happened(changes, token, stored.result if stored else Proceed(result or {}))
         return
     doubts.dispel(changes, token)
@@ -186,7 +186,7 @@ def _target(changes: Changes, token: Token, at: str) -> tuple[str, str]:
     if (scope := graph.nodes[step].inside) != changes.node(kin.main_of(changes, token)).inside:
         raise Refused(f"'{step}' is inside '{scope}', so a record can only be moved to that, or past it")
     records = restart.records_in_reach(changes, token)
-    if restart.may_loop(graph, graph.after(step)) and restart.has_turned(changes, token.record.txn, records):
+    if restart.would_loop_again(changes, token.record.txn, records, graph, step):
         raise Refused(
             f"from '{step}' it would come to a loop again, and its turns could be mixed up; retry or skip instead"
         )

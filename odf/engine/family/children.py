@@ -17,7 +17,7 @@ from odf.core import Failure
 from odf.engine.commit import seeds
 from odf.engine.commit.rows import Token, Txn
 from odf.engine.commit.state import Piece
-from odf.engine.family import effects, kin, lifecycle, names
+from odf.engine.family import effects, keeping, kin, lifecycle, names
 from odf.engine.family.effects import Kind, Revisits, Stage
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def fan_out(
     """
     (mark, known), turn = _earlier(changes, token), _turn(changes, token)
     if Revisits in token.record.txn.data or effects.is_looped(changes, token):
-        effects.pass_over(changes, token)
+        keeping.pass_over(changes, token)
         changes.query(f"DELETE {_OF_STEP} AND turn = ?", kin.top_of(token.record.txn), _name(changes, token), turn)
     mark, base = mark or changes.number(), changes.seed_below(token)
     digests = [_digest(row) for row in rows]
@@ -95,10 +95,8 @@ def _earlier(changes: "Changes", token: Token) -> tuple[int, dict[int, _Known]]:
     """The mark of this step's earlier run, if it still has its place among the undos, and its rows by number."""
     txn = token.record.txn
     if Revisits in txn.data or effects.is_looped(changes, token):
-        sql, turn = (
-            f"SELECT id, undoable, result, turn {_OF_STEP} AND turn <= ? ORDER BY turn DESC LIMIT 1",
-            _turn(changes, token),
-        )
+        sql = f"SELECT id, undoable, result, turn {_OF_STEP} AND turn <= ? ORDER BY turn DESC LIMIT 1"
+        turn = _turn(changes, token)
         for mark, undoable, rows, made_in in changes.query(sql, kin.top_of(txn), _name(changes, token), turn):
             known = {n: _Known(digest, txns * (made_in == turn)) for n, digest, txns in orjson.loads(rows or "[]")}
             return mark if undoable and not effects.is_looped(changes, token) else 0, known

@@ -2,13 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-import orjson
-
 from odf.core import Failure, OdfFrameworkException
 from odf.core.errors import AlreadyDone
 from odf.engine.commit.rows import Routed, Token
 from odf.engine.commit.state import Boxed
-from odf.engine.family import effects, errors
+from odf.engine.family import effects, errors, keeping
 from odf.engine.family.effects import UNDO, Claim, Doubt, Stage
 from odf.engine.seams import Course, Move
 
@@ -36,7 +34,7 @@ def note(changes: "Changes", token: Token, doubt: Doubt, given: str | None = Non
     token.data.put(doubt)
     changes.save(token)
     if effect:
-        given = effects.input_of(changes, token) or given or changes.node(token).variables(token)
+        given = keeping.input_of(changes, token) or given or changes.node(token).variables(token)
         effects.write(changes, token, Stage.DOUBT, input=given, note=None if doubt.quiet else doubt.cause.code)
 
 
@@ -66,12 +64,12 @@ def leave(changes: "Changes", token: Token) -> None:
 
 def _leave_row(changes: "Changes", token: Token, doubt: Doubt) -> None:
     if (effect := token.data.get(effects.Effect)) and effect.row and not doubt.done_before:
-        changes.update("effect", effect.row, stage=Stage.LEFT.value, note=orjson.dumps(Boxed.of(doubt)).decode())
+        changes.update("effect", effect.row, stage=Stage.LEFT.value, note=Boxed.text(doubt))
         _tell_undos(changes, token)
 
 
 def dispel(changes: "Changes", token: Token) -> None:
-    """It is known now whether the step happened. If it did, `effects.keep` follows."""
+    """It is known now whether the step happened. If it did, `keeping.keep` follows."""
     if doubt := token.data.pop(Doubt):
         token.node = doubt.node
         if (effect := token.data.get(effects.Effect)) and effect.row and not doubt.done_before:
@@ -116,8 +114,8 @@ def ask(changes: "Changes", token: Token, failure: Failure | None = None) -> Non
 def check_stored(changes: "Changes", token: Token) -> None:
     """A step that is done and must not repeat comes again. If its input has changed, a person decides."""
     changes.flush()
-    stored, node = effects.read_stored(changes.link, token), changes.node(token)
-    if not stored or stored.digest != effects.digest(node.variables(token), stored.digest):
+    stored, node = keeping.read_stored(changes.link, token), changes.node(token)
+    if not stored or stored.digest != keeping.digest(node.variables(token), stored.digest):
         why = "with other input" if stored and stored.digest else "and its result was not kept"
         cause = Failure.of(AlreadyDone(f"step '{token.node}' is not repeatable, and was done before, {why}"))
         token.data.put(Doubt(cause, token.node, 0, changes.now, False, False, done_before=True))

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from odf.core import Failure, values
 from odf.engine.commit.rows import FAILED, Token, data_of
 from odf.engine.commit.state import Piece
-from odf.engine.family.effects import UNDO, Doubt, input_of
+from odf.engine.family.effects import UNDO, Doubt
+from odf.engine.family.keeping import input_of
 from odf.engine.family.kin import Ending
 from odf.engine.seams import Course, Move
 from odf.store import Link

@@ -30,12 +30,12 @@ class Way:
     @cached_property
     def successors(self) -> dict[str, str]:
         old, new, pairs = self.old, self.new, dict[str, str]()
+        found = old.successors_in(new)
         for was, id in self.told.items():  # with their parts, such as fallbacks, cases and boundaries
             parts = (one for one in old.own_steps() if one == was or one.startswith((f"{was}>", f"{was} ")))
-            pairs |= {one: id + one[len(was) :] for one in parts if one == was or one not in old.successors_in(new)}
+            pairs |= {one: id + one[len(was) :] for one in parts if one == was or one not in found}
         pairs = {was: id for was, id in pairs.items() if id in new.nodes and _is_alike(old.nodes[was], new.nodes[id])}
-        found = old.successors_in(new).items()
-        return {was: id for was, id in found if was not in self.told and id not in pairs.values()} | pairs
+        return {was: id for was, id in found.items() if was not in self.told and id not in pairs.values()} | pairs
 
     @cached_property
     def added(self) -> dict[str, set[str]]:

@@ -45,7 +45,8 @@ def follow(changes: "Changes", txn: Txn, old: "Graph", new: "Graph") -> None:
         there, here = ({id: id for id in one.nodes} if one is today else one.successors_in(today) for one in (old, new))
         back = {id: was for was, id in here.items()}
         pairs = {was: back[id] for was, id in there.items() if id in back}
-        same = {id: id for id in old.own_steps() if id in new.own_steps() and id not in pairs.values()}
+        unpaired = set(new.own_steps()) - set(pairs.values())
+        same = {id: id for id in old.own_steps() if id in unpaired}
         carry(txn, old, new, same | pairs)
         changes.save(txn)
 

@@ -208,7 +208,7 @@ def requeued_with(changes: "Changes", txn: Txn, handler: int, process: str, for_
     graphs = changes.engine.catalog.graphs
     [(handling, after)] = changes.query("SELECT process, variables FROM {record} WHERE id = ?", handler)
     again = [graphs[name] for name in _passes(changes, txn).again if name in graphs]
-    loops = any(may_loop(one, one.nodes) for one in again if one.format == "python")
+    loops = any(_may_loop(one, one.nodes) for one in again if one.format == "python")
     if graphs[process] in again and (loops or for_part):
         [(first,)] = changes.query("SELECT min(id) FROM {record} WHERE txn_id = ? AND process = ?", txn.id, process)
         sql = "UPDATE {effect} SET passed = 0 WHERE top_id = ? AND record_id {in} AND record_id >= ?"
@@ -223,13 +223,14 @@ def requeued_with(changes: "Changes", txn: Txn, handler: int, process: str, for_
     return values.merge(began, changed)
 
 
-def may_loop(graph: "Graph", nodes: Iterable[str]) -> bool:
+def _may_loop(graph: "Graph", nodes: Iterable[str]) -> bool:
     return any(graph.nodes[id].looped or graph.nodes[id].kind == "call" for id in nodes)
 
 
-def has_turned(changes: "Changes", txn: Txn, records: list[int]) -> bool:
+def would_loop_again(changes: "Changes", txn: Txn, records: list[int], graph: "Graph", step: str) -> bool:
+    """Whether a loop may lie ahead of the step, and these records have made turns already."""
     sql = "SELECT 1 FROM {effect} WHERE top_id = ? AND record_id {in} AND passed = 1 AND substr(seed, 1, 1) = ? LIMIT 1"
-    return bool(changes.query(sql, kin.top_of(txn), records, seeds.LOOPED))
+    return _may_loop(graph, graph.after(step)) and bool(changes.query(sql, kin.top_of(txn), records, seeds.LOOPED))
 
 
 def has_fanned_out(changes: "Changes", txn: Txn, process: str) -> bool:
