@@ -28,6 +28,7 @@ class Recipe:
     bindings: Mapping[Any, Any] = field(default_factory=dict)
     processes: Sequence[Process] = ()
     start: Path = field(default_factory=Path.cwd)
+    test_folder: Path | None = None
 
 
 class Loaded:

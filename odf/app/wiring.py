@@ -30,7 +30,7 @@ def assemble(
     """The last three replace the real ones, for tests and the simulator."""
     loaded = Loaded(recipe)
     chosen = loaded.settings.load(FrameworkSettings)
-    usecase = _usecase(loaded, chosen)
+    usecase = replace(_usecase(loaded, chosen), test_folder=recipe.test_folder)
     container = _container(loaded, chosen, recipe.bindings)
     database = database or database_for(chosen.database_url, usecase, chosen.lease)
     engine = Engine(database, container, clock or database.clock, machine or Machine(), chosen.concurrency)

@@ -13,3 +13,5 @@ class UseCase:
     version: str
     data_dir: Path
     folders: tuple[Path, ...] = ()
+    test_folder: Path | None = None
+    """Set only under `odf.testing`: where the test's own files are. A connector then changes nothing outside it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -33,11 +33,14 @@ class TaskResult:
 
 
 class OdfTest:
-    """Keywords that a method does not name are settings. `dataDir` and `databaseUrl` default to the test's own."""
+    """Keywords that a method does not name are settings. `dataDir` and `databaseUrl` default to the test's own.
 
-    def __init__(self, folder: Path, usecase: str | Path | None = None) -> None:
+    Files under `scratch`, by default `folder`, are the test's. A monitor moves no others.
+    """
+
+    def __init__(self, folder: Path, usecase: str | Path | None = None, scratch: Path | None = None) -> None:
         self.folder, self.usecase, self.clock = folder, usecase, VirtualClock()
-        self._opened = ExitStack()
+        self._scratch, self._opened = scratch or folder, ExitStack()
 
     def load(self, usecase: str | Path | None = None, /, *, bindings: Bindings | None = None, **settings: Any) -> Odf:
         """Open a use case. Loading it again in one test is a restart on the same data."""
@@ -73,7 +76,7 @@ class OdfTest:
         self._opened.close()
 
     def _open(self, recipe: Recipe) -> Odf:
-        return self._opened.enter_context(Odf(assemble(recipe, self.clock)))
+        return self._opened.enter_context(Odf(assemble(replace(recipe, test_folder=self._scratch), self.clock)))
 
 
 def _on(folder: Path) -> dict[str, Any]:

@@ -23,5 +23,5 @@ def odf_test(
     for name in [name for name in os.environ if name.startswith("ODF_") and not name.startswith(PREFIX)]:
         monkeypatch.delenv(name)  # a developer's shell may point at real systems
     usecase = next((folder for folder in request.path.parents if (folder / FILE).is_file()), None)
-    with closing(OdfTest(tmp_path_factory.mktemp("odf"), usecase)) as bench:
+    with closing(OdfTest(tmp_path_factory.mktemp("odf"), usecase, tmp_path_factory.getbasetemp())) as bench:
         yield bench

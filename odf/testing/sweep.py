@@ -72,7 +72,7 @@ def fault_sweep(
         fakes = bindings() if callable(bindings) else bindings
         with tempfile.TemporaryDirectory() as folder, Simulation() as simulation:
             own = {"dataDir": folder, "databaseUrl": "sqlite:///sweep.db"}
-            odf = simulation.open(Recipe(usecase, settings | own, fakes or {}))
+            odf = simulation.open(Recipe(usecase, settings | own, fakes or {}, test_folder=Path(folder)))
             striker = Striker(faults, simulation, odf, tally := Tally(odf))
             odf.get(Engine).interceptors.insert(0, striker)
             for process, given in rows.items():
