@@ -114,6 +114,15 @@ def test_what_a_recovered_child_paid_is_not_paid_when_its_parent_splits_again(be
     assert outside.keys("Pay") == "a"
 
 
+def test_a_parent_splits_again_once_its_recovered_child_has_been_aborted(begin, outside):
+    steps = split(rows(1), independent=True), outside.task("Check", DOWN, DOWN, OK), outside.task("Pay"), join([])
+    odf = begin(*steps, outside.task("Ship", DOWN, OK))
+    abort_and_recover(odf, odf.errors()[0].record)
+    odf.retry(next(error.id for error in odf.errors() if error.task == "Ship"), at="Split")
+    odf.run_until_idle()
+    assert (outside.keys("Pay"), odf.waits(), odf.records()[0].state) == ("a", [], "completed")
+
+
 def test_recovering_a_family_and_then_its_child_pays_once(begin, outside):
     odf = begin(split(rows(1)), outside.task("Check", DOWN, OK), outside.task("Pay", repeatable=False), join([]))
     parent, child = odf.records()

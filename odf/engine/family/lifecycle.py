@@ -8,7 +8,7 @@ from odf.core.transaction import FINAL
 from odf.engine.commit.rows import EXEMPT, STANDING, Token, Txn
 from odf.engine.commit.state import Boxed, Lifetime, Piece, State
 from odf.engine.family import kin, stopping, undo_log
-from odf.engine.family.effects import UNDO, HasUndos
+from odf.engine.family.effects import UNDO, HasUndos, Revisits
 from odf.engine.family.kin import Children, Ending, SplitFrom
 from odf.engine.family.undo_log import Undoing
 from odf.engine.seams import Sequel
@@ -265,7 +265,7 @@ def conclude(changes: "Changes", txn: Txn) -> None:
             set_status(changes, member, own.status)
             for listener in changes.engine.listeners:
                 listener.finished(changes, member)
-        if member.root is member and member.parent_id:
+        if member.root is member and (member.parent_id or Revisits in member.data):  # a row, or one's successor
             changes.signal(_children_key(member), 1_000_000)
     if ending.status == ABORTED:
         set_status(changes, txn, ABORTED)
