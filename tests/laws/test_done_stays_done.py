@@ -35,6 +35,21 @@ def test_children_that_are_split_again_in_another_order_pay_only_for_new_rows(tw
     assert [child["payment"] for child in joined[1]] == [3, 2, 1]
 
 
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda n, run: {"rate": run},
+        lambda n, run: {"read_at": f"{run}.{n}"},
+        lambda n, run: {"_sys_reference": f"line {n}", "amount": n + run},
+    ],
+    ids=["a field that all share", "a timestamp", "all but the reference"],
+)
+def test_rows_keep_their_keys_when_their_order_and_their_content_change(twice, outside, changed):
+    runs = iter([[{"n": n, **changed(n, run)} for n in order] for run, order in enumerate([(1, 2), (3, 2, 1)])])
+    twice(split(lambda data: next(runs), independent=True), outside.task("Post"), join([]))
+    assert ([call.data["n"] for call in outside.of("Post")], outside.keys("Post")) == ([1, 2, 3, 2, 1], "abcba")
+
+
 def test_grandchildren_that_are_split_again_do_not_pay_again(twice, outside):
     inner = split(lambda data: rows(data["n"] * 10, data["n"] * 10 + 1), "Lines", independent=True)
     twice(split(rows(1, 2)), inner, outside.task("Pay", repeatable=False), join([], "Sum"), join([]))

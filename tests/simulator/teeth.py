@@ -50,7 +50,7 @@ FAULTS = {
         ("engine/family/effects.py", " if _is_held(changes, row)}", "}"),
     ],
     "rows that are split again in another order swap keys": [
-        ("engine/family/children.py", "if by_content.get(digest) else", "if False else"),
+        ("engine/family/row_numbers.py", "if not known:", "if True:"),
     ],
     "a call returns before its rows end": [
         ("engine/family/children.py", "token.priority, caller, birth.seed", "token.priority, None, birth.seed"),

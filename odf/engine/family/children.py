@@ -1,14 +1,11 @@
 """The one fan-out. A split, `MultipleResults` and a multi-instance activity differ only in what each row becomes.
 
-A row's seed comes from its number. When the step runs again, a row gets the number that its content had before, so the
-order of the rows doesn't matter. One whose content is new takes the number of its place, if no other row did.
+A row's seed comes from its number. When the step runs again, `row_numbers` gives a row the number that it had before.
 In a loop each turn remembers its own rows, and a new turn begins with the numbers of the one before.
 """
 
-from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 import orjson
@@ -17,8 +14,9 @@ from odf.core import Failure
 from odf.engine.commit import seeds
 from odf.engine.commit.rows import Token, Txn
 from odf.engine.commit.state import Piece
-from odf.engine.family import effects, keeping, kin, lifecycle, names
+from odf.engine.family import effects, keeping, kin, lifecycle, names, row_numbers
 from odf.engine.family.effects import Kind, Revisits, Stage
+from odf.engine.family.row_numbers import Likeness
 
 if TYPE_CHECKING:
     from odf.engine.commit.changes import Changes
@@ -46,8 +44,8 @@ class Birth(NamedTuple):
 
 
 class _Known(NamedTuple):
-    digest: str
     txns: list[int]
+    likeness: Likeness
 
 
 def fan_out(
@@ -64,7 +62,7 @@ def fan_out(
         keeping.pass_over(changes, token)
         changes.query(f"DELETE {_OF_STEP} AND turn = ?", kin.top_of(token.record.txn), _name(changes, token), turn)
     mark, base = mark or changes.number(), changes.seed_below(token)
-    digests = [_digest(row) for row in rows]
+    identities = row_numbers.identify(rows, {number: row.likeness for number, row in known.items()})
     step = (
         token.process,
         names.first_name(token, effects.origin(changes.node(token)).id),
@@ -72,15 +70,12 @@ def fan_out(
     )
     columns = {"step": _name(changes, token), "undoable": int(bool(kind)), "input": kind and token.record.variables}
     effects.add(changes, token, mark, kind or Kind.ROWS, Stage.DONE, **columns)
-    for place, number in enumerate(_numbers(digests, known)):
+    for place, (number, likeness) in enumerate(identities):
         earlier = known[number].txns if number in known else []
         made = start(Birth(place, seeds.derive(base, *step, number), earlier, mark))
-        known[number] = _Known(digests[place], [*earlier, made][-20:] if made else earlier)
-    changes.update("effect", mark, result=orjson.dumps([(n, *row) for n, row in known.items()]).decode())
-
-
-def _digest(row: str) -> str:
-    return blake2b(orjson.dumps(orjson.loads(row), option=orjson.OPT_SORT_KEYS), digest_size=8).hexdigest()
+        known[number] = _Known([*earlier, made][-20:] if made else earlier, likeness)
+    stored = [(number, row.txns, *row.likeness) for number, row in known.items()]
+    changes.update("effect", mark, result=orjson.dumps(stored).decode())
 
 
 def _name(changes: "Changes", token: Token) -> str:
@@ -98,21 +93,10 @@ def _earlier(changes: "Changes", token: Token) -> tuple[int, dict[int, _Known]]:
         sql = f"SELECT id, undoable, result, turn {_OF_STEP} AND turn <= ? ORDER BY turn DESC LIMIT 1"
         turn = _turn(changes, token)
         for mark, undoable, rows, made_in in changes.query(sql, kin.top_of(txn), _name(changes, token), turn):
-            known = {n: _Known(digest, txns * (made_in == turn)) for n, digest, txns in orjson.loads(rows or "[]")}
+            stored = orjson.loads(rows or "[]")
+            known = {number: _Known(txns * (made_in == turn), Likeness(*like)) for number, txns, *like in stored}
             return mark if undoable and not effects.is_looped(changes, token) else 0, known
     return 0, {}
-
-
-def _numbers(digests: list[str], known: dict[int, _Known]) -> list[int]:
-    by_content = defaultdict[str, deque[int]](deque)
-    for number, row in sorted(known.items()):
-        by_content[row.digest].append(number)
-    matched = [by_content[digest].popleft() if by_content.get(digest) else None for digest in digests]
-    taken, unused = set(matched), max([len(digests) - 1, *known])
-    return [
-        number if number is not None else place if place not in taken else (unused := unused + 1)
-        for place, number in enumerate(matched)
-    ]
 
 
 def start_rows(changes: "Changes", token: Token, rows: list[str]) -> None:

@@ -155,7 +155,7 @@ class Effects:
         """Name its rows, so that children of a later run know which transactions they follow."""
         ran = max((line.id for line in record.lines if (line.kind, line.step) == ("step.completed", node)), default=0)
         latest = [child for child in children if child.lines and child.lines[0].id > ran]
-        rows = orjson.dumps([(n, child.lines[0].detail, [child.id]) for n, child in enumerate(latest)]).decode()
+        rows = orjson.dumps([(n, [child.id], child.lines[0].detail, "") for n, child in enumerate(latest)]).decode()
         own = next((row for row in reversed(self._marks[record.id]) if row["node"] == node), None)
         for seed in dict.fromkeys([own["seed"] if own else record.seed, *self._seeds(record)]):
             name = f"{name_of(record, seed, process, node)} (rows)"
