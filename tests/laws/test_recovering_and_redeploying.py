@@ -118,7 +118,7 @@ def test_a_parent_splits_again_once_its_recovered_child_has_been_aborted(begin, 
     steps = split(rows(1), independent=True), outside.task("Check", DOWN, DOWN, OK), outside.task("Pay"), join([])
     odf = begin(*steps, outside.task("Ship", DOWN, OK))
     abort_and_recover(odf, odf.errors()[0].record)
-    odf.retry(next(error.id for error in odf.errors() if error.task == "Ship"), at="Split")
+    odf.retry(next(error.id for error in odf.errors() if error.task == "bots.Ship"), at="Split")
     odf.run_until_idle()
     assert (outside.keys("Pay"), odf.waits(), odf.records()[0].state) == ("a", [], "completed")
 

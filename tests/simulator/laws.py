@@ -14,6 +14,8 @@ EXPECTED_CODES = {
 
 class Laws:
     def __init__(self, game):
+        self.rows_recovered = set()
+        """References of which a row goes on by itself, with no parent or caller."""
         self.game, self.world = game, game.world
         self.transactions = {}
         self.began = set()
@@ -112,7 +114,7 @@ class Laws:
         for record in live:
             is_own = not self.transactions[record.transaction].parent_uuid
             is_called = record.process.startswith("called") and record.step != "(undo)"
-            if is_called and is_own and record.reference not in callers:
+            if is_called and is_own and record.reference not in callers | self.rows_recovered:
                 self.world.fail("a call waits for all that it called", record.variables["path"])
 
     def check_dues(self):

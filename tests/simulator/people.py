@@ -72,9 +72,12 @@ class Operator:
             self.do(f"{action} {record.variables.get('path')}", getattr(self.odf, action), record.id)
 
     def recover(self, dice):
-        aborted = [one for one in self.odf.transactions(status="ABORTED") if not one.parent_uuid]
+        aborted = self.odf.transactions(status="ABORTED")
         if aborted and self.do(f"recover {(one := dice.choice(aborted)).reference}", self.odf.recover, one.uuid):
-            self.game.laws.began.discard(one.reference)
+            if one.parent_uuid:
+                self.game.laws.rows_recovered.add(one.reference)
+            else:
+                self.game.laws.began.discard(one.reference)
 
     def migrate(self, process):
         def migrate():

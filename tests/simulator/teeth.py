@@ -84,6 +84,9 @@ FAULTS = {
     ],
     "a second start over pays a loop's turns again": [("engine/family/restart.py", "coalesce(passed_at, id)", "id")],
     "one row's history hides another's doubt": [("engine/family/effects.py", " and not self.guessed", "")],
+    "a split waits for ever for its row's successor": [
+        ("engine/family/lifecycle.py", "member.parent_id or Revisits in member.data", "member.parent_id"),
+    ],
     "recover leaves an earlier process undone": [
         ("transaction/restart.py", "min(restart.first_undone(changes, txn), default=records[-1][0])", "records[-1][0]"),
     ],
