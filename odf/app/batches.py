@@ -32,6 +32,11 @@ class Batch(View):
 
 
 class Batches(Selecting):
+    def batch_name(self, batch: str) -> str:
+        """The name of the batch with this name or id."""
+        [(name,)] = self._all("SELECT name FROM {batch} WHERE id = ?", self._batch_numbers(batch)[0])
+        return self._engine.mask(name)
+
     def batches(self, process: str | None = None, *, limit: int | None = 50, after: str | None = None) -> list[Batch]:
         """The submissions, newest first. `after` is the last id of the page before."""
         where = Where().add("process = ?", self._process(process))

@@ -8,6 +8,9 @@ from operator import attrgetter, itemgetter
 from shlex import quote
 from typing import Unpack
 
+from pydantic import Field
+
+from odf.app import previews
 from odf.app.chunks import Progress, in_chunks
 from odf.app.selection import Filters, Selecting
 from odf.core import UsageError
@@ -47,12 +50,16 @@ class Outlook(View):
 
 
 class Migrated(View):
-    """`passed` counts, for each new step, the moved records that are past it. `left` counts the others by reason."""
+    """`passed` counts, for each new step, the moved records that are past it. `left` counts the others by reason.
+
+    A dry run's `previewed` is a filter for the transactions that it would take.
+    """
 
     count: int
     passed: dict[str, int]
     left: dict[str, int]
     dry_run: bool
+    previewed: str = Field("", exclude=True, repr=False)
 
     def remarks(self) -> list[str]:
         passed = [f"Already past the new step '{step}': {count:,}." for step, count in self.passed.items()]
@@ -103,7 +110,7 @@ class Changing(Selecting):
         self._check(today, mapping or {})
         ways = cache(lambda definition: migration.Way(self._engine.catalog.by_hash[definition], today, mapping or {}))
         outdated = f"r.outcome IS NULL AND r.definition <> '{today.hash}'"
-        numbers, count = self._selected({**filters, "process": process}, outdated), 0
+        numbers, moved = self._selected({**filters, "process": process}, outdated), list[int]()
         passed, left = Counter[str](), Counter[str]()
         for turn in range(1 if dry_run else 1 + int(patience / _PAUSE)):
             if turn:
@@ -113,14 +120,16 @@ class Changing(Selecting):
                 for number, reason, steps in verdicts:
                     busy += [number] * (reason == migration.RUNNING)
                     left.update([reason] if reason and reason != migration.RUNNING else ())
-                    count += reason is None
+                    moved += [number] * (reason is None)
                     passed.update(steps)
                 if progress:
-                    progress(count)
+                    progress(len(moved))
             if not (numbers := busy):
                 break
         left.update({f"{migration.RUNNING}; migrate again when it has ended": len(numbers)} if numbers else {})
-        return Migrated(count=count, passed=dict(passed), left=dict(left), dry_run=dry_run)
+        txns = self._all("SELECT txn_id FROM {record} WHERE id {in}", moved) if dry_run else []
+        previewed = previews.pack(row[0] for row in txns) if dry_run else ""
+        return Migrated(count=len(moved), passed=dict(passed), left=dict(left), dry_run=dry_run, previewed=previewed)
 
     def _check(self, today: Graph, mapping: Mapping[str, str]) -> None:
         stored = self._all("SELECT hash FROM {definition} WHERE process = ? AND hash <> ?", today.name, today.hash)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Unpack
 
+from odf.app import previews
 from odf.app.acted import Acted
 from odf.app.chunks import Progress, in_chunks
 from odf.app.facet import operator
@@ -41,19 +42,34 @@ class Which(Selection, total=False):
 
 @dataclass
 class _Taken:
-    """What an action has met. `aborted` has each counted record's family, as the ids of its roots, its own first."""
+    """What an action has met. `aborted` has each counted record's family, as the ids of its roots, its own first.
+
+    `ending` has the number of records that end in each transaction of those, and `chosen` the counted transactions.
+    """
 
     done: int = 0
     answered: int = 0
     doubts: int = 0
     refusals: list[str] = field(default_factory=list)
     aborted: list[tuple[int, ...]] = field(default_factory=list)
+    ending: dict[int, int] = field(default_factory=dict)
+    chosen: set[int] = field(default_factory=set)
 
     def add(self, other: "_Taken") -> None:
         self.done += other.done
         self.doubts += other.doubts
         self.refusals += other.refusals
         self.aborted += other.aborted
+        self.ending.update({txn: count for txn, count in other.ending.items() if txn not in self.ending})
+        self.chosen |= other.chosen
+
+    def note_aborts(self, changes: Changes, txns: list[Txn]) -> None:
+        """Call it before the commit's moves are followed, while the families still stand."""
+        families = {root.id: kin.members(changes, root) for root in {txn.root_id: txn.root for txn in txns}.values()}
+        roots = {number: tuple(dict.fromkeys(one.root_id for one in family)) for number, family in families.items()}
+        self.aborted = [roots[txn.root_id] for txn in txns]
+        self.ending = {one.id: one.live or 1 for family in families.values() for one in family if kin.is_open(one)}
+        self.chosen = {txn.id for txn in txns}
 
 
 class Operating(Overview):
@@ -160,6 +176,7 @@ class Operating(Overview):
         acted = Acted(taken.done)
         acted.answered, acted.left_in_doubt = 0 if settles else taken.answered, taken.doubts
         acted.refused, acted.reason = len(taken.refusals), next(iter(taken.refusals), "")
+        acted.ending, acted.previewed = sum(taken.ending.values()), previews.pack(taken.chosen) if dry_run else ""
         if not dry_run and (roots := list({root for family in set(taken.aborted) for root in family})):
             sql = "SELECT id FROM {txn} WHERE id {in} AND ended IS NULL AND standing = 0"
             open_roots = {row[0] for row in self._all(sql, roots)}
@@ -203,18 +220,20 @@ def _packed(given: Mapping[str, Any]) -> values.Variables:
 
 def _act_on_open(action: Action, errors: list[int], changes: Changes) -> _Taken:
     """Errors that were closed meanwhile, or that refuse this action, are left."""
-    taken, roots = _Taken(), list[Txn]()
+    taken, txns = _Taken(), list[Txn]()
     for token in changes.tokens("t.id IN (SELECT token_id FROM {error} WHERE id {in})", errors):
         if OpenError in token.data and token.data[OpenError].id in errors:
             try:
                 action(changes, token, False)
-                roots.append(token.record.txn.root)
+                txns.append(token.record.txn)
             except Refused as refusal:
                 if Doubt in token.data:
                     taken.doubts += 1
                 else:
                     taken.refusals.append(str(refusal))
-    taken.done, taken.aborted = len(roots), _families(changes, roots) if action is _abort else []
+    taken.done, taken.chosen = len(txns), {txn.id for txn in txns}
+    if action is _abort:
+        taken.note_aborts(changes, txns)
     return taken
 
 
@@ -224,13 +243,15 @@ def _abort_all(records: list[int], changes: Changes) -> _Taken:
     gone = list(set(records) - {token.id for token in live})
     ended = changes.query("SELECT id, txn_id FROM {record} WHERE id {in}", gone) if gone else []
     txns = {txn.id: txn for txn in changes.txns([txn for _, txn in ended])}
-    roots = {token.id: token.record.txn.root for token in live} | {number: txns[txn].root for number, txn in ended}
-    for number, root in roots.items():
+    chosen = {token.id: token.record.txn for token in live} | {number: txns[txn] for number, txn in ended}
+    for number, root in ((number, txn.root) for number, txn in chosen.items()):
         if kin.is_open(root) and not ((ending := root.data.get(kin.Ending)) and ending.status == "ABORTED"):
             changes.log("operator.abort", changes.loaded(number), record=number)
             changes.abort(root)
-    counted = [root for root in roots.values() if root.status != "COMPLETED"]
-    return _Taken(len(counted), aborted=_families(changes, counted))
+    counted = [txn for txn in chosen.values() if txn.root.status != "COMPLETED"]
+    taken = _Taken(len(counted))
+    taken.note_aborts(changes, counted)
+    return taken
 
 
 def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> _Taken:
@@ -243,15 +264,8 @@ def _act_on_each(action: Action, targets: list[Found], changes: Changes) -> _Tak
             taken.answered += asked and Doubt not in token.data
     if action is _abort:
         counted = [found for found, some in zip(targets, tokens, strict=True) for _ in range(len(some) or 1)]
-        taken.aborted = _families(changes, [_txn_of(changes, found).root for found in counted])
+        taken.note_aborts(changes, [_txn_of(changes, found) for found in counted])
     return taken
-
-
-def _families(changes: Changes, roots: list[Txn]) -> list[tuple[int, ...]]:
-    """For each root its id, and those of the independent children below it."""
-    distinct = {root.id: root for root in roots}.values()
-    below = {root.id: tuple(dict.fromkeys(one.root_id for one in kin.members(changes, root))) for root in distinct}
-    return [below[root.id] for root in roots]
 
 
 def _txn_of(changes: Changes, found: Found) -> Txn:

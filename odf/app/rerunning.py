@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from pydantic import Field
+
+from odf.app import previews
 from odf.app.chunks import Progress, in_chunks
 from odf.app.facet import listed
 from odf.app.lookup import find
@@ -16,12 +19,16 @@ from odf.transaction.rerun import rerun
 
 
 class Rerun(View):
-    """`transactions` are the new ones, and none in a dry run. `left` counts by reason those that were not run."""
+    """`transactions` are the new ones, and none in a dry run. `left` counts by reason those that were not run.
+
+    A dry run's `previewed` is a filter for the transactions that it would take.
+    """
 
     count: int
     transactions: list[str]
     left: dict[str, int]
     dry_run: bool
+    previewed: str = Field("", exclude=True, repr=False)
 
     def remarks(self) -> list[str]:
         return [f"Left {count:,}, since {reason}." for reason, count in self.left.items()]
@@ -54,7 +61,8 @@ class Rerunning(Selecting):
             if progress:
                 progress(len(started))
         uuids = [] if dry_run else [self._engine.ids.public(number) for number in started]
-        return Rerun(count=len(started), transactions=uuids, left=dict(left), dry_run=dry_run)
+        previewed = previews.pack(taken) if dry_run else ""
+        return Rerun(count=len(started), transactions=uuids, left=dict(left), dry_run=dry_run, previewed=previewed)
 
 
 def _rerun(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import date, datetime
 from typing import Any, TypedDict, get_args
 
+from odf.app import previews
 from odf.app.facet import Facet
 from odf.app.lookup import NotFound
 from odf.app.models import RecordState
@@ -32,7 +33,8 @@ class Filters(TypedDict, total=False):
 
     `status` and `reference` are their transaction's. `step` is where they are now. `code` and `group` are those of an
     open error. `batch` is a name or an id. `since` and `until` bound their start. `timing` is `at risk` or `late`.
-    `where` has variables, which are compared as text.
+    `where` has variables, which are compared as text. `previewed` is that of a dry run's result, and keeps an action
+    to the transactions that the dry run would have taken.
     """
 
     step: str | None
@@ -46,6 +48,7 @@ class Filters(TypedDict, total=False):
     since: datetime | None
     until: datetime | None
     where: Mapping[str, Any] | None
+    previewed: str | None
 
 
 class Selection(Filters, total=False):
@@ -80,6 +83,7 @@ class Selecting(Facet):
         where.add(_FAILED_WITH.format("code"), chosen.get("code"))
         where.add(_FAILED_WITH.format("cause"), self._group(chosen["group"]) if "group" in chosen else None)
         where.add("x.batch_id {in}", self._batch_numbers(chosen["batch"]) if "batch" in chosen else None)
+        where.add("x.id {in}", previews.unpack(chosen["previewed"]) if "previewed" in chosen else None)
         for name, value in chosen.get("where", {}).items():
             where.add("{has_variable}", str(name), _as_text(value))
         if timing:

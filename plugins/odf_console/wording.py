@@ -154,7 +154,8 @@ def command(action: str, amount: int | None = None) -> str:
 
 def outcome(job: Job) -> str:
     acted, did = job.acted, _DONE.get(job.action, "Settled")
-    finished = job.done - acted.unfinished
+    done = acted.ending or job.done
+    finished = job.done - acted.unfinished if acted.unfinished else done
     told = (
         [f"{did} {counted(finished, _noun(job.action))}{_SETTLED.get(job.action, '')}."]
         if finished or not job.done
@@ -162,7 +163,12 @@ def outcome(job: Job) -> str:
     )
     if job.problem:
         return " ".join([*told, sentence(job.problem)])
-    gone = job.total - job.done - acted.refused - acted.left_in_doubt
+    gone = job.total - done - acted.refused - acted.left_in_doubt
     return " ".join(
-        [*told, *([f"{gone:,} had been dealt with already."] if gone > 0 else []), *acted.remarks(), *job.remarks]
+        [
+            *told,
+            *([f"{gone:,} had been dealt with already, or had moved on."] if gone > 0 else []),
+            *acted.remarks(),
+            *job.remarks,
+        ]
     )

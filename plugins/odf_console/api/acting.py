@@ -117,6 +117,7 @@ class Acted(Counted):
     refused: int = Field(0, description="Other errors that this action can't take")
     unfinished: int = Field(0, description="Aborts in `count` that wait for a running step, a doubt or an undo")
     completed: int = Field(0, description="Transactions of an aborted batch that had completed")
+    ending: int = Field(0, description="The records that an abort ends, if their families make it more than `count`")
 
 
 class Recovered(BaseModel):

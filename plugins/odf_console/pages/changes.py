@@ -1,8 +1,10 @@
 """Batches, and acting on a selection of records: first a preview, and then the action that it shows."""
 
 from typing import Annotated, Any, Literal
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Response
+from pydantic import ConfigDict
 
 from odf.core import UsageError
 from odf_console.bulk import Job
@@ -14,14 +16,17 @@ router = APIRouter()
 
 
 class Change(Search, Filters):
-    """`mapping` has a line OLD=NEW for each renamed step. `count` is what the preview showed."""
+    """`mapping` has a line OLD=NEW for each renamed step."""
 
     action: Literal["abort", "rerun", "migrate"]
     mapping: str = ""
     start: str | None = None
     again: str | None = None
-    count: int = 0
-    csrf: str = ""
+
+    def query(self, *, only_filters: bool = False) -> str:
+        names = set((Filters if only_filters else Change).model_fields)
+        chosen = self.model_dump(mode="json", include=names, exclude_defaults=True)
+        return urlencode(chosen | {"where": [pair for pair in self.where if pair]}, doseq=True)
 
     def options(self, visit: Visit) -> dict[str, Any]:
         if not (chosen := self.selection(visit)) or (self.action == "migrate" and not self.process):
@@ -32,6 +37,16 @@ class Change(Search, Filters):
         return chosen | (
             {"mapping": {was.strip(): id.strip() for was, _, id in lines}} if self.action == "migrate" else {}
         )
+
+
+class Confirmed(Change):
+    """What the preview was: its query, the transactions that it would take, and its count."""
+
+    model_config = ConfigDict(extra="ignore")
+    shown: str = ""
+    previewed: str = ""
+    count: int = 0
+    confirmed: bool = False
 
 
 @router.get("/batches")
@@ -48,15 +63,21 @@ def preview(visit: Visiting, change: Annotated[Change, Query()]) -> Response:
     except UsageError as refusal:
         problem = str(refusal)
     outlook = visit.odf.check_live().get(change.process or "") if change.action == "migrate" else None
-    count = would if isinstance(would, int) else would.count if would else 0
+    count = would.ending if isinstance(would, int) else would.count if would else 0  # type: ignore[attr-defined]
     chosen = change.model_dump(mode="json", include=set(Filters.model_fields), exclude_defaults=True)
+    batch_name = visit.odf.batch_name(change.batch) if change.batch else ""
     context = {"change": change, "chosen": chosen, "would": would, "count": count, "outlook": outlook}
-    return visit.page("change.html", 422 if problem else 200, problem=problem, **context)  # type: ignore[arg-type]
+    return visit.page("change.html", 422 if problem else 200, problem=problem, batch_name=batch_name, **context)  # type: ignore[arg-type]
 
 
 @router.post("/change")
-def act(visit: Visiting, change: Annotated[Change, Form()]) -> Response:
-    job = visit.console.jobs.start(Job(change.action, change.count, visit.by), **change.options(visit))
+def act(visit: Visiting, change: Annotated[Confirmed, Form()]) -> Response:
+    """It takes only what was previewed. If anything was typed since, that is previewed first."""
+    if not (change.confirmed and change.previewed and change.shown == change.query()):
+        notice = "Nothing was done yet. This is the preview of what you typed." if change.confirmed else None
+        return visit.redirect(f"/change?{change.query()}", notice)
+    job = Job(change.action, change.count, visit.by)
+    visit.console.jobs.start(job, **change.options(visit), previewed=change.previewed)
     if job.reported and job.problem:
         raise UsageError(outcome(job))
     return visit.redirect("/batches" if change.batch else "/records", outcome(job) if job.reported else None)
