@@ -110,7 +110,8 @@ class Client(httpx.Client):
 
     def follow(self, link):
         """Open a sign-in link, and press its button."""
-        return self.get(self.page(link).forms[0].action)
+        form = self.page(link).forms[0]
+        return self.post(form.action, data=dict(form.form_values()))
 
     def form(self, address, action=None):
         """Where a page's form posts to, and the values that it starts with."""

@@ -46,6 +46,10 @@ ALTER TABLE {txn} ADD COLUMN batch_id BIGINT;
 CREATE INDEX {txn_batch} ON {txn} (batch_id, id) WHERE batch_id IS NOT NULL;
 ALTER TABLE {seen} ADD COLUMN txn_id BIGINT;
 
+-- What the console remembers for a day, such as the answer to a form that may be sent again. `content` is encrypted.
+CREATE TABLE {memo} (name {text} PRIMARY KEY, expires DOUBLE PRECISION NOT NULL, content {text} NOT NULL);
+CREATE INDEX {memo_expires} ON {memo} (expires);
+
 -- CONVERT
 
 ALTER TABLE {token} DROP COLUMN number_seed;

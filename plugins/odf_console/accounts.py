@@ -5,63 +5,22 @@ import re
 import secrets
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from pydantic import BaseModel, Field
 
 from odf.app import NotFound, Odf
 from odf.core import Clock, UsageError
+from odf.engine import Engine
+from odf_console.book import STATE, Account, Book, Role
 
-Role = Literal["viewer", "operator", "admin"]
-ROLES: tuple[Role, ...] = get_args(Role)
 FIRST_USER = "admin"
 MIN_PASSWORD, MAX_PASSWORD = 12, 200
 LINK_SECONDS = 24 * 3600
 SESSION_SECONDS = 12 * 3600
 MAX_SESSIONS = 20
-_STATE = "console"
-
-
-class Account(BaseModel):
-    """A person, or with a `token` a program. `links` and `sessions` give each hash its expiry."""
-
-    name: str
-    role: Role
-    teams: list[str] = []
-    password: str | None = None
-    token: str | None = None
-    links: dict[str, float] = {}
-    sessions: dict[str, float] = {}
-
-    def may(self, role: Role) -> bool:
-        return ROLES.index(self.role) >= ROLES.index(role)
-
-    def serves(self, teams: list[str]) -> bool:
-        """Whether a manual task for these teams is this account's business."""
-        return self.role == "admin" or not teams or any(team in self.teams for team in teams)
-
-    def public(self) -> dict[str, Any]:
-        return {"name": self.name, "role": self.role, "teams": self.teams, "kind": "token" if self.token else "user"}
-
-
-class _Book(BaseModel):
-    key: str = Field(default_factory=secrets.token_urlsafe)
-    accounts: dict[str, Account] = {}
-
-    def named(self, name: str) -> Account:
-        if name.lower() not in self.accounts:
-            raise NotFound(f"no user or token is named '{name[:80]}'")
-        return self.accounts[name.lower()]
-
-    def person(self, name: str) -> Account:
-        if self.named(name).token:
-            raise UsageError(f"'{name}' is a program's token, and can't sign in")
-        return self.named(name)
-
-    def admins(self) -> list[Account]:
-        return [one for one in self.accounts.values() if one.role == "admin" and not one.token]
+_SETTINGS = {"role", "teams", "email"}
 
 
 class Accounts:
@@ -73,15 +32,20 @@ class Accounts:
     def all(self) -> list[Account]:
         return [account for _, account in sorted(self._read().accounts.items())]
 
+    def find(self, name: str) -> Account | None:
+        return self._read().find(name)
+
     def signing_key(self) -> str:
         self._change(lambda book: None)
         return self._read().key
 
     def add_user(
-        self, name: str, role: Role, teams: Iterable[str] = (), password: str | None = None, *, by: str | None = None
-    ) -> None:
+        self, name: str, role: Role, teams: Iterable[str] = (), password: str | None = None, *, email: str = "",
+        by: str | None = None,
+    ) -> None:  # fmt: skip
         hashed = None if password is None else self._hash(password)
-        self._add(Account(name=name.strip(), role=role, teams=_teams(teams), password=hashed), "add_user", by)
+        account = Account(name=name.strip(), role=role, teams=_teams(teams), email=_email(email), password=hashed)
+        self._add(account, "add_user", by)
 
     def add_token(self, name: str, role: Role, teams: Iterable[str] = (), *, by: str | None = None) -> str:
         """The token itself, which can't be seen again."""
@@ -89,30 +53,37 @@ class Accounts:
         self._add(Account(name=name.strip(), role=role, teams=_teams(teams), token=_digest(token)), "add_token", by)
         return token
 
-    def update(self, name: str, role: Role | None, teams: Iterable[str] | None, *, by: str | None = None) -> None:
+    def update(
+        self, name: str, role: Role | None = None, teams: Iterable[str] | None = None, *, email: str | None = None,
+        by: str | None = None,
+    ) -> None:  # fmt: skip
+        """What is `None` stays as it is."""
         changes = {"role": role} if role else dict[str, Any]()
         changes |= {} if teams is None else {"teams": _teams(teams)}
+        changes |= {} if email is None else {"email": _email(email)}
+        was = self._read().named(name).model_dump(include=set(changes))
 
-        def change(book: _Book) -> None:
-            book.accounts[name.lower()] = book.named(name).model_copy(update=changes)
+        def change(book: Book) -> None:
+            book.accounts[book.named(name).name.lower()] = book.named(name).model_copy(update=changes)
 
-        self._change(change, "change_user", by, user=name, **changes)
+        self._change(change, "change_user", by, user=name, **changes, was=was)
 
     def remove(self, name: str, *, by: str | None = None) -> None:
-        self._change(lambda book: book.accounts.pop(book.named(name).name.lower()), "remove_user", by, user=name)
+        action = "remove_token" if self._read().named(name).token else "remove_user"
+        self._change(lambda book: book.accounts.pop(book.named(name).name.lower()), action, by, user=name)
 
     def set_password(self, name: str, password: str, *, by: str | None = None) -> None:
         """This ends the user's sessions and sign-in links."""
         hashed = self._hash(password)
 
-        def change(book: _Book) -> None:
+        def change(book: Book) -> None:
             person = book.person(name)
             person.password, person.sessions, person.links = hashed, {}, {}
 
         self._change(change, "set_password", by, user=name)
 
     def new_link(self, name: str, *, by: str | None = None) -> str:
-        """The path of a link that signs the user in once, and clears their password.
+        """The path of a link that signs the user in once, and clears their password. Older links stop working.
 
         It leads to a button, so that a chat's or a mailbox's preview doesn't use it up.
         """
@@ -123,7 +94,7 @@ class Accounts:
         if any(admin.password for admin in self._read().admins()):
             return None
 
-        def add_first(book: _Book) -> None:
+        def add_first(book: Book) -> None:
             if not book.admins():
                 book.accounts.setdefault(FIRST_USER, Account(name=FIRST_USER, role="admin"))
 
@@ -131,7 +102,7 @@ class Accounts:
         return next((f"/sign-in/{self._new_code(admin.name, None)}" for admin in self._read().admins()), None)
 
     def with_password(self, name: str, password: str) -> Account | None:
-        account = self._read().accounts.get(name.strip().lower())
+        account = self.find(name)
         try:
             self._hasher.verify((account and account.password) or self._decoy, password)
         except VerificationError:
@@ -144,7 +115,7 @@ class Accounts:
         if account is None:
             return None
 
-        def use(book: _Book) -> None:
+        def use(book: Book) -> None:
             person = book.named(account.name)
             if not self._holds(person.links, code):
                 raise NotFound("this sign-in link was just used")
@@ -163,7 +134,13 @@ class Accounts:
     def sign_in(self, name: str) -> str:
         """A new session."""
         session = secrets.token_urlsafe()
-        self._change(lambda book: self._keep(book.person(name).sessions, session, SESSION_SECONDS), "sign_in", name)
+
+        def change(book: Book) -> None:
+            person = book.person(name)
+            newest = dict(list(person.sessions.items())[1 - MAX_SESSIONS :])
+            person.sessions = newest | {_digest(session): self._clock.time() + SESSION_SECONDS}
+
+        self._change(change, "sign_in", name)
         return session
 
     def sign_out(self, name: str, session: str) -> None:
@@ -180,24 +157,23 @@ class Accounts:
         return self._hasher.hash(password)
 
     def _add(self, account: Account, action: str, by: str | None) -> None:
-        if not re.fullmatch(r"\w[\w.@ -]{0,79}", account.name):
-            raise UsageError("a name has 1 to 80 letters, digits, spaces or any of . @ _ -")
+        if not re.fullmatch(r"\w[^/\\]{0,79}", account.name) or not account.name.isprintable():
+            raise UsageError("a name starts with a letter or a digit, and has up to 80 characters and no slash")
 
-        def add(book: _Book) -> None:
+        def add(book: Book) -> None:
             if book.accounts.setdefault(account.name.lower(), account) is not account:
                 raise UsageError(f"the name '{account.name}' is taken")
 
-        self._change(add, action, by, user=account.name, role=account.role, teams=account.teams)
+        self._change(add, action, by, user=account.name, **account.model_dump(include=_SETTINGS))
 
     def _new_code(self, name: str, by: str | None) -> str:
         code = secrets.token_urlsafe()
-        self._change(lambda book: self._keep(book.person(name).links, code, LINK_SECONDS), "new_link", by, user=name)
-        return code
 
-    def _keep(self, kept: dict[str, float], secret: str, seconds: float) -> None:
-        kept[_digest(secret)] = self._clock.time() + seconds
-        for oldest in list(kept)[:-MAX_SESSIONS]:
-            del kept[oldest]
+        def change(book: Book) -> None:
+            book.person(name).links = {_digest(code): self._clock.time() + LINK_SECONDS}
+
+        self._change(change, "new_link", by, user=name)
+        return code
 
     def _holds(self, kept: dict[str, float], secret: str) -> bool:
         return kept.get(_digest(secret), 0) > self._clock.time()
@@ -205,21 +181,21 @@ class Accounts:
     def _find(self, test: Callable[[Account], bool]) -> Account | None:
         return next(filter(test, self._read().accounts.values()), None)
 
-    def _read(self) -> _Book:
-        return _Book.model_validate(self._odf.plugin_state(_STATE))
+    def _read(self) -> Book:
+        return Book.of(self._odf.get(Engine))
 
     def _change(
-        self, change: Callable[[_Book], object], action: str | None = None, by: str | None = None, **detail: Any
+        self, change: Callable[[Book], object], action: str | None = None, by: str | None = None, **detail: Any
     ) -> None:
         def apply(state: dict[str, Any]) -> dict[str, Any]:
-            book = _Book.model_validate(state)
+            book = Book.model_validate(state)
             had_admin = bool(book.admins())
             change(book)
             if had_admin and not book.admins():
                 raise UsageError("this is the last admin; make another one first")
             return book.model_dump()
 
-        self._odf.change_plugin_state(_STATE, apply, action=action, by=by, **detail)
+        self._odf.change_plugin_state(STATE, apply, action=action, by=by, **detail)
 
 
 def _digest(secret: str) -> str:
@@ -228,4 +204,12 @@ def _digest(secret: str) -> str:
 
 def _teams(teams: Iterable[str]) -> list[str]:
     """Each item may itself be a list with commas."""
-    return sorted({name for item in teams for team in item.split(",") if (name := team.strip())})
+    names = [name for item in teams for team in item.split(",") if (name := team.strip())]
+    return sorted({name.casefold(): name for name in reversed(names)}.values())
+
+
+def _email(text: str) -> str | None:
+    address = text.strip()
+    if address and not (re.fullmatch(r"[^\s@,;<>]{1,64}@[^\s@,;<>]{1,255}", address) and address.isprintable()):
+        raise UsageError(f"'{address[:80]}' is not one email address, such as name@example.com")
+    return address or None

@@ -1,5 +1,6 @@
 """Puts the console together as an ASGI application."""
 
+import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -13,12 +14,12 @@ from starlette.middleware.sessions import SessionMiddleware
 from odf.app import Odf
 from odf.core import OdfFrameworkException
 from odf_console import api, exports, monitoring
-from odf_console.access import gate
 from odf_console.accounts import SESSION_SECONDS
+from odf_console.gate import Gate
 from odf_console.pages import changes, errors, events, overview, processes, records, signin, tasks, users
 from odf_console.problems import explain
 from odf_console.templating import STATIC
-from odf_console.visit import Console, check_form
+from odf_console.visit import Console
 
 MAX_REQUEST = 10_000_000
 
@@ -34,12 +35,13 @@ def create_app(odf: Odf, *, url: str) -> FastAPI:
     app.include_router(api.router)
     app.include_router(monitoring.router)
     for part in (signin, overview, errors, records, changes, processes, tasks, events, users, exports):
-        app.include_router(part.router, dependencies=[check_form], include_in_schema=False)
+        app.include_router(part.router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, OdfFrameworkException):
         app.add_exception_handler(kind, explain)
-    app.middleware("http")(gate)
+    app.add_middleware(Gate)
+    database = hashlib.sha256(console.key.encode()).hexdigest()[:8]  # a host's ports all share its cookies
     app.add_middleware(
-        SessionMiddleware, secret_key=console.accounts.signing_key(), session_cookie=f"odf_{odf.usecase.code}",
+        SessionMiddleware, secret_key=console.key, session_cookie=f"odf_{odf.usecase.code}_{database}",
         max_age=SESSION_SECONDS, https_only=url.startswith("https:"),
     )  # fmt: skip
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST)

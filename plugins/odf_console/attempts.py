@@ -21,8 +21,9 @@ class Attempts:
         self._limiter = MovingWindowRateLimiter(MemoryStorage())
         self._one_at_a_time = threading.Lock()  # guesses sent together can't slip past, nor fill memory with hashing
 
-    def make(self, name: str, address: str, guess: Callable[[], T | None]) -> T | None:
-        limits = [(PER_NAME, name.strip().lower()[:100]), (PER_ADDRESS, address)]
+    def make(self, name: str, password_hash: str, address: str, guess: Callable[[], T | None]) -> T | None:
+        """Guesses count against the password that the name has now, so a reset ends a lockout."""
+        limits = [(PER_NAME, f"{name.strip().lower()[:100]} {password_hash}"), (PER_ADDRESS, address)]
         with self._one_at_a_time:
             if not all(self._limiter.test(*limit) for limit in limits):
                 raise HTTPException(429, "too many wrong passwords; try again in five minutes", {"Retry-After": "300"})

@@ -11,11 +11,13 @@ import click
 from odf.cli.invocation import Invocation, table
 
 if TYPE_CHECKING:
-    from odf_console.accounts import Accounts, Role
+    from odf_console.accounts import Accounts
+    from odf_console.book import Role
 
-_ROLES = click.Choice(["viewer", "operator", "admin"])
+_ROLES = click.Choice(["clerk", "viewer", "operator", "admin"])
 _role = click.option("--role", type=_ROLES, default="operator", show_default=True)
 _teams = click.option("--team", "teams", multiple=True, help="A team whose manual tasks it may answer. Repeatable.")
+_email = click.option("--email", help="Where mail about their manual tasks goes.")
 _url = click.option("--url", default="http://127.0.0.1:8080", show_default=True, help="The console's address.")
 
 
@@ -64,20 +66,23 @@ def list_users(invocation: Invocation) -> None:
     """List users and tokens."""
     with _accounts(invocation) as accounts:
         found = [account.public() for account in accounts.all()]
-    rows = [(one["name"], one["kind"], one["role"], ", ".join(one["teams"])) for one in found]
-    invocation.say(found, table(["NAME", "KIND", "ROLE", "TEAMS"], rows) if rows else "There are no users yet.")
+    rows = [(one["name"], one["kind"], one["role"], ", ".join(one["teams"]), one["email"] or "") for one in found]
+    invocation.say(
+        found, table(["NAME", "KIND", "ROLE", "TEAMS", "EMAIL"], rows) if rows else "There are no users yet."
+    )
 
 
 @users.command()
 @click.argument("name")
 @_role
 @_teams
+@_email
 @_url
 @click.pass_obj
-def add(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...], url: str) -> None:
+def add(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...], email: str | None, url: str) -> None:
     """Add a user, and print a link with which they choose a password."""
     with _accounts(invocation) as accounts:
-        accounts.add_user(name, role, teams)
+        accounts.add_user(name, role, teams, email=email or "")
         _say_link(invocation, url, accounts.new_link(name.strip()))
 
 
@@ -117,13 +122,14 @@ def token(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...
 @click.argument("name")
 @click.option("--role", type=_ROLES)
 @click.option("--team", "teams", multiple=True, help="Replaces the teams. Repeatable; '' for none.")
+@_email
 @click.pass_obj
-def change(invocation: Invocation, name: str, role: "Role | None", teams: tuple[str, ...]) -> None:
-    """Change a role or teams."""
-    if not role and not teams:
-        raise click.UsageError("give --role or --team")
+def change(invocation: Invocation, name: str, role: "Role | None", teams: tuple[str, ...], email: str | None) -> None:
+    """Change a role, teams or an email address."""
+    if not role and not teams and email is None:
+        raise click.UsageError("give --role, --team or --email")
     with _accounts(invocation) as accounts:
-        accounts.update(name, role, teams or None)
+        accounts.update(name, role, teams or None, email=email)
     invocation.say({"name": name}, f"Changed {name}.")
 
 

@@ -1,6 +1,6 @@
 """What a route is given: the console, who asks, and the ways to answer."""
 
-import secrets
+from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, cast
 from urllib.parse import urlencode
@@ -13,11 +13,14 @@ from starlette.datastructures import FormData
 from odf.app import ManualTaskInfo, Odf
 from odf.core import Clock, Logger
 from odf.secrets import Secrets
-from odf_console.accounts import Account, Accounts
+from odf_console.accounts import Accounts
 from odf_console.attempts import Attempts
+from odf_console.book import Account
 from odf_console.bulk import Jobs
 from odf_console.diagram import step_names
+from odf_console.memos import Memos
 from odf_console.templating import TEMPLATES
+from odf_console.tickets import Tickets, address_of_page
 
 _MAX_NOTICE = 400
 
@@ -29,19 +32,45 @@ class Console:
         self.url, self.step_name = url, step_names(odf)
         self.odf, self.accounts, self.attempts, self.jobs = odf, Accounts(odf), Attempts(), Jobs(odf)
         self.clock, self.log, self.secrets = odf.get(Clock), odf.get(Logger), odf.get(Secrets)
+        self.key = self.accounts.signing_key()
+        self.tickets, self.memos = Tickets(self.key, self.clock), Memos(odf)
 
 
 def console_of(request: Request) -> Console:
     return cast(Console, request.app.state.console)
 
 
+def local(address: str) -> str:
+    """The address if it is one of this console's, and else the overview's."""
+    return address if address.startswith("/") and not address.startswith(("//", "/\\")) else "/"
+
+
 def is_for_programs(request: Request) -> bool:
     return f"{request.scope['path']}/".startswith(("/api/", "/metrics/", "/healthz/"))
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """Why something was not done, for the top of a page. `typed` is what was sent to the path `action`."""
+
+    message: str
+    action: str
+    typed: list[tuple[str, Any]]
+    tone: str = "failed"
+
+    def show(self, request: Request, was_posted: bool = True) -> None:
+        """A page gets its own form back as `Visit.form`. The script fills in any other."""
+        request.state.refusal = self
+        if was_posted and self.typed and self.action == request.scope["path"]:
+            request.state.form = FormData(self.typed)
+
+
 class Visit:
+    """`form` is what was typed: the form that is being sent, or on a page, one that is shown again."""
+
     def __init__(self, request: Request) -> None:
-        self.request, self.console, self.form = request, console_of(request), FormData()
+        self.request, self.console = request, console_of(request)
+        self.form: FormData = getattr(request.state, "form", FormData())
         self.odf = self.console.odf
 
     @property
@@ -72,13 +101,19 @@ class Visit:
         if not self.account.serves(task.teams):
             raise HTTPException(403, f"this manual task is for {' or '.join(task.teams)}, and {self.by} is not there")
 
+    def count_own_tasks(self) -> int:
+        """For the menu: as many as the inbox lists."""
+        return self.odf.count_tasks() if self.account.may("viewer") else 0
+
     def page(self, template: str, code: int = 200, *, counts: bool = True, **context: Any) -> Response:
         session, account = self.request.session, getattr(self.request.state, "account", None)
         refreshing = "X-Refresh" in self.request.headers
-        frame = {
+        frame: dict[str, Any] = {
             "account": account,
             "may_act": account and account.may("operator"),
-            "csrf": session.setdefault("csrf", secrets.token_urlsafe()),
+            "csrf": self.console.tickets.for_page(self.request),
+            "address": address_of_page(self.request),
+            "refusal": getattr(self.request.state, "refusal", None),
             "notice": None if refreshing else session.pop("notice", None),
             "now": self.now,
             "jobs": [],
@@ -90,16 +125,16 @@ class Visit:
             "usecase": self.odf.usecase.name if account else None,
         }
         if account and counts:
-            context |= {"open_errors": self.odf.count_errors(), "open_tasks": self.odf.count_tasks()}
-            context["jobs"] = self.console.jobs.recent()
+            frame["open_tasks"] = self.count_own_tasks()
+        if account and counts and account.may("viewer"):
+            frame |= {"open_errors": self.odf.count_errors(), "jobs": self.console.jobs.recent()}
         return HTMLResponse(TEMPLATES.get_template(template).render(frame | context), code)
 
     def redirect(self, path: str, notice: str | None = None) -> Response:
         """Go to a page of this console. Any other address leads to the overview."""
         if notice:
             self.request.session["notice"] = self.masked(notice)[:_MAX_NOTICE]
-        is_local = path.startswith("/") and not path.startswith(("//", "/\\"))
-        return RedirectResponse(path if is_local else "/", 303)
+        return RedirectResponse(local(path), 303)
 
     def link(self, path: str | None = None, **changes: Any) -> str:
         """This address with some of its query changed. `None` drops a parameter."""
@@ -109,14 +144,7 @@ class Visit:
 
 
 async def _visit(request: Request) -> Visit:
-    visit = Visit(request)
-    if request.method != "GET" and not is_for_programs(request):
-        visit.form = await request.form()
-        expected = request.session.get("csrf")
-        if not expected or not secrets.compare_digest(str(visit.form.get("csrf")).encode(), expected.encode()):
-            raise HTTPException(403, "this form is out of date, or came from another site; reload it and try again")
-    return visit
+    return Visit(request)
 
 
-check_form = Depends(_visit)
-Visiting = Annotated[Visit, check_form]
+Visiting = Annotated[Visit, Depends(_visit)]

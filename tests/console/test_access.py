@@ -162,7 +162,7 @@ def test_an_admin_makes_changes_and_removes_tokens_and_only_hashes_are_stored(si
     admin.send_form("/users", action="/users/erp/remove")
     assert program.get("/api/status").status_code == 401
     trail = [(event.kind.removeprefix("operator."), event.by) for event in site.odf.events(audit=True, limit=4)]
-    assert trail == [("remove_user", "boss"), ("change_user", "boss"), ("pause", "erp"), ("add_token", "boss")]
+    assert trail == [("remove_token", "boss"), ("change_user", "boss"), ("pause", "erp"), ("add_token", "boss")]
 
 
 def test_the_last_admin_stays_and_a_name_is_taken_once(site):

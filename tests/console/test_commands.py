@@ -44,8 +44,8 @@ def test_users_and_tokens_are_managed_from_the_command_line(options, tmp_path):
     kept, removed = users("token", "erp")["token"], users("token", "old")["token"]
     users("remove", "old")
     assert users("list") == [
-        {"name": "clerk", "role": "viewer", "teams": ["Sales", "Support"], "kind": "user"},
-        {"name": "erp", "role": "operator", "teams": [], "kind": "token"},
+        {"name": "clerk", "role": "viewer", "teams": ["Sales", "Support"], "kind": "user", "email": None},
+        {"name": "erp", "role": "operator", "teams": [], "kind": "token", "email": None},
     ]
     with Odf.load("bpmn_patterns", dataDir=tmp_path) as odf:
         accounts = Accounts(odf)

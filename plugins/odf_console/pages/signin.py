@@ -5,7 +5,8 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Response
 
 from odf.core import UsageError
-from odf_console.accounts import MIN_PASSWORD, Account
+from odf_console.accounts import MIN_PASSWORD
+from odf_console.book import Account
 from odf_console.visit import Visit, Visiting
 
 Text = Annotated[str, Form()]
@@ -16,7 +17,7 @@ router = APIRouter()
 def ask(visit: Visiting, next: str = "/", code: str = "") -> Response:
     if code:
         return visit.page("welcome.html", link_code=code)
-    return visit.page("sign_in.html", next=next, name="", problem=None)
+    return visit.page("sign_in.html", next=next, name="", problem=visit.request.session.pop("warning", None))
 
 
 @router.post("/sign-in")
@@ -29,6 +30,7 @@ def sign_in(visit: Visiting, name: Text = "", password: Text = "", next: Text = 
 
 
 @router.get("/sign-in/{code}")
+@router.post("/sign-in/{code}")
 def follow_link(visit: Visiting, code: str) -> Response:
     account = visit.console.accounts.with_link(code)
     if account is None:
@@ -46,29 +48,26 @@ def sign_out(visit: Visiting) -> Response:
 
 @router.get("/account")
 def own_account(visit: Visiting) -> Response:
-    return visit.page("account.html", problem=None, shortest=MIN_PASSWORD)
+    return visit.page("account.html", shortest=MIN_PASSWORD)
 
 
 @router.post("/account")
 def change_password(visit: Visiting, password: Text = "", again: Text = "", current: Text = "") -> Response:
-    try:
-        if password != again:
-            raise UsageError("the two new passwords differ")
-        if visit.account.password and not _check(visit, visit.by, current):
-            raise UsageError("the current password is wrong")
-        visit.console.accounts.set_password(visit.by, password, by=visit.by)
-    except UsageError as error:
-        return visit.page("account.html", 422, problem=str(error), shortest=MIN_PASSWORD)
+    if password != again:
+        raise UsageError("the two new passwords differ")
+    if visit.account.password and not _check(visit, visit.by, current):
+        raise UsageError("the current password is wrong")
+    visit.console.accounts.set_password(visit.by, password, by=visit.by)
     _begin(visit, visit.account)
-    return visit.redirect("/", "Your password is set.")
+    return visit.redirect(visit.account.home, "Your password is set.")
 
 
 def _check(visit: Visit, name: str, password: str) -> Account | None:
     console, client = visit.console, visit.request.client
     address = client.host if client else ""
-    return console.attempts.make(name, address, lambda: console.accounts.with_password(name, password))
+    stored = (account := console.accounts.find(name)) and account.password
+    return console.attempts.make(name, stored or "", address, lambda: console.accounts.with_password(name, password))
 
 
 def _begin(visit: Visit, account: Account) -> None:
-    visit.request.session.clear()
     visit.request.session["id"] = visit.console.accounts.sign_in(account.name)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from odf_console.accounts import ROLES, Role
+from odf_console.book import ROLES, Role
 from odf_console.visit import Visit, Visiting
 
 Text = Annotated[str, Form()]
@@ -19,12 +19,12 @@ def users(visit: Visiting) -> Response:
 @router.post("")
 def add(
     visit: Visiting, name: Text, role: Annotated[Role, Form()], kind: Annotated[Literal["user", "token"], Form()],
-    teams: Text = "",
+    teams: Text = "", email: Text = "",
 ) -> Response:  # fmt: skip
     accounts = visit.console.accounts
     if kind == "token":
         return _page(visit, {"name": name, "token": accounts.add_token(name, role, [teams], by=visit.by)})
-    accounts.add_user(name, role, [teams], by=visit.by)
+    accounts.add_user(name, role, [teams], email=email, by=visit.by)
     return link(visit, name.strip())
 
 
@@ -35,8 +35,18 @@ def link(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/{name}/change")
-def change(visit: Visiting, name: str, role: Annotated[Role, Form()], teams: Text = "") -> Response:
-    visit.console.accounts.update(name, role, [teams], by=visit.by)
+def change(visit: Visiting, name: str, role: Annotated[Role, Form()]) -> Response:
+    """The page may be old, so only what differs from what it showed is saved."""
+    form = visit.form
+    edited = {
+        key: str(form.get(key, "")) for key in ("role", "teams", "email") if form.get(key) != form.get(f"was_{key}")
+    }
+    if not edited:
+        return visit.redirect("/users", f"Nothing was changed for {name}.")
+    teams = [edited["teams"]] if "teams" in edited else None
+    visit.console.accounts.update(
+        name, role if "role" in edited else None, teams, email=edited.get("email"), by=visit.by
+    )
     return visit.redirect("/users", f"Changed {name}.")
 
 

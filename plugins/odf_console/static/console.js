@@ -25,8 +25,11 @@ async function refresh() {
   if (document.hidden || !document.querySelector("main > [data-live]:not(#jobs), #jobs progress")) return;
   const offline = document.getElementById("offline");
   try {
-    const response = await fetch(location.href, { headers: { "X-Refresh": "1" }, signal: AbortSignal.timeout(15000) });
-    if (response.redirected) return location.reload();
+    const response = await fetch(document.body.dataset.address, { headers: { "X-Refresh": document.body.dataset.ticket }, signal: AbortSignal.timeout(15000) });
+    const ended = response.redirected && new URL(response.url).pathname === "/sign-in";
+    document.getElementById("ended").hidden = !ended;
+    if (ended) return;
+    if (response.redirected) return location.replace(document.body.dataset.address);
     offline.hidden = response.ok;
     const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
     for (const part of all("[data-live]")) {
@@ -50,6 +53,19 @@ function countSelection(form, changed) {
   const chosen = boxes.filter((box) => box.checked).length;
   all("button", form).forEach((button) => (button.disabled = !chosen));
   all("[data-chosen]", form).forEach((label) => (label.textContent = `${chosen} selected`));
+}
+
+// A form that was refused, or sent after the session had ended, gets back what was typed into it.
+function typeAgain({ action, typed }) {
+  const form = all("main form").find((one) => decodeURIComponent(one.getAttribute("action")) === action);
+  const sent = new URLSearchParams(JSON.parse(typed));
+  if (!form || ![...sent].length) return;
+  const left = new Map([...sent.keys()].map((name) => [name, sent.getAll(name)]));
+  for (const control of all("[name]:is(input, select, textarea):not([type=hidden], [type=password])", form)) {
+    const values = left.get(control.name) ?? [];
+    if (control.matches("[type=checkbox], [type=radio]")) control.checked = values.includes(control.value);
+    else if (values.length) control.value = values.shift();
+  }
 }
 
 document.addEventListener("change", ({ target }) => {
@@ -82,5 +98,6 @@ for (const canvas of all("#diagram")) {
   const current = canvas.querySelector(".box.is-failed, .box.task.is-waiting");
   if (current) canvas.scrollLeft = current.getBoundingClientRect().left - canvas.clientWidth / 2;
 }
+all("#refusal").forEach((banner) => typeAgain(banner.dataset));
 useBrowsersTimeZone();
 keepLive(700); // soon, since a page often follows an action whose result is about to come

@@ -1,0 +1,84 @@
+"""The accounts as they are stored. A worker can read them without the console's libraries."""
+
+import secrets
+from collections.abc import Iterable
+from typing import Any, Literal, get_args
+
+from pydantic import BaseModel, Field
+
+from odf.app import NotFound
+from odf.core import UsageError
+from odf.engine import Engine
+
+Role = Literal["clerk", "viewer", "operator", "admin"]
+ROLES: tuple[Role, ...] = get_args(Role)
+STATE = "console"
+_STORED = "SELECT value FROM {cell} WHERE name = ?"
+
+
+class Account(BaseModel):
+    """A person, or with a `token` a program. `links` and `sessions` give each hash its expiry."""
+
+    name: str
+    role: Role
+    teams: list[str] = []
+    email: str | None = None
+    password: str | None = None
+    token: str | None = None
+    links: dict[str, float] = {}
+    sessions: dict[str, float] = {}
+
+    @property
+    def answers(self) -> bool:
+        """Whether it may answer manual tasks at all."""
+        return self.role != "viewer"
+
+    @property
+    def home(self) -> str:
+        return "/tasks" if self.role == "clerk" else "/"
+
+    def may(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+    def is_in(self, teams: Iterable[str]) -> bool:
+        """Whether it is a member of any of them, however they are capitalised."""
+        return not {team.casefold() for team in teams}.isdisjoint(team.casefold() for team in self.teams)
+
+    def serves(self, teams: list[str]) -> bool:
+        """Whether a manual task for these teams is this account's business. One for no team is not a clerk's."""
+        return self.role == "admin" or self.is_in(teams) or (not teams and self.role != "clerk")
+
+    def public(self) -> dict[str, Any]:
+        return self.model_dump(include={"name", "role", "teams", "email"}) | {"kind": "token" if self.token else "user"}
+
+
+class Book(BaseModel):
+    """All accounts, by their names in lower case. `key` signs the console's cookies and forms."""
+
+    key: str = Field(default_factory=secrets.token_urlsafe)
+    accounts: dict[str, Account] = {}
+
+    @classmethod
+    def of(cls, engine: Engine) -> "Book":
+        with engine.database.read() as link:
+            return cls.model_validate_json(link.value(_STORED, f"plugin:{STATE}") or "{}")
+
+    def find(self, name: str) -> Account | None:
+        return self.accounts.get(name.strip().lower())
+
+    def named(self, name: str) -> Account:
+        if account := self.find(name):
+            return account
+        raise NotFound(f"no user or token is named '{name[:80]}'")
+
+    def person(self, name: str) -> Account:
+        if self.named(name).token:
+            raise UsageError(f"'{name}' is a program's token, and can't sign in")
+        return self.named(name)
+
+    def admins(self) -> list[Account]:
+        return [one for one in self.accounts.values() if one.role == "admin" and not one.token]
+
+    def members(self, teams: list[str]) -> list[Account]:
+        """The people in any of these teams who may answer manual tasks."""
+        return [one for _, one in sorted(self.accounts.items()) if one.answers and not one.token and one.is_in(teams)]
