@@ -2,8 +2,6 @@
 
 import os
 import pickle
-import select
-import signal
 import sys
 import threading
 from collections.abc import Iterator, Mapping
@@ -16,6 +14,7 @@ from loguru import logger
 
 from odf.engine import Attempt, Engine, Slot, run_attempt
 from odf.recovery.timed import LOADING
+from odf.system.guard import kill_tree
 
 
 class _Bindings(Mapping[Any, Any]):
@@ -40,7 +39,6 @@ class _Bindings(Mapping[Any, Any]):
 
 class _Pipe:
     def __init__(self) -> None:
-        _post_guard()
         inward, self._outward = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)  # what a task prints must not reach the pipe
@@ -63,17 +61,8 @@ class _Pipe:
             while True:
                 self._questions.put(pickle.load(inward))
         finally:
+            kill_tree(os.getpid())  # as the worker's guard does, unless that has died too
             os._exit(1)
-
-
-def _post_guard() -> None:
-    """A thread can't act while a task holds the GIL, so a fork waits for the worker's end and kills this group."""
-    if sys.platform != "win32" and os.fork() == 0:
-        os.close(1)
-        hangup = select.poll()
-        hangup.register(0, select.POLLHUP)
-        hangup.poll()
-        os.killpg(0, signal.SIGKILL)
 
 
 def _rebuild(path: list[str], main: str | None, rebuild: bytes, bindings: bytes) -> Engine:

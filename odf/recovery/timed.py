@@ -2,18 +2,18 @@
 
 import os
 import pickle
-import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path, PurePath
 from types import FunctionType
 from typing import Any
 
 from odf.core import ErrorHandlingLogic, OdfFrameworkException, StepTimeout, UsageError, WorkerLost
 from odf.engine import Attempt, Engine, Node, Outcome, Routed, Runner, TaskNode
+from odf.system.children import Child
 
 STARTUP = 120.0
 LOADING = "_ODF_LOADING_SCRIPT"
@@ -99,7 +99,7 @@ def _refusal(node: TaskNode, what: str, why: str) -> UsageError:
 class _Child:
     def __init__(self, engine: Engine, setup: object, folder: Path) -> None:
         self._engine, self._setup, self._folder = engine, setup, folder
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Child | None = None
         self._expired = False
 
     def run(self, attempt: Attempt, timeout: float | None) -> Outcome:
@@ -121,13 +121,8 @@ class _Child:
 
     def _start(self) -> None:
         self._kill()
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "odf.recovery.child"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            cwd=self._folder,
-            start_new_session=True,
-        )
+        command = [sys.executable, "-P", "-m", "odf.recovery.child"]
+        self._process = Child(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=self._folder)
         if (answer := self._ask(self._setup, STARTUP)) is not True:
             code = self._kill()
             raise OdfFrameworkException(f"the process for timed steps did not start: {answer or f'exit code {code}'}")
@@ -151,23 +146,10 @@ class _Child:
             alarm.cancel()
             alarm.join()
 
-    def _expire(self, process: "subprocess.Popen[bytes]") -> None:
+    def _expire(self, process: Child) -> None:
         self._expired = True
-        _kill_tree(process.pid)
+        process.kill_tree()
 
     def _kill(self) -> int | None:
         process, self._process = self._process, None
-        if process is None:
-            return None
-        _kill_tree(process.pid)
-        with suppress(OSError), process:
-            pass  # closes the pipes, and waits
-        return process.wait()
-
-
-def _kill_tree(pid: int) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(pid)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
+        return process.end() if process else None

@@ -15,6 +15,8 @@ if __name__ == "__main__":
     # Ctrl-C and service managers signal the whole group, and the worker needs its lease until its steps are done.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, signal.SIG_IGN)
     time.sleep(float(sys.argv[1]))  # the lease is fresh, and a short run is over before it pays for the imports
 
 import psutil
