@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from odf.core import UseCase, hookimpl
+from odf.core import UsageError, UseCase, hookimpl
 from odf.engine import Engine, Graph, once
 
 if TYPE_CHECKING:
@@ -28,6 +29,11 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 
 def _library(engine: Engine) -> "Library":
+    if not find_spec("quickjs"):
+        raise UsageError(
+            "BPMN needs the package quickjs-ng, which is missing. Install odf with its extra `bpmn`; where that has no"
+            " wheel, as on Intel Macs and on Windows for ARM, it needs a C compiler"
+        )
     from odf.bpmn.library import Library
 
     return Library(engine)

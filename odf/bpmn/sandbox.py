@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from functools import cache
 from importlib import resources
 from itertools import count
@@ -36,7 +37,7 @@ class ScriptLimits(BaseModel):
     """What one run of a BPMN script may use."""
 
     script_timeout: float = Field(5, gt=0, le=3600)
-    """Seconds of processor time."""
+    """Seconds of the script's own processor time."""
     script_memory: int = Field(256, ge=8, le=4096)
     """Megabytes."""
 
@@ -145,9 +146,20 @@ class Sandbox(threading.local):
         )
         if "catch" in script.names:
             answer = self._run(script, min(_SHORT_RUN, self._limits.script_timeout), arguments)
-            if answer.get("error", {}).get("code") != "SCRIPT_TIMEOUT":
+            if "interrupted" not in answer:
                 return answer
-        return self._run(script, self._limits.script_timeout, arguments)
+        return self._run_to_limit(script, arguments)
+
+    def _run_to_limit(self, script: Script, arguments: tuple[object, ...]) -> _Answer:
+        """QuickJS counts the time of every thread. A run has no effects, so one that others cut short is repeated."""
+        limit = allowed = self._limits.script_timeout
+        while True:
+            began = time.thread_time()
+            answer = self._run(script, allowed, arguments)
+            used = time.thread_time() - began
+            if "interrupted" not in answer or used >= 0.95 * limit:
+                return answer
+            allowed *= 1.25 * limit / max(used, limit / 8)
 
     def _run(self, script: Script, seconds: float, arguments: tuple[object, ...]) -> _Answer:
         if script.needs_own_world:
@@ -161,8 +173,9 @@ class Sandbox(threading.local):
         except quickjs.JSException as error:
             name, _, message = str(error).partition("\n")[0].rpartition(": ")
             if message == "interrupted":
-                problem = f"the script was stopped after {seconds:g} s (scriptTimeout)"
-                return world.answer(_SHORT_RUN + seconds) or _failed("SCRIPT_TIMEOUT", problem, str(error))
+                problem = f"the script was stopped after {self._limits.script_timeout:g} s (scriptTimeout)"
+                stopped = _failed("SCRIPT_TIMEOUT", problem, str(error)) | {"interrupted": True}
+                return world.answer(_SHORT_RUN + seconds) or stopped
             answer = _failed(name, message, str(error))
         if answer.get("error", {}).get("message") in _OUT_OF_MEMORY:
             self._shared, problem = None, f"the script was stopped at {self._limits.script_memory} MB (scriptMemory)"
