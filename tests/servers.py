@@ -176,6 +176,37 @@ class Standby(Postgres):
         return self.url().replace("@", f"@127.0.0.1:{self.primary.port},") + "?target_session_attrs=read-write"
 
 
+class Pooler(Server):
+    """PgBouncer before `server`. `options` are lines of its configuration."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, server, **options):
+        super().__init__()
+        self.program, self.server, self.options = program("pgbouncer", folders=["/usr/sbin"]), server, options
+
+    def install(self):
+        place = {"listen_addr": "127.0.0.1", "listen_port": self.port, "unix_socket_dir": ""}
+        options = place | {"auth_type": "plain", "auth_file": "users"} | self.options
+        lines = ["[databases]", f"* = host=127.0.0.1 port={self.server.port}", "[pgbouncer]"]
+        (self.folder / "pooler.ini").write_text("\n".join([*lines, *(f"{a} = {b}" for a, b in options.items()), ""]))
+        (self.folder / "users").write_text(f'"odf" "{self.server.password}"\n')
+        if self.server.account:  # it too refuses to run as root
+            self.account = self.server.account
+            for path in (self.folder, *self.folder.iterdir()):
+                shutil.chown(path, "nobody")
+
+    def command(self):
+        return [self.program, "pooler.ini"]
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def url_for(self, url):
+        return url.replace(f":{self.server.port}/", f":{self.port}/")
+
+
 class Broker(Server):
     """Redis or Valkey, keeping nothing over a restart."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from odf.core import UsageError
 from odf.store.marks import mark_backup
-from odf.store.sqlite import Sqlite
+from odf.store.sqlite import DURABLE, Sqlite
 
 
 def back_up(database: Sqlite, path: Path, now: float) -> None:
@@ -27,7 +27,7 @@ def back_up(database: Sqlite, path: Path, now: float) -> None:
 
 def _write(database: Sqlite, draft: Path, now: float) -> None:
     with closing(database.connect().raw) as source, closing(sqlite3.connect(draft)) as copy:
-        copy.execute("PRAGMA synchronous = FULL")
+        copy.executescript(DURABLE)
         source.backup(copy)  # in one step, which is one read transaction and holds up no writer
         [(verdict,)] = copy.execute("PRAGMA integrity_check(1)")
         if verdict != "ok":

@@ -1,4 +1,5 @@
 -- Times are seconds since the epoch. JSON is text. A name in braces is a table of this use case, or a word of the dialect.
+-- No name may end in `_` and another of the names: with `record_txn`, the codes `a` and `a_record` would clash.
 
 -- One row: the schema's version, what makes this database's public ids its own, and the last id given out.
 CREATE TABLE {meta} (version INTEGER NOT NULL, salt {text} NOT NULL, number {counter});
@@ -22,7 +23,7 @@ CREATE TABLE {record} (
     id {key}, process {text} NOT NULL, definition {text} NOT NULL, outcome {text}, ended DOUBLE PRECISION,
     txn_id BIGINT NOT NULL, started DOUBLE PRECISION NOT NULL, variables {text} NOT NULL
 ) {busy};
-CREATE INDEX {record_txn} ON {record} (txn_id);
+CREATE INDEX {record_txn_id} ON {record} (txn_id);
 CREATE INDEX {record_process} ON {record} (process, id);
 CREATE INDEX {record_aborted} ON {record} (id) WHERE outcome = 'aborted';
 CREATE INDEX {record_started} ON {record} (started, id);

@@ -155,9 +155,13 @@ class Database(ABC):
     @abstractmethod
     def presence(self) -> Presence: ...
 
+    def codes(self, link: Link) -> list[str]:
+        """Of all the use cases in this database."""
+        return [found[1] for name in self.table_names(link) if (found := re.fullmatch("odf_([a-z0-9_]+)_meta", name))]
+
     def prepare(self, link: Link) -> None:
         """Called before migrating, once the database is known not to be from a newer release."""
-        codes = [found[1] for name in self.table_names(link) if (found := re.fullmatch("odf_(.+)_meta", name))]
+        codes = self.codes(link)
         if self.refuse_other_codes and codes and self.code not in codes:
             raise UsageError(
                 f"{self} holds the use case '{codes[0]}'; set code={codes[0]} to go on with its data,"

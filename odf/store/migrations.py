@@ -11,6 +11,7 @@ from odf.store.database import Database, Link
 SCRIPTS = [Path(__file__).with_name(name) for name in ("baseline.sql", "effects.sql")]
 CONVERSIONS: dict[str, Callable[[Link], None]] = {"effects.sql": format1.convert}
 """What SQL can't do to the data. Each runs at its script's line `-- CONVERT`, with the old and new tables at hand."""
+_NAME_TAKEN = "42P07"
 
 
 def migrate(database: Database, salt: str) -> str:
@@ -48,7 +49,15 @@ def salt_of(database: Database) -> str | None:
 
 def _run(link: Link, script: str) -> None:
     for statement in re.sub(r"--.*", "", script).split(";")[:-1]:
-        link.run(statement)
+        try:
+            link.run(statement)
+        except link.raw.Error as error:
+            if getattr(error, "sqlstate", "") != _NAME_TAKEN and "already" not in str(error):
+                raise
+            raise UsageError(
+                f"the use case '{link.database.code}' needs a name that is taken in {link.database} ({error}), so"
+                " nothing was changed. Set another code, or use another database"
+            ) from None
 
 
 def _have_alone(link: Link, dead: list[int]) -> None:

@@ -16,17 +16,19 @@ from psycopg.adapt import Buffer, Loader
 from psycopg.conninfo import make_conninfo
 
 from odf.core import Clock, UsageError
-from odf.store.database import Contention, Database, Link, Outage, Presence
+from odf.store.database import Contention, Database, Link, Outage, Presence, Row
 from odf.store.marks import Home
 from odf.store.postgres_home import home_of
 from odf.store.postgres_leases import Leases
 from odf.store.postgres_link import PostgresLink
+from odf.store.postgres_pooler import shares_sessions
 from odf.store.postgres_url import describe, read_url
 
 _CONTENTION = {"40001", "40P01", "55P03"}
 _OUTAGES = ("08", "53", "57", "58", "25006", "25P03")
 _NOT_ALLOWED = {"42501", "3F000"}
 _LOOK_AHEAD = 1024
+_OLDEST = 12
 _PARAMETER = re.compile(r"""'[^']*'|"[^"]*"|(\?)""")
 _SKIP_LOCKED = re.compile(r"(.*) LIMIT (\d+) SKIP LOCKED", re.DOTALL)
 _HAS_TABLE = """
@@ -34,10 +36,14 @@ _HAS_TABLE = """
     WHERE relname = ? AND nspname = ANY(current_schemas(false))"""
 
 # Queues go from empty to full between two runs of ANALYZE, so no plan may count on a table being small.
+# A server's or a role's defaults must not change what a value means, nor confirm a commit that a crash can lose.
 # Each connection takes a number that no other has, and adds to counters of its own (`tally.shard`).
 _SESSION = """
     SET enable_seqscan = off; SET jit = off; SET extra_float_digits = 3; SET TimeZone = 'UTC';
     SET idle_in_transaction_session_timeout = {lease:.0f};
+    SET DateStyle = ISO; SET IntervalStyle = postgres; SET standard_conforming_strings = on;
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
     SELECT set_config('odf.shard', n::text, false) FROM generate_series(0, 9999) n
     WHERE pg_try_advisory_lock(0, n) LIMIT 1"""
 # The server looks for deadlocks only after a second. Giving up sooner, each at its own time, ends them earlier.
@@ -118,6 +124,7 @@ class Postgres(Database):
         self._home: Home | None = None
         self._on_new_home: Callable[[], None] | None = None
         self._looking = threading.RLock()
+        self._is_checked = False
 
     def __str__(self) -> str:
         return describe(self._parts)
@@ -131,6 +138,7 @@ class Postgres(Database):
         raw.adapters.register_loader("numeric", _Sum)
         link = PostgresLink(self, raw)
         try:
+            self._check_server(raw)
             raw.execute(_SESSION.format(lease=self.lease * 1000).encode(), prepare=False)
             self.clock.adjust(link)
             self._look_around(link)
@@ -138,6 +146,18 @@ class Postgres(Database):
             raw.close()
             raise
         return link
+
+    def _check_server(self, raw: psycopg.Connection[Row]) -> None:
+        if self._is_checked:
+            return
+        if (version := raw.info.server_version // 10000) < _OLDEST:
+            raise UsageError(f"odf needs PostgreSQL {_OLDEST} or newer, and {self} is version {version}")
+        if shares_sessions(raw, self.conninfo):
+            raise UsageError(
+                f"{self} is a pooler in transaction or statement mode, where live workers would be taken for dead."
+                " Set databaseUrl to the server itself, or to a pool in session mode (pool_mode = session)"
+            )
+        self._is_checked = True
 
     def on_new_home(self, call: Callable[[], None]) -> None:
         """Call it now, and before a new link is used whenever the URL has come to lead to other tables or history."""

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,13 @@ from filelock import FileLock, Timeout
 
 from odf.core import UsageError
 from odf.store.database import Contention, Database, Link, Outage, Presence, Row
+from odf.store.sqlite_log import PRAGMAS, WriteAheadLog
+from odf.system.shares import share_of
 
+OLDEST = (3, 35, 5)
+"""3.35 brought `RETURNING` and `DROP COLUMN`, and until this release the latter could damage the file."""
+DURABLE = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
+"""Without the second, macOS leaves a commit in the drive's cache. Other systems ignore it."""
 _OUTAGES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
 _BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
 
@@ -75,6 +81,21 @@ def _update(table: str, columns: tuple[str, ...], count: int) -> str:
     )
 
 
+def _check_library() -> None:
+    with closing(sqlite3.connect(":memory:")) as raw:
+        try:
+            raw.execute("SELECT * FROM json_each('[]')")
+            lack = ""
+        except sqlite3.DatabaseError:
+            lack = " without them"
+    if lack or sqlite3.sqlite_version_info < OLDEST:
+        raise UsageError(
+            f"odf needs SQLite {'.'.join(map(str, OLDEST))} or newer with its JSON functions, and this Python has"
+            f" {sqlite3.sqlite_version}{lack}. Use a Python that brings its own SQLite, as those of uv and conda do,"
+            " or set databaseUrl to a PostgreSQL server"
+        )
+
+
 class Sqlite(Database):
     name = "sqlite"
     words: ClassVar = {
@@ -98,20 +119,41 @@ class Sqlite(Database):
         super().__init__(code)
         self.path = path
         self._writing = threading.Lock()  # threads queue here, since SQLite's own wait is a sleep
+        self._log = WriteAheadLog(path, self._open)
+        self._is_checked = False
 
     def __str__(self) -> str:
         return str(self.path)
 
     def connect(self) -> Link:
+        if not self._is_checked:
+            _check_library()
+            self._refuse_share()
+            self._is_checked = True
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise UsageError(f"can't make the data folder {self.path.parent}: {error.strerror}; set dataDir") from None
+        return SqliteLink(self, self._open())
+
+    def _open(self) -> sqlite3.Connection:
         raw = sqlite3.connect(
             self.path, timeout=1, isolation_level=None, check_same_thread=False, cached_statements=512
         )
-        raw.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY")
-        return SqliteLink(self, raw)
+        try:
+            raw.executescript(f"{DURABLE}; {PRAGMAS}; PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY")
+        except BaseException:
+            raw.close()
+            raise
+        return raw
+
+    def _refuse_share(self) -> None:
+        if share := share_of(self.path):
+            raise UsageError(
+                f"the database {self} is on a network share ({share}), where SQLite can lose commits. Set dataDir to a"
+                f" folder on a local disk, and move any {self.path.name}* files there while nothing runs. For several"
+                " machines, use PostgreSQL"
+            )
 
     def prepare(self, link: Link) -> None:
         super().prepare(link)
@@ -126,6 +168,7 @@ class Sqlite(Database):
                 link.raw.commit()
             finally:
                 link.raw.rollback()
+            self._log.shorten(link.raw)
 
     def explain(self, error: Exception) -> Exception | None:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from operator import attrgetter
-from typing import Annotated, Any, TextIO
+from typing import IO, Annotated, Any, TextIO, cast
 
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import StreamingResponse
@@ -38,11 +38,12 @@ def _add(name: str, kind: Any, columns: list[str]) -> None:
         return StreamingResponse(_chunks(file), headers=headers, media_type="text/csv")
 
 
-def _chunks(file: TextIO) -> Iterator[bytes]:
+def _chunks(file: IO[str]) -> Iterator[bytes]:
     with file:
         file.flush()
-        file.buffer.seek(0)
-        yield from iter(partial(file.buffer.read, 2**18), b"")
+        buffer = cast(TextIO, file).buffer  # on Windows the file is a wrapper
+        buffer.seek(0)
+        yield from iter(partial(buffer.read, 2**18), b"")
 
 
 for _name, (_kind, _columns) in _LISTS.items():

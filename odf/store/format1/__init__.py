@@ -23,6 +23,8 @@ def convert(link: Link) -> None:
         link.run(_PLAIN_SEEDS, after, last)
         after = last
     link.run("UPDATE {error} SET in_doubt = 1 WHERE code = ?", doubts.IN_DOUBT)
+    link.run("DROP INDEX {record_txn}")
+    link.run("CREATE INDEX {record_txn_id} ON {record} (txn_id)")
 
 
 def _convert(source: Source, family: Family) -> None:

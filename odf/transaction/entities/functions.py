@@ -27,10 +27,11 @@ def teach(connection: Any) -> None:
         "unicode_lower": lambda text: str(text).lower(),
         "unicode_upper": lambda text: str(text).upper(),
         "like_as_glob": _like_as_glob,
-        "regexp": lambda pattern, text: re.search(pattern, text) is not None,
     }
     for name, function in functions.items():
         connection.create_function(name, -1, partial(_unless_null, function), deterministic=True)
+    # A SQLite with ICU has its own, which would win over one that takes any number of arguments.
+    connection.create_function("regexp", 2, partial(_unless_null, _matches), deterministic=True)
 
 
 def number(value: object) -> Decimal:
@@ -39,6 +40,10 @@ def number(value: object) -> Decimal:
 
 def _unless_null(function: Callable[..., Any], *arguments: object) -> Any:
     return None if None in arguments else function(*arguments)
+
+
+def _matches(pattern: str, text: str) -> bool:
+    return re.search(pattern, text) is not None
 
 
 def _exactly(operation: Callable[..., Decimal], *arguments: object) -> str:

@@ -24,6 +24,19 @@ def list_tables(link: Link, tables: Catalog) -> None:
     link.insert("cell", ("name", "value"), [row], "ON CONFLICT (name) DO UPDATE SET value = excluded.value")
 
 
+def other_owners(link: Link, tables: Catalog) -> dict[str, str]:
+    """For each of these tables that is new here and is another use case's, that one's code.
+
+    The table `record_note` of the code `patient` has the same full name as `note` of `patient_record`.
+    """
+    new, owners = {name.lower(): name for name in tables.keys() - _catalog(link).keys()}, dict[str, str]()
+    for code in link.database.codes(link):
+        if code != link.database.code and any(name.startswith(f"ds_uc_{code}_") for name in new):
+            theirs = data_of(link.value(f"SELECT value FROM odf_{code}_cell WHERE name = ?", _CELL))
+            owners |= {new[name.lower()]: code for name in theirs if name.lower() in new}
+    return owners
+
+
 def delete_entities(link: Link, transactions: list[str]) -> int:
     """Delete the entities of these transactions, and count them. One that another's entity points at becomes shared."""
     tables = entity_tables(link)

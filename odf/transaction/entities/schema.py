@@ -72,6 +72,11 @@ def reconcile(database: Database, dialect: Any, tables: list[Table]) -> None:
 def extend(link: Link, dialect: Any, tables: list[Table]) -> None:
     """Add what is missing, in the link's open transaction."""
     link.lock_name("schema")
+    for name, code in ownership.other_owners(link, _catalog(dialect, tables)).items():
+        raise UsageError(
+            f"the table {name} in {link.database} belongs to the use case '{code}'; give this use case's entity"
+            " another __tablename__"
+        )
     plan = _plan(link, dialect, tables)
     if plan.problems:
         raise UsageError(
