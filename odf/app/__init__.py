@@ -22,6 +22,7 @@ from odf.app.models import (
     Wait,
     WorkerInfo,
 )
+from odf.app.output import OutputLine, StepOutput
 from odf.app.rerunning import Rerun
 from odf.app.steps_to_check import StepToCheck
 from odf.engine import Submission
@@ -39,6 +40,7 @@ __all__ = [
     "NotFound",
     "Odf",
     "Outlook",
+    "OutputLine",
     "Position",
     "ProcessStatus",
     "QueueStatus",
@@ -48,6 +50,7 @@ __all__ = [
     "Shape",
     "ShapeStep",
     "Status",
+    "StepOutput",
     "StepToCheck",
     "Story",
     "Submission",

@@ -19,11 +19,13 @@ from odf.app.messaging import Messaging
 from odf.app.operating import Operating
 from odf.app.rerunning import Rerunning
 from odf.app.scheduling import Scheduling
+from odf.app.settings import FrameworkSettings
 from odf.app.wiring import Recipe, assemble
 from odf.core import Clock, Duration, Process, UsageError, UseCase
 from odf.core.clock import seconds
 from odf.core.tasks import ProcessStopped
 from odf.engine import Engine, Shift, Submission, Terms, Worker, intake
+from odf.output import Capture
 
 T = TypeVar("T")
 
@@ -113,7 +115,7 @@ class Odf(Operating, Changing, Rerunning, Batches, Messaging, Housekeeping, Copi
         Raises `OdfFrameworkException` at the end if a process is stopped. Setting `stop`, or the passing of `limit`
         real seconds, lets running steps finish and returns.
         """
-        self._worker.work(Shift(seconds(wait), rolling, limit, listed(queues), slots, stop, poll))
+        self._work(Shift(seconds(wait), rolling, limit, listed(queues), slots, stop, poll))
         for name, halt in self._halts().items():
             if halt.state == "stopped":
                 raise ProcessStopped(f"{halt.reason} (process '{name}' is stopped until `odf resume`)")
@@ -122,7 +124,11 @@ class Odf(Operating, Changing, Rerunning, Batches, Messaging, Housekeeping, Copi
         self, *, queues: Sequence[str] = ("default",), slots: int | None = None, stop: threading.Event | None = None
     ) -> None:
         """Work until `stop` is set, then let running steps finish."""
-        self._worker.work(Shift(queues=listed(queues), slots=slots, stop=stop))
+        self._work(Shift(queues=listed(queues), slots=slots, stop=stop))
+
+    def _work(self, shift: Shift) -> None:
+        self.get(Capture).start(self.get(FrameworkSettings).log_level)
+        self._worker.work(shift)
 
     def _time(self, when: datetime | Duration | None) -> float | None:
         if when is None:

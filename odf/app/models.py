@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
+from odf.app.output import StepOutput
 from odf.core import ErrorEntity, ErrorType, Event
 from odf.core.transaction import Transaction
 from odf.core.view import View
@@ -109,6 +110,7 @@ class Story(View):
     records: list[Record]
     family: list[Transaction]
     history: list[Event]
+    output: list[StepOutput]
     errors: list[ErrorEntity]
     tasks: list[ManualTaskInfo]
     files: list[AttachedFile]

@@ -10,6 +10,7 @@ from odf.app.flow import Flow
 from odf.app.listing import Listing
 from odf.app.lookup import find
 from odf.app.models import ProcessStatus, QueueStatus, RecordState, Status, Story, Wait, WorkerInfo
+from odf.app.output import read_output
 from odf.app.records import waits_for
 from odf.app.recovering import Recovering
 from odf.app.selection import STATES
@@ -119,6 +120,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
             records=records,
             family=self._transactions(family, parent or txn, [txn, parent or txn], txn, MAX_FAMILY),
             history=self._events("record_id {in} ORDER BY id", numbers),
+            output=read_output(engine, numbers),
             errors=self._errors(f"e.{of_records} ORDER BY e.id", txn, numbers),
             tasks=self._tasks(f"m.{of_records} ORDER BY m.id", txn, numbers),
             files=self._files("record_id {in} ORDER BY id", numbers),

@@ -11,6 +11,7 @@ import click
 from loguru import logger
 
 from odf.cli.text import brief, plain, styled
+from odf.output import untapped
 
 _COLOURS = {"DEBUG": "bright_black", "SUCCESS": "green", "WARNING": "yellow", "ERROR": "red", "CRITICAL": "red"}
 
@@ -33,7 +34,7 @@ class Log:
 
     def start(self, level: str = "INFO", form: str = "text") -> None:
         def write(record: Any) -> None:
-            click.echo(self._json(record) if form == "json" else self._text(record), file=sys.stderr)
+            click.echo(self._json(record) if form == "json" else self._text(record), file=untapped(sys.stderr))
 
         _remove(self._sink)
         self._sink = _add(write, level)

@@ -8,6 +8,7 @@ from odf.engine.attempt.calls import Calls
 from odf.engine.attempt.chain import run_attempt
 from odf.engine.attempt.container import Container, Plan, once
 from odf.engine.attempt.replay import replay
+from odf.engine.attempt.transcript import Line, Transcript
 from odf.engine.commit import deadlines, intake, seeds, views
 from odf.engine.commit.changes import BURST, RECHECK, Changes
 from odf.engine.commit.deadlines import Moment
@@ -107,6 +108,7 @@ __all__ = [
     "Gate",
     "Graph",
     "Lifetime",
+    "Line",
     "Listener",
     "Locals",
     "Machine",
@@ -138,6 +140,7 @@ __all__ = [
     "TaskNode",
     "Terms",
     "Token",
+    "Transcript",
     "Txn",
     "Undo",
     "Worker",

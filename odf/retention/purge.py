@@ -23,6 +23,7 @@ _LEFTOVERS = (
     ("history", "record_id IS NULL AND actor IS NULL AND time <= ?"),
     ("history", "record_id {in} AND time <= ?"),
     ("file", "record_id {in} AND time <= ?"),
+    ("output", "record_id {in} AND time <= ?"),
     ("error", "root_id {in} AND resolved_at <= ?"),
     ("manual", "root_id {in} AND closed_at <= ?"),
     ("batch", "time <= ? AND NOT EXISTS (SELECT 1 FROM {txn} x WHERE x.batch_id = {batch}.id)"),
@@ -86,7 +87,7 @@ def _uncount(changes: Changes, doomed: list[int]) -> None:
 
 def _delete(link: Link, doomed: list[int]) -> None:
     records = link.column("SELECT id FROM {record} WHERE txn_id {in}", doomed)
-    for table in ("history", "file"):
+    for table in ("history", "file", "output"):
         link.run(f"DELETE FROM {{{table}}} WHERE record_id {{in}}", records)
     for table in ("error", "manual"):
         link.run(f"DELETE FROM {{{table}}} WHERE root_id {{in}}", doomed)

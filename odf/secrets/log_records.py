@@ -6,10 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from odf.engine import Engine
+from odf.output import Capture
 
 
 class MaskedRecords:
-    """A record factory, since a filter would have to be on each handler. It changes only records with a secret."""
+    """A record factory, since a filter would have to be on each handler. It changes only records with a secret.
+
+    It also hands each record on to be kept with the step that made it.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine: Engine | None = engine
@@ -35,4 +39,5 @@ class MaskedRecords:
                 trace = "".join(traceback.format_exception(*record.exc_info)).rstrip()
                 if (masked := engine.mask(trace)) != trace:
                     record.exc_info, record.exc_text = None, masked
+            engine.container.get(Capture).keep_record(record)
         return record

@@ -50,6 +50,13 @@ ALTER TABLE {seen} ADD COLUMN txn_id BIGINT;
 CREATE TABLE {memo} (name {text} PRIMARY KEY, expires DOUBLE PRECISION NOT NULL, content {text} NOT NULL);
 CREATE INDEX {memo_expires} ON {memo} (expires);
 
+-- What one attempt logged and printed: a JSON list of time, source and text.
+CREATE TABLE {output} (
+    id {key}, record_id BIGINT NOT NULL, step {text} NOT NULL, attempt INTEGER NOT NULL, time DOUBLE PRECISION NOT NULL,
+    lines {text} NOT NULL
+);
+CREATE INDEX {output_record_id} ON {output} (record_id);
+
 -- CONVERT
 
 ALTER TABLE {token} DROP COLUMN number_seed;

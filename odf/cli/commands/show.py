@@ -13,7 +13,7 @@ from odf.cli.summary import due_of, reason
 from odf.cli.text import brief, count, state, styled, table, when
 
 if TYPE_CHECKING:
-    from odf.app import ManualTaskInfo, Story
+    from odf.app import ManualTaskInfo, StepOutput, Story
     from odf.core import ErrorEntity, Event
 
 _IN = "  "
@@ -47,6 +47,8 @@ def _story(story: "Story") -> Iterator[str]:
     yield from table([], _facts(story))
     yield from _section("Variables", _values(story.record.variables))
     yield from _section("History", table([], map(_event, story.history), _IN))
+    for output in story.output:
+        yield from _section(_attempt(output), _lines(output))
     for error in story.errors:
         yield from _section(f"Error {error.id[:8]}", _error(error))
     for task in story.tasks:
@@ -106,6 +108,15 @@ def _event(event: "Event") -> tuple[object, ...]:
         event.message,
     ]
     return event.time, event.kind, place, " ".join(filter(None, notes))
+
+
+def _attempt(output: "StepOutput") -> str:
+    return f"Output of {output.step}" + (f", attempt {output.attempt}" if output.attempt > 1 else "")
+
+
+def _lines(output: "StepOutput") -> Iterator[str]:
+    for line in output.lines:
+        yield from (f"{_IN}{when(line.time)}  {line.source:<8}| {text}" for text in line.text.splitlines() or [""])
 
 
 def _error(error: "ErrorEntity") -> Iterator[str]:

@@ -10,6 +10,7 @@ from uuid import UUID, uuid5
 
 from odf.core import BotTask, Failure, OdfFrameworkException, TaskInput, TaskOutput
 from odf.core.errors import UnstorableValue
+from odf.engine.attempt.transcript import Transcript
 from odf.engine.commit.moves import move_for
 from odf.engine.commit.rows import Token
 from odf.engine.family.effects import Doubt, key_name
@@ -54,6 +55,8 @@ class Outcome:
     """Whether the step did its work, and failed only because its output can't be saved."""
     waives: bool = False
     """Whether the task's author chose this move in spite of any doubt."""
+    output: Write | None = None
+    """What it logged and printed. That is saved whatever becomes of its move and its writes."""
 
 
 class Slot:
@@ -98,6 +101,8 @@ class Slot:
 
 class Attempt:
     """`variables` is the record's stored text at the start. `refusal`, if set, is raised instead of working."""
+
+    transcript: Transcript | None = None
 
     def __init__(self, engine: "Engine", token: Token, slot: Slot) -> None:
         self.engine, self.token, self.slot = engine, token, slot

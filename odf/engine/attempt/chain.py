@@ -32,21 +32,28 @@ def run_attempt(attempt: Attempt) -> Outcome:
     """Never raises."""
     reset = CURRENT.set(attempt)
     try:
-        if not (data := attempt.token.data):
-            return _run(attempt)
-        if routed := data.get(Routed):
-            return _handle(attempt, revive(routed.failure), routed.stage, ran=False)
-        if Doubt in data and data[Doubt].reconciling:
-            return _reconcile(attempt)
-        if Effect in data and data[Effect].stands:
-            return _stored(attempt)
-        outcome = _run(attempt)
-        outcome.given = attempt.variables
-        return outcome
+        outcome = _take_up(attempt) if attempt.token.data else _run(attempt)
     finally:
         for part in attempt.parts.values():
             part.close()
         CURRENT.reset(reset)
+    if attempt.transcript:
+        outcome.output = attempt.transcript.close(attempt.token.attempt + 1)
+    return outcome
+
+
+def _take_up(attempt: Attempt) -> Outcome:
+    """For a token that has state, which may call for something else than the step's work."""
+    data = attempt.token.data
+    if routed := data.get(Routed):
+        return _handle(attempt, revive(routed.failure), routed.stage, ran=False)
+    if Doubt in data and data[Doubt].reconciling:
+        return _reconcile(attempt)
+    if Effect in data and data[Effect].stands:
+        return _stored(attempt)
+    outcome = _run(attempt)
+    outcome.given = attempt.variables
+    return outcome
 
 
 def _run(attempt: Attempt) -> Outcome:

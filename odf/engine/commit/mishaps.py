@@ -1,5 +1,7 @@
 """Steps whose outcome did not reach its commit: the worker died, the commit was refused, or the result came late."""
 
+from dataclasses import replace
+
 from odf.core import Failure, InDoubt, WorkerLost
 from odf.engine.attempt.attempt import Outcome
 from odf.engine.commit.changes import Changes
@@ -18,6 +20,8 @@ MAX_DEATHS = 3
 def settle_late(changes: Changes, held: Token, version: int, outcome: Outcome) -> None:
     """The claim on this step is gone. Its result still settles the doubt that this left, if nothing else has."""
     move = outcome.move
+    if outcome.output and changes.query("SELECT 1 FROM {record} WHERE id = ?", held.record_id):
+        outcome.output.apply(changes, held)
     if outcome.failure or not outcome.ran or not outcome.given or move.course is not Course.ONWARD:
         return
     token = changes.token(held.id)
@@ -27,7 +31,7 @@ def settle_late(changes: Changes, held: Token, version: int, outcome: Outcome) -
         lifecycle.await_again(changes, token.record.txn)
         token.data, token.node, doubt.reconciling = token.data.without(Lifetime.FAILURE), doubt.node, False
         token.data.put(Claim(doubt.repeatable, doubt.undoes, None))
-        settle(changes, token, outcome)
+        settle(changes, token, replace(outcome, output=None))
     elif not doubt and isinstance(move, Result) and _was_denied(changes, held):
         stopping.alert_standing(changes, held)
 
@@ -52,6 +56,8 @@ def reject(changes: Changes, token: Token, outcome: Outcome, error: Exception) -
     """The outcome could not be committed. Run the step again if it read stale data; else it takes the chain."""
     failure, mishaps, claim = Failure.of(error, changes.engine.mask), token.data.need(Mishaps), token.data.get(Claim)
     mishaps.conflicts += 1
+    if outcome.output:
+        outcome.output.apply(changes, token)
     is_stale = isinstance(error, StaleWrite) and mishaps.conflicts < MAX_CONFLICTS
     if is_stale:
         changes.log("step.conflict", token, message=failure.message)

@@ -46,6 +46,8 @@ def gates_of(changes: Changes, token: Token) -> list[Gate]:
 def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
     move, failure, data = outcome.move, outcome.failure, token.data
     token.owner, kind, detail, number = None, move.event, None, token.attempt + 1
+    if outcome.output:
+        outcome.output.apply(changes, token)
     if not (is_plain := not data and not failure):
         routed = data.pop(Routed)
         if outcome.ran and Mishaps in data:
@@ -58,7 +60,8 @@ def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
             counts = routed.counts if routed else True
             token.attempt += counts and move.uses_attempt
             kind = "step.failed" if counts else None
-            detail = data_text({"type": failure.type.value, "code": failure.code, "message": failure.message[:1000]})
+            cause = {"type": failure.type.value, "code": failure.code, "message": failure.message[:1000]}
+            detail = data_text(cause | ({"undone": changes.acting(token).id} if token.node == UNDO else {}))
         elif not outcome.ran and isinstance(move, Result):
             kind = "effect.kept"
     if kind:
