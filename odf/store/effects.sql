@@ -9,7 +9,7 @@ CREATE TABLE {effect} (
     nested INTEGER NOT NULL DEFAULT 0, passed_at BIGINT
 );
 CREATE INDEX {effect_step} ON {effect} (top_id, step, passed, turn);
-CREATE INDEX {effect_undo} ON {effect} (root_id, id) WHERE undoable = 1;
+CREATE INDEX {effect_undoable} ON {effect} (root_id, id) WHERE undoable = 1;
 CREATE INDEX {effect_record_id} ON {effect} (record_id) WHERE undoable = 1;
 CREATE INDEX {effect_doubt} ON {effect} (root_id) WHERE stage = 'doubt';
 
@@ -43,7 +43,7 @@ CREATE TABLE {batch} (
 );
 CREATE INDEX {batch_name} ON {batch} (name);
 ALTER TABLE {txn} ADD COLUMN batch_id BIGINT;
-CREATE INDEX {txn_batch} ON {txn} (batch_id, id) WHERE batch_id IS NOT NULL;
+CREATE INDEX {txn_batch_id} ON {txn} (batch_id, id) WHERE batch_id IS NOT NULL;
 ALTER TABLE {seen} ADD COLUMN txn_id BIGINT;
 
 -- What the console remembers for a day, such as the answer to a form that may be sent again. `content` is encrypted.
