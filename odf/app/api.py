@@ -19,7 +19,6 @@ from odf.app.messaging import Messaging
 from odf.app.operating import Operating
 from odf.app.rerunning import Rerunning
 from odf.app.scheduling import Scheduling
-from odf.app.settings import FrameworkSettings
 from odf.app.wiring import Recipe, assemble
 from odf.core import Clock, Duration, Process, UsageError, UseCase
 from odf.core.clock import seconds
@@ -127,7 +126,7 @@ class Odf(Operating, Changing, Rerunning, Batches, Messaging, Housekeeping, Copi
         self._work(Shift(queues=listed(queues), slots=slots, stop=stop))
 
     def _work(self, shift: Shift) -> None:
-        self.get(Capture).start(self.get(FrameworkSettings).log_level)
+        self.get(Capture).start()
         self._worker.work(shift)
 
     def _time(self, when: datetime | Duration | None) -> float | None:

@@ -1,12 +1,30 @@
-"""What steps logged and printed, as operators read it."""
+"""What steps log and print: setting up its capture, and reading it."""
 
 from datetime import datetime
 
 import orjson
+from injector import InstanceProvider
+from pydantic import BaseModel, Field
 
+from odf.app.settings import FrameworkSettings
+from odf.core import hookimpl
 from odf.core.clock import moment
 from odf.core.view import View
 from odf.engine import Engine
+from odf.output import Capture
+
+
+class OutputSettings(BaseModel):
+    output_limit: int = Field(16_000, ge=0, le=1_000_000)
+    """The characters of each attempt's log lines and printed output that are kept. With 0, none are."""
+
+
+@hookimpl
+def odf_setup(engine: Engine) -> None:
+    container = engine.container
+    capture = Capture(engine, container.get(FrameworkSettings).log_level, container.get(OutputSettings).output_limit)
+    container.binder.bind(Capture, InstanceProvider(capture))
+    engine.on_close.append(capture.stop)
 
 
 class OutputLine(View):

@@ -21,9 +21,9 @@ BUILT_IN = [
     "odf.recovery.plugin",
     "odf.schedule.plugin",
     "odf.secrets.plugin",
-    "odf.output.plugin",
     "odf.retention.plugin",
     "odf.bpmn.plugin",
+    "odf.app.output",
     "odf.app.restores",
 ]
 

@@ -19,19 +19,22 @@ _switching, _making = threading.Lock(), threading.Lock()
 class Capture:
     """One engine's hold on loguru and the standard streams. Outside its steps it changes nothing."""
 
-    def __init__(self, engine: Engine, limit: int) -> None:
-        self.engine, self._limit = engine, limit
+    def __init__(self, engine: Engine, level: str, limit: int) -> None:
+        self.engine, self._level, self._limit = engine, logger.level(level).no, limit
         self._sink: int | None = None
-        self._level = 0
 
-    def start(self, level: str) -> None:
+    def start(self) -> None:
         """Call it before each turn of work, since a program may have replaced the streams meanwhile."""
         with _switching:
             streams.tap(self)
             if self._sink is None and self._limit:
-                self._level = logger.level(level).no
                 self._sink = logger.add(
-                    self._logged, level=level, format=lambda _: "", filter=self._is_own, diagnose=False, backtrace=False
+                    self._logged,
+                    level=self._level,
+                    format=lambda _: "",
+                    filter=self._is_own,
+                    diagnose=False,
+                    backtrace=False,
                 )
 
     def stop(self) -> None:

@@ -12,7 +12,8 @@ from typing import Any, BinaryIO
 
 from loguru import logger
 
-from odf.engine import Attempt, Engine, Slot, run_attempt
+from odf.engine import Attempt, Engine, Line, Slot, Transcript, run_attempt
+from odf.output import Capture
 from odf.recovery.timed import LOADING
 from odf.system.guard import kill_tree
 
@@ -65,6 +66,17 @@ class _Pipe:
             os._exit(1)
 
 
+class _Forwarded(Transcript):
+    """The worker keeps the lines, so that those before a timeout are not lost with this process."""
+
+    def __init__(self, pipe: _Pipe) -> None:
+        super().__init__(0)
+        self._pipe = pipe
+
+    def add(self, line: Line) -> None:
+        self._pipe.send(line)
+
+
 def _rebuild(path: list[str], main: str | None, rebuild: bytes, bindings: bytes) -> Engine:
     os.environ[LOADING] = "1"
     spawn.prepare({"sys_path": path, "init_main_from_path": main} if main else {"sys_path": path})
@@ -85,9 +97,13 @@ def main() -> None:
         return
     # A task may log through loguru itself, and only this process may know the secrets that it was handed.
     logger.configure(patcher=engine.prepare_line)
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    engine.container.get(Capture).start()
     pipe.send(True)
     while token := pipe.receive():
-        outcome = run_attempt(Attempt(engine, token, slot))
+        attempt = Attempt(engine, token, slot)
+        attempt.transcript = _Forwarded(pipe)
+        outcome = run_attempt(attempt)
         sys.stdout.flush()
         pipe.send(outcome)
     slot.close(engine)

@@ -12,7 +12,8 @@ from types import FunctionType
 from typing import Any
 
 from odf.core import ErrorHandlingLogic, OdfFrameworkException, StepTimeout, UsageError, WorkerLost
-from odf.engine import Attempt, Engine, Node, Outcome, Routed, Runner, TaskNode
+from odf.engine import Attempt, Engine, Line, Node, Outcome, Routed, Runner, TaskNode
+from odf.output import Capture
 from odf.system.children import Child
 
 STARTUP = 120.0
@@ -105,8 +106,9 @@ class _Child:
     def run(self, attempt: Attempt, timeout: float | None) -> Outcome:
         if self._process is None or self._process.poll() is not None:
             self._start()
-        outcome: Outcome | None = self._ask(attempt.token, timeout)
+        outcome: Outcome | None = self._ask(attempt.token, timeout, attempt)
         if outcome:
+            outcome.output = attempt.transcript.close(attempt.token.attempt + 1) if attempt.transcript else None
             return outcome
         code = self._kill()
         if self._expired:
@@ -127,7 +129,7 @@ class _Child:
             code = self._kill()
             raise OdfFrameworkException(f"the process for timed steps did not start: {answer or f'exit code {code}'}")
 
-    def _ask(self, question: object, timeout: float | None) -> Any:
+    def _ask(self, question: object, timeout: float | None, attempt: Attempt | None = None) -> Any:
         """The answer, or `None` if the child died or its time ran out."""
         process, self._expired = self._process, False
         assert process and process.stdin and process.stdout
@@ -136,9 +138,12 @@ class _Child:
         try:
             process.stdin.write(pickle.dumps(question))
             process.stdin.flush()
-            while type(answer := pickle.load(process.stdout)) is tuple:
-                level, extra, line = answer
-                self._engine.log.bind(**extra).log(level, "{}", line)
+            while isinstance(answer := pickle.load(process.stdout), tuple | Line):
+                if not isinstance(answer, Line):
+                    level, extra, line = answer
+                    self._engine.log.bind(**extra).log(level, "{}", line)
+                elif attempt:
+                    self._engine.container.get(Capture).transcript(attempt).add(answer)
             return answer
         except (OSError, EOFError, pickle.UnpicklingError):
             return None

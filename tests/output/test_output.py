@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 from bots import task, throw
+from click.testing import CliRunner
 from loguru import logger
 
+from odf.cli import main
 from odf.core import BotTask, Logger, OutcomeUnknown, Process, RetryRequiredException, Step
 from odf.recovery import Retry
 from odf.secrets import Secrets
@@ -169,3 +171,19 @@ def test_a_purge_deletes_it_and_closing_gives_the_streams_back(run, clock):
     assert odf._all(count) == [(0,)]
     odf.close()
     assert sys.stdout is before
+
+
+def test_a_timed_step_keeps_its_lines_up_to_its_stop_and_the_command_shows_them(database, monkeypatch, capfd):
+    monkeypatch.setenv("ODF_SECRET_BANK", SECRET)
+    defines = [part for name, value in database.items() for part in ("-D", f"{name}={value}")]
+
+    def odf(*words, **options):
+        return CliRunner().invoke(main, ["-u", str(FOLDER), *defines, *words], **options).output
+
+    odf("submit", "talk", "-", "--reference", "n", input='{"n": "quick"}\n{"n": "stuck"}\n')
+    terminal = odf("run") + "".join(capfd.readouterr())
+    assert (terminal.count("printed ***"), terminal.count("logged ***"), SECRET in terminal) == (4, 4, False)
+    for reference, state in (("quick", "completed"), ("stuck", "failed")):
+        story = " ".join(odf("show", reference).split())
+        assert (f"State {state}" in story, "Output of Timed" in story, "Output of Plain" in story) == (True,) * 3
+        assert (story.count("INFO | logged ***"), story.count("stdout | printed ***")) == (2, 2)
