@@ -7,6 +7,7 @@ import httpx
 from odf_http.building import build
 from odf_http.failures import is_failure, refusal, translating
 from odf_http.keys import keyed
+from odf_http.redirects import Route
 
 TIMEOUT = httpx.Timeout(30, connect=10)
 
@@ -21,8 +22,10 @@ class Http(httpx.Client):
         return build(super().build_request, method, url, **options)
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        with keyed(request), translating(request):
-            response = super().send(request, **options)
+        route = Route(self, request, options)
+        with keyed(request), translating(route):
+            while route.leads_on(response := super().send(route.next_hop(), **route.options)):
+                response.close()
             if is_failure(response):
                 response.read()
                 raise refusal(request, response)
@@ -39,8 +42,10 @@ class AsyncHttp(httpx.AsyncClient):
         return build(super().build_request, method, url, **options)
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
-        with keyed(request), translating(request):
-            response = await super().send(request, **options)
+        route = Route(self, request, options)
+        with keyed(request), translating(route):
+            while route.leads_on(response := await super().send(route.next_hop(), **route.options)):
+                await response.aclose()
             if is_failure(response):
                 await response.aread()
                 raise refusal(request, response)

@@ -11,16 +11,18 @@ import httpx
 from odf.core.failure import text_of
 from odf.engine import running_attempt
 from odf_http.errors import HttpError, HttpOutcomeUnknown
-from odf_http.sent import Changed, is_unsafe
+from odf_http.redirects import Route
+from odf_http.sent import READING, WAITING, Changed, is_unsafe
 
 MAX_RETRY_AFTER = 86_400
+_EARLIER = "; an earlier call of this step may have changed something"
 _NOT_TAKEN = (501, 505, 510, 511)
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _MALFORMED = (httpx.UnsupportedProtocol, httpx.LocalProtocolError, httpx.TooManyRedirects)
 
 
 def is_failure(response: httpx.Response) -> bool:
-    """A redirect that was not followed has done nothing, unless it is "see other" or "not modified"."""
+    """A redirect that was not followed is no result, unless it is "see other" or "not modified"."""
     return response.status_code >= 300 and response.status_code not in (303, 304)
 
 
@@ -28,8 +30,9 @@ def refusal(request: httpx.Request, response: httpx.Response) -> HttpError:
     """The error for a response that has been read."""
     status, attempt = response.status_code, running_attempt()
     reason = f"{status} {response.reason_phrase}".strip()
-    if response.next_request:
-        reason += f" to {_address(response.next_request)}; call that address, or pass follow_redirects=True"
+    if onward := response.next_request:
+        reason += f" to {_address(onward)}; call that address"
+        reason += ", or pass follow_redirects=True" if request.method in READING else " if the service has moved"
     elif body := text_of(response.text, 500, attempt.engine.mask if attempt else str).strip():
         reason += f": {' '.join(body.split())}"
     key_in_use = status == 409 and Changed.so_far().may_still_run(request)
@@ -40,31 +43,47 @@ def refusal(request: httpx.Request, response: httpx.Response) -> HttpError:
 
 
 def _may_have_acted(response: httpx.Response) -> bool:
-    """Gateways send a bare 503 when they lose the service in mid-call. One that names a wait is a refusal."""
+    """Many servers answer 302 when they are done. Gateways send a bare 503 when they lose the service in mid-call."""
     status = response.status_code
-    return status >= 500 and status not in _NOT_TAKEN and not (status == 503 and "Retry-After" in response.headers)
+    is_turned_away = status in _NOT_TAKEN or (status == 503 and "Retry-After" in response.headers)
+    return status == 302 or (status >= 500 and not is_turned_away)
 
 
 @contextmanager
-def translating(request: httpx.Request) -> Iterator[None]:
+def translating(route: Route) -> Iterator[None]:
+    request, changed = route.first, Changed.so_far()
     try:
-        yield
+        with changed.during(request):
+            yield
     except httpx.RequestError as error:
-        raise _broken(request, error) from None
-    Changed.so_far().note(request, answered=True)
+        raise _broken(request, error, is_sent=bool(route.passed)) from None
+    except HttpError:
+        raise
+    except BaseException:  # cancelled, most likely
+        if route.passed or not request.extensions.get(WAITING):
+            changed.note(request, answered=False)
+        raise
+    changed.note(request, answered=True)
 
 
-def _broken(request: httpx.Request, error: httpx.RequestError) -> HttpError:
+def unbuilt(method: str, reason: str) -> HttpError:
+    """The error for a request that could not even be made."""
+    kind, reason = (HttpOutcomeUnknown, reason + _EARLIER) if Changed.so_far().maybe() else (HttpError, reason)
+    return kind("HTTP_INVALID_REQUEST", method, reason, retryable=False)
+
+
+def _broken(request: httpx.Request, error: httpx.RequestError, is_sent: bool) -> HttpError:
+    """A request `is_sent` once any server has answered it, whatever befalls a later hop."""
     if isinstance(error, _MALFORMED):
         # The text of a protocol error quotes the header at fault, which may be a token.
         reason = "a header or the body's length is not valid" if isinstance(error, httpx.LocalProtocolError) else error
-        return _error("HTTP_INVALID_REQUEST", request, error.request, str(reason), retryable=False)
+        return _error("HTTP_INVALID_REQUEST", request, error.request, str(reason), unanswered=is_sent, retryable=False)
     if untrusted := _certificate_error(error):
         reason = f"the certificate is not trusted ({untrusted.verify_message}); name a private CA in httpCaFile"
-        return _error("HTTP_TLS", request, error.request, reason, retryable=False)
+        return _error("HTTP_TLS", request, error.request, reason, unanswered=is_sent, retryable=False)
     code = "HTTP_TIMEOUT" if isinstance(error, httpx.TimeoutException) else "HTTP_CONNECTION"
     reason = f"{type(error).__name__} ({error})" if str(error) else type(error).__name__
-    return _error(code, request, error.request, reason, unanswered=not isinstance(error, _NOT_SENT))
+    return _error(code, request, error.request, reason, unanswered=is_sent or not isinstance(error, _NOT_SENT))
 
 
 def _error(
@@ -75,9 +94,9 @@ def _error(
     changed = Changed.so_far()
     if is_unsafe(request) and (unanswered or last.method != request.method):
         changed.note(request, answered=False)
-    elif changed.maybe:
-        reason += "; an earlier call of this step may have changed something"
-    return (HttpOutcomeUnknown if changed.maybe else HttpError)(
+    elif changed.maybe(but=request):
+        reason += _EARLIER
+    return (HttpOutcomeUnknown if changed.maybe(but=request) else HttpError)(
         code,
         f"{last.method} {_address(last)}",
         reason,

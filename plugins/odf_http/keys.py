@@ -21,6 +21,6 @@ def keyed(request: httpx.Request) -> Iterator[None]:
     request.headers[HEADER] = key
     try:
         yield
-    except Exception:
+    except BaseException:  # a call that is cancelled has failed too
         calls.failed[content] = key
         raise

@@ -1,6 +1,8 @@
 """What one attempt's calls have changed so far, which a later failure does not take back."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import httpx
 
@@ -8,6 +10,8 @@ from odf.engine import Attempt, Participant, Write, running_attempt
 
 HEADER = "Idempotency-Key"
 READING = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
+WAITING = "odf_waiting"
+"""The extension that a request has while it waits for a free connection."""
 _joining = threading.Lock()
 
 
@@ -17,10 +21,11 @@ def is_unsafe(request: httpx.Request) -> bool:
 
 
 class Changed(Participant):
-    """`maybe` is whether any call took effect or may have, and `unanswered` has the keys of those that may have."""
+    """`unanswered` has the keys of the calls that may have taken effect."""
 
     def __init__(self, attempt: Attempt | None) -> None:
-        self._attempt, self.maybe, self.unanswered = attempt, False, set[str]()
+        self._attempt, self._any, self.unanswered = attempt, False, set[str]()
+        self._under_way: set[httpx.Request] = set()
 
     @classmethod
     def so_far(cls) -> "Changed":
@@ -28,8 +33,21 @@ class Changed(Participant):
         with _joining:
             return attempt.part(cls) if (attempt := running_attempt()) else cls(None)
 
+    def maybe(self, but: httpx.Request | None = None) -> bool:
+        """Whether any call took effect or may have. One that is under way goes on when another fails."""
+        return self._any or len(self._under_way) > (but in self._under_way)
+
+    @contextmanager
+    def during(self, request: httpx.Request) -> Iterator[None]:
+        if is_unsafe(request):
+            self._under_way.add(request)
+        try:
+            yield
+        finally:
+            self._under_way.discard(request)
+
     def note(self, request: httpx.Request, answered: bool) -> None:
-        self.maybe |= is_unsafe(request)
+        self._any |= is_unsafe(request)
         if not answered and HEADER in request.headers:
             self.unanswered.add(request.headers[HEADER])
 

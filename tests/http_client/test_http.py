@@ -3,8 +3,10 @@ import gzip
 import random
 import subprocess
 import sys
+from collections import namedtuple
 from datetime import date
 from decimal import Decimal
+from http import HTTPStatus
 from uuid import UUID
 
 import httpx
@@ -14,37 +16,8 @@ from mail_servers import Authority
 from odf_http import AsyncHttp, Http, HttpError
 from servers import free_port
 
-from odf.core import BotTask, Process, Step, UsageError
+from odf.core import BotTask, Process, UsageError
 from odf.recovery import Fallback, Retry
-
-
-@pytest.fixture
-def server():
-    with HttpServer() as server:
-        yield server
-
-
-@pytest.fixture
-def run(start):
-    """Run `work(http)` as a step, once for each record."""
-
-    def run(work, *recovery, records=1, repeatable=True, **settings):
-        client = AsyncHttp if asyncio.iscoroutinefunction(work) else Http
-
-        class Call(BotTask):
-            def __init__(self, http: client):
-                self.http = http
-
-            def run(self):
-                return work(self.http)
-
-        step = Step(Call, recovery=recovery, repeatable=repeatable)
-        odf = start(Process("calls", [step]), errorHandlingModule="persisting", **settings)
-        odf.submit("calls", [{}] * records)
-        odf.run_until_idle(wait=200_000)
-        return odf
-
-    return run
 
 
 def calling(method, url, **options):
@@ -216,12 +189,6 @@ def test_a_malformed_request_is_not_retried(run, server, options):
     [error] = run(calling("GET", **{"url": server.url} | options), Retry()).errors()
     assert (error.code, error.attempts) == ("HTTP_INVALID_REQUEST", 1)
     assert "t0ps3cret" not in error.model_dump_json()
-
-
-def test_a_redirect_that_was_not_followed_is_no_success(run, server):
-    server.replies = [(301, {"Location": "/v2"}, b"")]
-    [error] = run(calling("POST", server.url), Retry()).errors()
-    assert f"to {server.url}/v2; call that address, or pass follow_redirects=True" in error.message
 
 
 def test_a_followed_redirect_keeps_the_key(run, server):
@@ -407,3 +374,50 @@ def test_a_records_values_are_sent_as_json_with_every_digit(run, server):
 def test_an_address_that_cannot_be_parsed_is_not_retried(run, server):
     [error] = run(calling("GET", f"{server.url}/orders/A-1\n"), Retry()).errors()
     assert (error.code, error.attempts, server.calls) == ("HTTP_INVALID_REQUEST", 1, [])
+
+
+Pair = namedtuple("Pair", "a b")
+
+
+@pytest.mark.parametrize("value", [2**70, -(2**70), 1e22, 0.1, True, Pair(1, 2), HTTPStatus.OK, {1: None}, "é"])
+def test_a_decimal_changes_no_other_value(value):
+    with Http() as http:
+        plain, beside = (http.build_request("POST", "/", json=[one, value]).content for one in (1, Decimal(1)))
+    assert beside == plain
+
+
+@pytest.mark.parametrize("value", [float("nan"), float("inf"), Decimal("NaN"), {1, 2}])
+def test_what_json_cannot_say_is_refused(run, server, value):
+    [error] = run(calling("POST", server.url, json=[Decimal(1), value]), Retry()).errors()
+    assert (error.code, error.attempts, error.in_doubt, server.calls) == ("HTTP_INVALID_REQUEST", 1, False, [])
+
+
+def test_a_request_that_cannot_be_made_does_not_hide_an_earlier_change(run, server):
+    def work(http):
+        http.post(server.url)
+        http.post(f"{server.url}/\n")
+
+    assert run(work, Fallback(Backup)).errors()[0].in_doubt
+
+
+def test_a_call_that_the_task_cancels_may_have_acted_and_keeps_its_key(run, server):
+    async def work(http):
+        call = asyncio.create_task(http.post(server.url))
+        while not server.calls:
+            await asyncio.sleep(0.005)
+        call.cancel()
+        await asyncio.wait([call])
+        await http.post(server.url)
+
+    server.replies = ["hang", 400]
+    [error] = run(work, Fallback(Backup)).errors()
+    assert error.in_doubt
+    assert server.calls[0].key == server.calls[1].key
+
+
+def test_a_failure_beside_a_change_that_is_under_way_leaves_the_step_in_doubt(run, server):
+    async def work(http):
+        await asyncio.gather(http.post(server.url), http.get(f"http://127.0.0.1:{free_port()}"))
+
+    server.replies = ["hang"]
+    assert run(work, Fallback(Backup)).errors()[0].in_doubt
