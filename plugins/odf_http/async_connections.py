@@ -142,7 +142,7 @@ class AsyncConnections(httpx.AsyncBaseTransport):
             closing = asyncio.run_coroutine_threadsafe(connection.aclose(), loop)
             if loop.is_running():
                 self._closing[connection] = loop
-                closing.add_done_callback(lambda _: closing.cancelled() or self._closed(connection))
+                closing.add_done_callback(lambda _: None if closing.cancelled() else self._closed(connection))
                 return
         self._vacate()
 

@@ -17,7 +17,7 @@ class Route:
         self._follows = client.follow_redirects if follows is httpx.USE_CLIENT_DEFAULT else follows
         self._most = client.max_redirects
         self.first = self.request = request
-        self.options = options | {"follow_redirects": False}
+        self.options: dict[str, Any] = options | {"follow_redirects": False}
         self.passed: list[httpx.Response] = []
 
     def leads_on(self, response: httpx.Response) -> bool:
