@@ -19,6 +19,7 @@ from odf.app.messaging import Messaging
 from odf.app.operating import Operating
 from odf.app.rerunning import Rerunning
 from odf.app.scheduling import Scheduling
+from odf.app.sign_ins import SignIn, try_sign_ins
 from odf.app.wiring import Recipe, assemble
 from odf.core import Clock, Duration, Process, UsageError, UseCase
 from odf.core.clock import seconds
@@ -68,6 +69,12 @@ class Odf(Operating, Changing, Rerunning, Batches, Messaging, Housekeeping, Copi
         """`check_live` before a deploy: the database doesn't even come to know of this code."""
         with closing(assemble(Recipe(usecase, settings))) as engine:
             return Changing(engine).check_live() if engine.look() else {}
+
+    @staticmethod
+    def check_sign_ins(usecase: str | Path = ".", /, **settings: Any) -> dict[str, SignIn]:
+        """Sign in to each server that the settings name, without a database and changing nothing there."""
+        with closing(assemble(Recipe(usecase, settings))) as engine:
+            return try_sign_ins(engine)
 
     def __enter__(self) -> Self:
         return self

@@ -54,3 +54,8 @@ def odf_setup(engine: Any) -> None:
 @hookspec(firstresult=True)
 def odf_secret(name: str) -> str | None:
     """A secret from a vault, or `None`. Asked when neither the environment nor the secrets folder has it."""
+
+
+@hookspec
+def odf_sign_ins(engine: Any) -> Mapping[str, Callable[[], str]]:
+    """What `odf check --sign-in` tries, by name. Each changes nothing, and says what it reached or raises."""

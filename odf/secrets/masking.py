@@ -26,6 +26,11 @@ class _Finder:
             if secret not in self.secrets:  # longest first, since one may hold another
                 self.secrets = sorted([*self.secrets, secret], key=len, reverse=True)
 
+    def remove(self, secret: str) -> None:
+        with self._lock:
+            self.secrets = [other for other in self.secrets if other != secret]
+            self._compiled.cache_clear()
+
     def patterns(self) -> list[re.Pattern[str]]:
         return [pattern for secret in self.secrets for pattern in self._compiled(secret)]
 
@@ -49,6 +54,10 @@ class Masking:
             if self._check not in self._engine.checks:
                 self._engine.checks.append(self._check)
             self._guarded.add(secret.strip())
+
+    def forget(self, secret: str) -> None:
+        self._hidden.remove(secret.strip())
+        self._guarded.remove(secret.strip())
 
     def _mask(self, text: str) -> str:
         for pattern in self._hidden.patterns():

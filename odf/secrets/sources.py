@@ -58,6 +58,10 @@ class Secrets:
         (self._masking.hide if storable else self._masking.guard)(value)
         return value
 
+    def forget(self, value: str) -> None:
+        """Stop protecting a value that has expired. Each one that is protected slows every step a little."""
+        self._masking.forget(value)
+
     def mask(self, text: str) -> str:
         """The text with `***` for each secret, to put in a mail or a variable."""
         return self._engine.mask(text)

@@ -1,7 +1,7 @@
 """Input monitors: one transaction for each new thing that a source holds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from itertools import islice
@@ -57,13 +57,16 @@ class Input:
     """One thing in a source. Its `key` is taken once. `variables` start its record.
 
     If the source lists it only `until` it is `taken` or `acknowledged`, then one that is listed after that was given
-    again. It is taken if it was aborted and nothing of it stands, and otherwise raises an alert.
+    again. It is taken if it was aborted and nothing of it stands, and otherwise raises an alert. With `polled`, the
+    source lists it just once each time that it is given.
     """
 
     key: str
     variables: Mapping[str, Any] = field(default_factory=dict)
     reference: str | None = None
-    until: Literal["taken", "acknowledged"] | None = None
+    until: Literal["polled", "taken", "acknowledged"] | None = None
+    former_keys: Sequence[str] = ()
+    """Other keys that it may have been taken under."""
 
 
 class InputMonitorRunner(TaskRunner):
@@ -131,9 +134,9 @@ def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found:
         raise OdfFrameworkException(f"poll returns a list of inputs or keys, not a {type(listed).__name__}")
     items = (item if isinstance(item, Input) else Input(item) for item in listed)
     new: dict[str, _New] = {}
-    while len(new) < MAX_PER_POLL and (chunk := {_stored_key(item.key): item for item in islice(items, 1000)}):
+    while len(new) < MAX_PER_POLL and (some := list(islice(items, 1000))):
         with attempt.engine.database.read() as link:
-            seen = inputs.seen_keys(link, _scope(attempt.token.process), list(chunk))
+            chunk, seen = _by_key(link, _scope(attempt.token.process), some, found)
             back = {key: txn for key, txn in seen.items() if _is_back(link, chunk[key], txn, line)}
             aborted = inputs.aborted(attempt.engine, link, back) if back else {}
         new |= {key: _prepare(key, item) for key, item in chunk.items() if key not in seen}
@@ -143,10 +146,23 @@ def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found:
     found.inputs += new.values()
 
 
+def _by_key(link: Link, scope: str, items: list[Input], found: "_Found") -> tuple[dict[str, Input], dict[str, Any]]:
+    """Each input under the key that it was taken with, or else its own; and the transactions of those taken."""
+    keys = [[_stored_key(key) for key in (item.key, *item.former_keys)] for item in items]
+    seen, chunk = inputs.seen_keys(link, scope, [key for its in keys for key in its]), dict[str, Input]()
+    for item, its in zip(items, keys, strict=True):
+        key = next((one for one in its if one in seen), its[0])
+        if item.until == "polled" and key in chunk:
+            found.left[str(item.reference or key)] = []
+        else:
+            chunk[key] = item
+    return chunk, {key: seen[key] for key in chunk if key in seen}
+
+
 def _is_back(link: Link, item: Input, txn: int | None, line: int) -> bool:
     """Whether its source had let go of it before this poll began. That holds for one whose transaction is purged."""
-    if not item.until:
-        return False
+    if item.until in (None, "polled"):
+        return bool(item.until)
     known, lines = link.all("SELECT 1 FROM {txn} WHERE id = ?", txn or 0), link.column(_STEPS, txn or 0, line)
     let_go = [step for step in lines if item.until == "taken" or step.endswith(".acknowledge")]
     return not known or bool(let_go)

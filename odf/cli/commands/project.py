@@ -45,8 +45,9 @@ def _code(folder: Path) -> str:
 
 @click.command()
 @click.option("--live", is_flag=True, help="Also say what becomes of the records in flight, changing nothing.")
+@click.option("--sign-in", is_flag=True, help="Also try to sign in to the mail servers, changing nothing.")
 @click.pass_obj
-def check(invocation: Invocation, live: bool) -> None:
+def check(invocation: Invocation, live: bool, sign_in: bool) -> None:
     """Check settings, wiring and models, without running anything."""
     from odf.app import Odf
     from odf.cli.logs import Log
@@ -55,12 +56,21 @@ def check(invocation: Invocation, live: bool) -> None:
         warnings = Odf.check(invocation.usecase, **invocation.defines)
     lines = [styled(f"{name}: {warning}", "yellow") for name, some in warnings.items() for warning in some]
     verdict = f"OK: {count(len(warnings), 'process', 'processes')} ({', '.join(warnings)})."
-    if not live:
-        invocation.say(warnings, [*lines, verdict])
-        return
-    with Log(str):
-        outlooks = Odf.check_against_data(invocation.usecase, **invocation.defines)
-    rows = [(name, one.current, one.unchanged, one.missing, one.held) for name, one in outlooks.items()]
-    counts = table(["PROCESS", "CURRENT", "UNCHANGED", "MISS A STEP", "HELD"], rows) if rows else ["No record is live."]
-    remarks = [line for name, one in outlooks.items() for line in one.remarks(name)]
-    invocation.say({"warnings": warnings, "live": outlooks}, [*lines, verdict, *counts, *remarks])
+    lines.append(verdict)
+    found: dict[str, object] = {}
+    if live:
+        with Log(str):
+            found["live"] = outlooks = Odf.check_against_data(invocation.usecase, **invocation.defines)
+        rows = [(name, one.current, one.unchanged, one.missing, one.held) for name, one in outlooks.items()]
+        heads = ["PROCESS", "CURRENT", "UNCHANGED", "MISS A STEP", "HELD"]
+        lines += table(heads, rows) if rows else ["No record is live."]
+        lines += [line for name, one in outlooks.items() for line in one.remarks(name)]
+    tried = {}
+    if sign_in:
+        with Log(str):
+            found["sign_ins"] = tried = Odf.check_sign_ins(invocation.usecase, **invocation.defines)
+        told = [f"{name}: {'' if one.works else 'FAILED: '}{one.message}" for name, one in tried.items()]
+        lines += told or ["The settings name nothing to sign in to."]
+    invocation.say({"warnings": warnings, **found} if found else warnings, lines)
+    if not all(one.works for one in tried.values()):
+        sys.exit(1)
