@@ -19,6 +19,8 @@ class Event:
     by: str | None
     detail: dict[str, Any]
     id: int | None = None
+    reference: str | None = None
+    """The record's, in `Odf.events`. A line of the audit trail keeps it when the record is purged."""
 
     @property
     def is_alert(self) -> bool:

@@ -14,8 +14,10 @@ from odf.app import NotFound, Odf
 from odf.core import Clock, UsageError
 from odf.engine import Engine
 from odf_console.book import STATE, Account, Book, Role
+from odf_console.sso_settings import SsoSettings
 
 FIRST_USER = "admin"
+PROVIDER, NOBODY = "(single sign-on)", "(unknown)"
 MIN_PASSWORD, MAX_PASSWORD = 12, 200
 LINK_SECONDS = 24 * 3600
 SESSION_SECONDS = 12 * 3600
@@ -61,7 +63,9 @@ class Accounts:
         changes = {"role": role} if role else dict[str, Any]()
         changes |= {} if teams is None else {"teams": _teams(teams)}
         changes |= {} if email is None else {"email": _email(email)}
-        was = self._read().named(name).model_dump(include=set(changes))
+        if (account := self._read().named(name)).subject:
+            raise UsageError(f"the role, teams and email of '{name}' come from the sign-in provider; change them there")
+        was = account.model_dump(include=set(changes))
 
         def change(book: Book) -> None:
             book.accounts[book.named(name).name.lower()] = book.named(name).model_copy(update=changes)
@@ -77,7 +81,7 @@ class Accounts:
         hashed = self._hash(password)
 
         def change(book: Book) -> None:
-            person = book.person(name)
+            person = book.local_person(name)
             person.password, person.sessions, person.links = hashed, {}, {}
 
         self._change(change, "set_password", by, user=name)
@@ -90,8 +94,8 @@ class Accounts:
         return f"/sign-in?code={self._new_code(name, by)}"
 
     def first_link(self) -> str | None:
-        """A link for the first admin, as long as no admin has a password."""
-        if any(admin.password for admin in self._read().admins()):
+        """A link for the first admin, as long as no admin has a password or single sign-on."""
+        if any(admin.password or admin.subject for admin in self._read().admins()):
             return None
 
         def add_first(book: Book) -> None:
@@ -131,14 +135,64 @@ class Accounts:
     def with_session(self, session: str) -> Account | None:
         return self._find(lambda one: self._holds(one.sessions, session))
 
+    def with_subject(self, subject: str, name: str, role: Role, teams: list[str], email: str) -> Account:
+        """The account of someone whom the provider vouches for, with what it says today. It keeps its first name."""
+        address = email if _is_address(email) else None
+        given = Account(
+            name=self.name_of(subject) or name.strip(), role=role, teams=_teams(teams), email=address, subject=subject
+        )
+        settings, known = given.model_dump(include=_SETTINGS), self._read().of_subject(subject)
+
+        def change(book: Book) -> None:
+            if account := book.of_subject(subject):
+                book.accounts[account.name.lower()] = account.model_copy(update=settings)
+            else:
+                book.admit(given.model_copy(update={"name": book.names.setdefault(subject, given.name)}))
+
+        was = known and known.model_dump(include=_SETTINGS)
+        if was != settings:
+            action = "change_user" if known else "add_user"
+            self._commit(change, action, PROVIDER, user=given.name, **settings, was=was)
+        return self._read().of_subject(subject) or given
+
+    def name_of(self, subject: str) -> str | None:
+        return self._read().names.get(subject)
+
+    def drop_subject(self, subject: str) -> None:
+        """The provider gives them no role any more."""
+        if account := self._read().of_subject(subject):
+            key = account.name.lower()
+            self._commit(lambda book: book.accounts.pop(key, None), "remove_user", PROVIDER, user=account.name)
+
+    def hand_over(self, name: str, sub: str, *, by: str | None = None) -> None:
+        """From now on the account is that of `sub` at the provider, through single sign-on alone."""
+        if not (settings := self._odf.get(SsoSettings)).oidc_issuer:
+            raise UsageError("set oidcIssuer first")
+        subject = settings.subject(sub.strip())
+
+        def change(book: Book) -> None:
+            person = book.person(name)
+            if (other := book.of_subject(subject)) and other is not person:
+                raise UsageError(f"that subject has the account '{other.name}'; remove it first")
+            person.subject, person.password, person.sessions, person.links = subject, None, {}, {}
+            book.names = {one: kept for one, kept in book.names.items() if kept != person.name} | {subject: person.name}
+
+        self._change(change, "change_user", by, user=name, subject=sub)
+
+    def note_failure(self, name: str | None, reason: str, **detail: Any) -> None:
+        """A sign-in that failed, for the audit trail. A name that no account has may be a password, and is left out."""
+        account = self.find(name or "")
+        by = account.name if account else NOBODY
+        self._odf.change_plugin_state(STATE, dict, action="sign_in_failed", by=by, message=reason, **detail)
+
     def sign_in(self, name: str) -> str:
         """A new session."""
         session = secrets.token_urlsafe()
 
         def change(book: Book) -> None:
             person = book.person(name)
-            newest = dict(list(person.sessions.items())[1 - MAX_SESSIONS :])
-            person.sessions = newest | {_digest(session): self._clock.time() + SESSION_SECONDS}
+            live = [pair for pair in person.sessions.items() if pair[1] > self._clock.time()]
+            person.sessions = dict(live[1 - MAX_SESSIONS :]) | {_digest(session): self._clock.time() + SESSION_SECONDS}
 
         self._change(change, "sign_in", name)
         return session
@@ -157,20 +211,14 @@ class Accounts:
         return self._hasher.hash(password)
 
     def _add(self, account: Account, action: str, by: str | None) -> None:
-        if not re.fullmatch(r"\w[^/\\]{0,79}", account.name) or not account.name.isprintable():
-            raise UsageError("a name starts with a letter or a digit, and has up to 80 characters and no slash")
-
-        def add(book: Book) -> None:
-            if book.accounts.setdefault(account.name.lower(), account) is not account:
-                raise UsageError(f"the name '{account.name}' is taken")
-
-        self._change(add, action, by, user=account.name, **account.model_dump(include=_SETTINGS))
+        settings = account.model_dump(include=_SETTINGS)
+        self._change(lambda book: book.admit(account), action, by, user=account.name, **settings)
 
     def _new_code(self, name: str, by: str | None) -> str:
         code = secrets.token_urlsafe()
 
         def change(book: Book) -> None:
-            book.person(name).links = {_digest(code): self._clock.time() + LINK_SECONDS}
+            book.local_person(name).links = {_digest(code): self._clock.time() + LINK_SECONDS}
 
         self._change(change, "new_link", by, user=name)
         return code
@@ -187,12 +235,17 @@ class Accounts:
     def _change(
         self, change: Callable[[Book], object], action: str | None = None, by: str | None = None, **detail: Any
     ) -> None:
-        def apply(state: dict[str, Any]) -> dict[str, Any]:
-            book = Book.model_validate(state)
+        def keeping_an_admin(book: Book) -> None:
             had_admin = bool(book.admins())
             change(book)
             if had_admin and not book.admins():
                 raise UsageError("this is the last admin; make another one first")
+
+        self._commit(keeping_an_admin, action, by, **detail)
+
+    def _commit(self, change: Callable[[Book], object], action: str | None, by: str | None, **detail: Any) -> None:
+        def apply(state: dict[str, Any]) -> dict[str, Any]:
+            change(book := Book.model_validate(state))
             return book.model_dump()
 
         self._odf.change_plugin_state(STATE, apply, action=action, by=by, **detail)
@@ -208,8 +261,11 @@ def _teams(teams: Iterable[str]) -> list[str]:
     return sorted({name.casefold(): name for name in reversed(names)}.values())
 
 
+def _is_address(text: str) -> bool:
+    return text.isprintable() and bool(re.fullmatch(r"[^\s@,;<>]{1,64}@[^\s@,;<>]{1,255}", text))
+
+
 def _email(text: str) -> str | None:
-    address = text.strip()
-    if address and not (re.fullmatch(r"[^\s@,;<>]{1,64}@[^\s@,;<>]{1,255}", address) and address.isprintable()):
+    if (address := text.strip()) and not _is_address(address):
         raise UsageError(f"'{address[:80]}' is not one email address, such as name@example.com")
     return address or None

@@ -16,7 +16,7 @@ from odf.core import OdfFrameworkException
 from odf_console import api, exports, monitoring
 from odf_console.accounts import SESSION_SECONDS
 from odf_console.gate import Gate
-from odf_console.pages import changes, errors, events, overview, processes, records, signin, tasks, users
+from odf_console.pages import changes, errors, events, overview, processes, records, signin, sso, tasks, users
 from odf_console.problems import explain
 from odf_console.templating import STATIC
 from odf_console.visit import Console
@@ -34,7 +34,7 @@ def create_app(odf: Odf, *, url: str) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC))
     app.include_router(api.router)
     app.include_router(monitoring.router)
-    for part in (signin, overview, errors, records, changes, processes, tasks, events, users, exports):
+    for part in (sso, signin, overview, errors, records, changes, processes, tasks, events, users, exports):
         app.include_router(part.router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, OdfFrameworkException):
         app.add_exception_handler(kind, explain)

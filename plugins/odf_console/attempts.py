@@ -26,7 +26,7 @@ class Attempts:
         limits = [(PER_NAME, f"{name.strip().lower()[:100]} {password_hash}"), (PER_ADDRESS, address)]
         with self._one_at_a_time:
             if not all(self._limiter.test(*limit) for limit in limits):
-                raise HTTPException(429, "too many wrong passwords; try again in five minutes", {"Retry-After": "300"})
+                raise HTTPException(429, "too many failed sign-ins; try again in five minutes", {"Retry-After": "300"})
             found = guess()
             for limit in limits if found is None else ():
                 self._limiter.hit(*limit)

@@ -1,5 +1,6 @@
 """The accounts as they are stored. A worker can read them without the console's libraries."""
 
+import re
 import secrets
 from collections.abc import Iterable
 from typing import Any, Literal, get_args
@@ -17,7 +18,10 @@ _STORED = "SELECT value FROM {cell} WHERE name = ?"
 
 
 class Account(BaseModel):
-    """A person, or with a `token` a program. `links` and `sessions` give each hash its expiry."""
+    """A person, or with a `token` a program. `links` and `sessions` give each hash its expiry.
+
+    One with a `subject` signs in through the OpenID provider, and in no other way.
+    """
 
     name: str
     role: Role
@@ -25,6 +29,7 @@ class Account(BaseModel):
     email: str | None = None
     password: str | None = None
     token: str | None = None
+    subject: str | None = None
     links: dict[str, float] = {}
     sessions: dict[str, float] = {}
 
@@ -49,7 +54,8 @@ class Account(BaseModel):
         return self.role == "admin" or self.is_in(teams) or (not teams and self.role != "clerk")
 
     def public(self) -> dict[str, Any]:
-        return self.model_dump(include={"name", "role", "teams", "email"}) | {"kind": "token" if self.token else "user"}
+        kind = "token" if self.token else "sso" if self.subject else "user"
+        return self.model_dump(include={"name", "role", "teams", "email"}) | {"kind": kind}
 
 
 class Book(BaseModel):
@@ -57,6 +63,8 @@ class Book(BaseModel):
 
     key: str = Field(default_factory=secrets.token_urlsafe)
     accounts: dict[str, Account] = {}
+    names: dict[str, str] = {}
+    """The name that each subject was given. It outlasts the account, since four eyes goes by names."""
 
     @classmethod
     def of(cls, engine: Engine) -> "Book":
@@ -75,6 +83,30 @@ class Book(BaseModel):
         if self.named(name).token:
             raise UsageError(f"'{name}' is a program's token, and can't sign in")
         return self.named(name)
+
+    def local_person(self, name: str) -> Account:
+        if self.person(name).subject:
+            raise UsageError(f"'{name}' signs in through single sign-on, and has no password or link here")
+        return self.named(name)
+
+    def of_subject(self, subject: str) -> Account | None:
+        account = self.find(self.names.get(subject, ""))
+        return account if account and account.subject == subject else None
+
+    def admit(self, new: Account) -> None:
+        """Add an account, unless it would take over another or give one person a second name."""
+        if not re.fullmatch(r"\w[^/\\]{0,79}", new.name) or not new.name.isprintable():
+            raise UsageError("a name starts with a letter or a digit, and has up to 80 characters and no slash")
+        twins = [one for one in self.accounts.values() if new.email and (one.email or "").lower() == new.email.lower()]
+        twin = next((one for one in twins if bool(one.subject) != bool(new.subject)), None)
+        anothers = {name.lower() for subject, name in self.names.items() if subject != new.subject}
+        if new.subject and (self.find(new.name) or twin or new.name.lower() in anothers):
+            raise UsageError("another account has your name or email address; ask an admin to hand it over to you")
+        if self.find(new.name):
+            raise UsageError(f"the name '{new.name}' is taken")
+        if twin:
+            raise UsageError(f"{new.email} has the account '{twin.name}' already, through single sign-on")
+        self.accounts[new.name.lower()] = new
 
     def admins(self) -> list[Account]:
         return [one for one in self.accounts.values() if one.role == "admin" and not one.token]

@@ -133,6 +133,20 @@ def change(invocation: Invocation, name: str, role: "Role | None", teams: tuple[
     invocation.say({"name": name}, f"Changed {name}.")
 
 
+@users.command("hand-over")
+@click.argument("name")
+@click.argument("subject")
+@click.pass_obj
+def hand_over(invocation: Invocation, name: str, subject: str) -> None:
+    """Make a user's account that of SUBJECT at the single sign-on provider, under the same name.
+
+    The audit trail has the subject of a sign-in that was refused.
+    """
+    with _accounts(invocation) as accounts:
+        accounts.hand_over(name, subject)
+    invocation.say({"name": name}, f"{name} now signs in through single sign-on.")
+
+
 @users.command()
 @click.argument("name")
 @click.pass_obj

@@ -19,6 +19,7 @@ from odf_console.book import Account
 from odf_console.bulk import Jobs
 from odf_console.diagram import step_names
 from odf_console.memos import Memos
+from odf_console.sso_settings import SsoSettings
 from odf_console.templating import TEMPLATES
 from odf_console.tickets import Tickets, address_of_page
 
@@ -34,6 +35,11 @@ class Console:
         self.clock, self.log, self.secrets = odf.get(Clock), odf.get(Logger), odf.get(Secrets)
         self.key = self.accounts.signing_key()
         self.tickets, self.memos = Tickets(self.key, self.clock), Memos(odf)
+        self.provider = None
+        if odf.get(SsoSettings).oidc_issuer:
+            from odf_console.sso import Provider  # its libraries are slow to load
+
+            self.provider = Provider(odf, url)
 
 
 def console_of(request: Request) -> Console:

@@ -10,9 +10,9 @@ def serve(start):
     """Put a console in front of a use case. It stops before the use case closes."""
     with ExitStack() as stack:
 
-        def serve(odf, **options):
+        def serve(odf, port=0, **options):
             said = []
-            site = Site(odf, stack.enter_context(background(odf, port=0, say=said.append, **options)))
+            site = Site(odf, stack.enter_context(background(odf, port=port, say=said.append, **options)))
             site.said = said
             stack.callback(lambda: [client.close() for client in site.clients])
             return site

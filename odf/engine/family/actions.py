@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from odf.core import UsageError, values
 from odf.engine.commit import settling
@@ -39,7 +40,7 @@ def retry(
         raise Refused(_SETTLE_FIRST)
     target = None if at is None else _target(changes, token, at)
     _reopen(changes, token, "retried")
-    changes.log("operator.retry", token, set=corrected or None, at=at)
+    changes.log("operator.retry", token, set=corrected or None, **_old_values(token, corrected), at=at)
     if corrected and not changes.acting(token).read_only and token.node != UNDO:
         _renew_unless_done(changes, token)
     if doubt and reconciles:
@@ -51,6 +52,14 @@ def retry(
     else:
         restart.rewind(changes, token, corrected)
     _let_pass(token)
+
+
+def _old_values(token: Token, corrected: values.Variables | None) -> dict[str, Any]:
+    """For the audit trail, which must show what a correction replaced."""
+    if not corrected:
+        return {}
+    before = values.decode(token.variables)
+    return {"was": values.pack({name: before.get(name) for name in corrected})}
 
 
 def skip(changes: Changes, token: Token, named: bool = True) -> None:

@@ -17,15 +17,15 @@ router = APIRouter()
 def ask(visit: Visiting, next: str = "/", code: str = "") -> Response:
     if code:
         return visit.page("welcome.html", link_code=code)
-    return visit.page("sign_in.html", next=next, name="", problem=visit.request.session.pop("warning", None))
+    return sign_in_page(visit, 200, visit.request.session.pop("warning", None), next)
 
 
 @router.post("/sign-in")
 def sign_in(visit: Visiting, name: Text = "", password: Text = "", next: Text = "/") -> Response:
     account = _check(visit, name, password)
     if account is None:
-        return visit.page("sign_in.html", 401, next=next, name=name, problem="the name or the password is wrong")
-    _begin(visit, account)
+        return sign_in_page(visit, 401, "the name or the password is wrong", next, name)
+    begin(visit, account)
     return visit.redirect(next)
 
 
@@ -34,8 +34,8 @@ def sign_in(visit: Visiting, name: Text = "", password: Text = "", next: Text = 
 def follow_link(visit: Visiting, code: str) -> Response:
     account = visit.console.accounts.with_link(code)
     if account is None:
-        return visit.page("sign_in.html", 401, next="/", name="", problem="this link was used already, or has expired")
-    _begin(visit, account)
+        return _spent_link(visit, code)
+    begin(visit, account)
     return visit.redirect("/")
 
 
@@ -58,16 +58,41 @@ def change_password(visit: Visiting, password: Text = "", again: Text = "", curr
     if visit.account.password and not _check(visit, visit.by, current):
         raise UsageError("the current password is wrong")
     visit.console.accounts.set_password(visit.by, password, by=visit.by)
-    _begin(visit, visit.account)
+    begin(visit, visit.account)
     return visit.redirect(visit.account.home, "Your password is set.")
 
 
-def _check(visit: Visit, name: str, password: str) -> Account | None:
-    console, client = visit.console, visit.request.client
-    address = client.host if client else ""
-    stored = (account := console.accounts.find(name)) and account.password
-    return console.attempts.make(name, stored or "", address, lambda: console.accounts.with_password(name, password))
+def sign_in_page(visit: Visit, status: int, problem: str | None, next: str = "/", name: str = "") -> Response:
+    """The sign-in page, with why it is shown."""
+    has_sso = visit.console.provider is not None
+    return visit.page("sign_in.html", status, next=next, name=name, problem=problem, has_sso=has_sso)
 
 
-def _begin(visit: Visit, account: Account) -> None:
+def begin(visit: Visit, account: Account) -> None:
+    visit.request.session.pop("warning", None)
     visit.request.session["id"] = visit.console.accounts.sign_in(account.name)
+
+
+def signed_in(visit: Visit) -> Account | None:
+    return visit.console.accounts.with_session(visit.request.session.get("id", ""))
+
+
+def _check(visit: Visit, name: str, password: str) -> Account | None:
+    console, address = visit.console, _address(visit)
+    stored = (account := console.accounts.find(name)) and account.password
+    found = console.attempts.make(name, stored or "", address, lambda: console.accounts.with_password(name, password))
+    if found is None:
+        console.accounts.note_failure(name, "a wrong name or password", address=address)
+    return found
+
+
+def _spent_link(visit: Visit, code: str) -> Response:
+    if account := signed_in(visit):
+        return visit.redirect(account.home, f"This link works no more. You are still signed in as {account.name}.")
+    visit.console.attempts.make(code, "", _address(visit), lambda: None)  # or anyone could flood the audit trail
+    visit.console.accounts.note_failure(None, "a link that was used, replaced or too old", address=_address(visit))
+    return sign_in_page(visit, 401, "this link was used already, has expired, or was replaced by a newer one")
+
+
+def _address(visit: Visit) -> str:
+    return visit.request.client.host if visit.request.client else ""
