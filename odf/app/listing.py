@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from functools import cache
 from typing import Any, Unpack
 
@@ -28,6 +29,18 @@ _TASKS = """
            created, m.due, closed_at, m.data, answer, reference, description,
            coalesce((SELECT in_doubt FROM {error} e WHERE e.id = m.error_id), 0)
     FROM {manual} m JOIN {record} r ON r.id = record_id JOIN {txn} x ON x.id = r.txn_id WHERE """
+
+# One look into the index for each name, where DISTINCT would read every line.
+_ACTORS = """
+    WITH RECURSIVE names (name) AS (
+        SELECT min(actor) FROM {history} WHERE actor IS NOT NULL
+        UNION ALL SELECT (SELECT min(actor) FROM {history} WHERE actor > name) FROM names WHERE name IS NOT NULL
+    ) SELECT name FROM names WHERE name IS NOT NULL"""
+_REFERRED = """
+    SELECT r.id FROM {txn} x JOIN {record} r ON r.txn_id = x.id WHERE x.reference = ?
+    UNION SELECT record_id FROM {history} WHERE reference = ?"""
+_REFERENCE = """coalesce(
+    reference, (SELECT x.reference FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = {history}.record_id))"""
 
 
 class Listing(Records):
@@ -94,17 +107,33 @@ class Listing(Records):
 
     def events(
         self, *, audit: bool = False, kind: str | None = None, process: str | None = None, by: str | None = None,
-        limit: int = 100, before: int | None = None,
+        record: str | None = None, since: datetime | None = None, until: datetime | None = None, limit: int = 100,
+        before: int | None = None,
     ) -> list[Event]:  # fmt: skip
         """The newest lines of history that are not routine. With `audit`, what operators did.
 
-        `kind` is a kind or its start, such as `alert.`. `before` is the last id of the page before.
+        `kind` is a kind or its start, such as `alert.`. `by` is a name in any letter case. `record` is a reference or
+        an id, also of a record that was purged. `before` is the last id of the page before.
         """
-        where = Where("actor IS NOT NULL" if audit else "notable = 1").add("id < ?", before).add("actor = ?", by)
+        where = Where("actor IS NOT NULL" if audit else "notable = 1").add("id < ?", before)
+        if by is not None:
+            names = [name for name in self.actors() if name.casefold() == by.casefold()]
+            where.add(*(("actor {in}", names) if len(names) != 1 else ("actor = ?", names[0])))
+        where.add("record_id {in}", None if record is None else self._numbers_in_history(record))
+        where.add("time >= ?", since).add("time < ?", until)
         where.add("process = ?", self._process(process)).add("substr(kind, 1, ?) = ?", len(kind or ""), kind)
         if kind and kind.startswith("alert."):
             where.add("substr(kind, 1, 6) = 'alert.'")  # as its index says it
         return self._events(*where.ordered("id DESC", limit))
+
+    def actors(self) -> list[str]:
+        """The names in the audit trail."""
+        return [name for (name,) in self._all(_ACTORS)]
+
+    def _numbers_in_history(self, record: str) -> list[int]:
+        with self._engine.database.read() as link:
+            numbers = link.column(_REFERRED, record, record)
+            return numbers or (self._engine.ids.candidates(record, link.highest_number()) if len(record) >= 8 else [])
 
     def file(self, id: object) -> tuple[AttachedFile, bytes]:
         number = find(self._engine, id, "file").number
@@ -153,9 +182,12 @@ class Listing(Records):
         )  # fmt: skip
 
     def _events(self, where: str, *parameters: Any) -> list[Event]:
-        rows = self._all(f"SELECT {', '.join(HISTORY)}, id FROM {{history}} WHERE {where}", *parameters)
-        events = (self._engine.event(row, row[-1]) for row in rows)
-        return [replace(event, detail=self._masked(event.detail)) for event in events]
+        rows = self._all(f"SELECT {', '.join(HISTORY)}, {_REFERENCE}, id FROM {{history}} WHERE {where}", *parameters)
+        events = ((self._engine.event(row, row[-1]), row[-2]) for row in rows)
+        return [
+            replace(event, detail=self._masked(event.detail), reference=self._masked(reference))
+            for event, reference in events
+        ]
 
     def _files(self, where: str, *parameters: Any) -> list[AttachedFile]:
         public = self._engine.ids.public

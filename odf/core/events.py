@@ -20,7 +20,7 @@ class Event:
     detail: dict[str, Any]
     id: int | None = None
     reference: str | None = None
-    """The record's, in `Odf.events`. A line of the audit trail keeps it when the record is purged."""
+    """The record's, in a line that is read back. One of the audit trail keeps it when the record is purged."""
 
     @property
     def is_alert(self) -> bool:

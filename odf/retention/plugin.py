@@ -1,4 +1,4 @@
-"""The `retention` setting: workers purge once an hour, a batch at a time."""
+"""The `retention` and `auditRetention` settings: workers purge once an hour, a batch at a time."""
 
 from functools import partial
 
@@ -7,9 +7,9 @@ from pydantic import BaseModel, field_validator
 from odf.core import UsageError, hookimpl
 from odf.engine import Cell, Changes, Engine
 from odf.retention.age import age_in_seconds
-from odf.retention.purge import purge_batch
+from odf.retention.purge import BATCH, purge_audit, purge_batch
 
-CELL = "retention"
+CELL, AUDIT_CELL = "retention", "audit_retention"
 INTERVAL = 3600
 _PAUSE = 0.02
 """Between batches, so that other writers get their turn."""
@@ -20,8 +20,10 @@ class RetentionSettings(BaseModel):
     """How long finished work is kept, such as `90d`. By default, for ever."""
     retention_entities: bool = False
     """Whether a transaction's entities are deleted with it."""
+    audit_retention: float | None = None
+    """How long the audit trail is kept. By default, for ever."""
 
-    @field_validator("retention", mode="before")
+    @field_validator("retention", "audit_retention", mode="before")
     @classmethod
     def _read_age(cls, age: str | float | None) -> float | None:
         try:
@@ -34,25 +36,35 @@ class RetentionSettings(BaseModel):
 def odf_setup(engine: Engine) -> None:
     settings = engine.container.get(RetentionSettings)
     engine.alarms[CELL] = partial(_sweep, settings)
-    if settings.retention is not None:
-        engine.on_open.append(partial(_arm, engine))
-        engine.reviews.append(_review)
+    engine.alarms[AUDIT_CELL] = partial(_sweep_audit, settings.audit_retention)
+    for name, age in (CELL, settings.retention), (AUDIT_CELL, settings.audit_retention):
+        if age is not None:
+            engine.on_open.append(partial(_arm, engine, name))
+            engine.reviews.append(partial(_review, name))
 
 
-def _arm(engine: Engine) -> None:
+def _arm(engine: Engine, name: str) -> None:
     def arm(changes: Changes) -> None:
-        changes.cell(CELL).due, changes.timed = changes.now, True
+        changes.cell(name).due, changes.timed = changes.now, True
 
     with engine.database.read() as link:
-        armed = link.value("SELECT due FROM {cell} WHERE name = ?", CELL)
+        armed = link.value("SELECT due FROM {cell} WHERE name = ?", name)
     if armed is None:
         engine.commit(arm)
 
 
-def _review(changes: Changes) -> None:
+def _review(name: str, changes: Changes) -> None:
     """A wrong clock may have put the next sweep far ahead."""
-    if (changes.link.value("SELECT due FROM {cell} WHERE name = ?", CELL) or 0) > changes.now + INTERVAL:
-        changes.cell(CELL).due = changes.now
+    if (changes.link.value("SELECT due FROM {cell} WHERE name = ?", name) or 0) > changes.now + INTERVAL:
+        changes.cell(name).due = changes.now
+
+
+def _sweep_audit(age: float | None, changes: Changes, cell: Cell) -> None:
+    if age is not None:
+        lines = purge_audit(changes, changes.now - age)
+        cell.due = changes.now + (INTERVAL if lines < BATCH else 0 if changes.engine.clock.virtual else _PAUSE)
+        if lines:
+            changes.log("retention.audit_purged", None, lines=lines)
 
 
 def _sweep(settings: RetentionSettings, changes: Changes, cell: Cell) -> None:

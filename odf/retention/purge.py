@@ -19,9 +19,16 @@ _BELOW = """
         SELECT id, live = 0 AND ended <= ? FROM {txn} WHERE parent_id = ?
         UNION ALL SELECT x.id, x.live = 0 AND x.ended <= ? FROM {txn} x JOIN below ON x.parent_id = below.id
     ) SELECT id, done FROM below"""
+_KEEP_REFERENCES = """
+    UPDATE {history} SET reference = (
+        SELECT x.reference FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = {history}.record_id
+    ) WHERE record_id {in}"""
+_OLD_AUDIT = """
+    SELECT id FROM {history} h WHERE actor IS NOT NULL AND time <= ?
+    AND (record_id {in} OR NOT EXISTS (SELECT 1 FROM {record} r WHERE r.id = h.record_id)) LIMIT ?"""
 _LEFTOVERS = (
     ("history", "record_id IS NULL AND actor IS NULL AND time <= ?"),
-    ("history", "record_id {in} AND time <= ?"),
+    ("history", "record_id {in} AND actor IS NULL AND time <= ?"),
     ("file", "record_id {in} AND time <= ?"),
     ("output", "record_id {in} AND time <= ?"),
     ("error", "root_id {in} AND resolved_at <= ?"),
@@ -76,6 +83,12 @@ def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> 
     return batch
 
 
+def purge_audit(changes: Changes, cutoff: float) -> int:
+    """Delete up to a batch of the audit trail's lines. A transaction that is still there keeps its own."""
+    old = changes.link.column(_OLD_AUDIT, cutoff, standing_tokens(changes), BATCH)
+    return changes.link.run("DELETE FROM {history} WHERE id {in}", old)
+
+
 def _uncount(changes: Changes, doomed: list[int]) -> None:
     sql = "SELECT status, count(*) FROM {txn} WHERE id {in} AND standing = 0 GROUP BY 1"
     for status, count in changes.link.all(sql, doomed):
@@ -87,7 +100,9 @@ def _uncount(changes: Changes, doomed: list[int]) -> None:
 
 def _delete(link: Link, doomed: list[int]) -> None:
     records = link.column("SELECT id FROM {record} WHERE txn_id {in}", doomed)
-    for table in ("history", "file", "output"):
+    link.run("DELETE FROM {history} WHERE record_id {in} AND actor IS NULL", records)
+    link.run(_KEEP_REFERENCES, records)
+    for table in ("file", "output"):
         link.run(f"DELETE FROM {{{table}}} WHERE record_id {{in}}", records)
     for table in ("error", "manual"):
         link.run(f"DELETE FROM {{{table}}} WHERE root_id {{in}}", doomed)

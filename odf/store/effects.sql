@@ -57,6 +57,12 @@ CREATE TABLE {output} (
 );
 CREATE INDEX {output_record_id} ON {output} (record_id);
 
+-- The audit trail, which is the lines with an actor, outlives a purge. Each then keeps its record's `reference`.
+ALTER TABLE {history} ADD COLUMN reference {text};
+CREATE INDEX {history_reference} ON {history} (reference) WHERE reference IS NOT NULL;
+CREATE INDEX {history_who} ON {history} (actor, id) WHERE actor IS NOT NULL;
+CREATE INDEX {history_when} ON {history} (time) WHERE actor IS NOT NULL;
+
 -- CONVERT
 
 ALTER TABLE {token} DROP COLUMN number_seed;

@@ -179,7 +179,7 @@ class Accounts:
 
         self._change(change, "change_user", by, user=name, subject=sub)
 
-    def note_failure(self, name: str | None, reason: str, **detail: Any) -> None:
+    def note_failure(self, name: str | None, reason: str, /, **detail: Any) -> None:
         """A sign-in that failed, for the audit trail. A name that no account has may be a password, and is left out."""
         account = self.find(name or "")
         by = account.name if account else NOBODY

@@ -13,7 +13,7 @@ from odf_files import write_csv
 from odf_console import searches
 from odf_console.visit import Visiting
 
-_EVENT = "time kind process step record by attempt detail"
+_EVENT = "time kind process step record reference by attempt detail"
 _ERROR = "id reference record process step type code message attempts time group input in_doubt"
 _LISTS: dict[str, tuple[type[searches.Search], str]] = {
     "records": (searches.RecordSearch, "id reference process state step status started ended variables due timing"),

@@ -150,11 +150,16 @@ class EventSearch(Search):
     audit: ClassVar[bool] = False
     kind: str | None = Field(default=None, description="A kind or its start, such as `alert.`")
     process: str | None = None
-    by: str | None = None
+    by: str | None = Field(default=None, description="A name, in any letter case")
+    record: str | None = Field(default=None, description="A reference or an id")
+    since: datetime | None = None
+    until: datetime | None = None
     before: Count | None = None
 
     def find(self, visit: Visit, limit: int) -> list[Event]:
-        return visit.odf.events(**self.filters(), audit=self.audit, limit=limit)
+        times = {"since": self.since, "until": self.until}
+        zoned = {name: time.replace(tzinfo=time.tzinfo or visit.zone) for name, time in times.items() if time}
+        return visit.odf.events(**self.filters(**zoned), audit=self.audit, limit=limit)
 
 
 class AuditSearch(EventSearch):

@@ -48,6 +48,12 @@ _TITLES = {
     "operator.add_token": "Made a token",
     "operator.change_user": "Changed a user",
     "operator.remove_user": "Removed a user",
+    "operator.remove_token": "Revoked a token",
+    "operator.sign_in_failed": "Failed to sign in",
+    "operator.trigger": "Started a run",
+    "operator.message": "Sent a message",
+    "operator.signal": "Sent a signal",
+    "operator.purge": "Purged",
     "operator.new_link": "Made a sign-in link",
     "operator.set_password": "Set a password",
     "operator.open_breaker": "Opened a breaker",
@@ -65,7 +71,7 @@ _TITLES = {
     **{f"operator.{action}": done for action, done in _DONE.items()},
 }
 _TONES = {
-    "failed": ("step.failed", "step.lost", "error.", "alert."),
+    "failed": ("step.failed", "step.lost", "error.", "alert.", "operator.sign_in_failed"),
     "completed": ("step.completed", "record.completed"),
     "running": ("operator.",),
     "waiting": ("task.", "recovery.", "breaker.", "effect.", "step.undone", "step.conflict"),
@@ -91,7 +97,26 @@ def told(event: Event) -> Told:
     cause = " · ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), said))))
     hidden = event.detail if event.kind == "input.taken" else _SHOWN_APART
     facts = {name: value for name, value in event.detail.items() if name not in hidden}
-    return Told(title, tone, " · ".join(filter(None, (cause, *_facts(facts)))))
+    return Told(title, tone, " · ".join(filter(None, (cause, *_facts(_without_changes(facts)), *_changes(facts)))))
+
+
+def _changes(facts: Mapping[str, Any]) -> list[str]:
+    """Each value that a correction or a change to a user replaced, as `name: old → new`."""
+    new = facts.get("set") or facts
+    return [f"{name}: {_value(old)} → {_value(new.get(name))}" for name, old in (facts.get("was") or {}).items()]
+
+
+def _without_changes(facts: Mapping[str, Any]) -> Mapping[str, Any]:
+    was = facts.get("was")
+    hidden = () if not was else ("was", "set") if "set" in facts else ("was", *was)
+    return {name: value for name, value in facts.items() if name not in hidden}
+
+
+def _value(value: Any) -> str:
+    """Spaces at either end would not be seen."""
+    if value is None or value in ("", []):
+        return "(empty)"
+    return f'"{value}"' if isinstance(value, str) and value != value.strip() else as_text(value, None)
 
 
 def _facts(facts: Mapping[str, Any]) -> list[str]:

@@ -3,6 +3,13 @@ from contextlib import ExitStack
 import pytest
 from console_site import BANK, PROCESSES, Ledger, Site
 from odf_console.server import background
+from openid_provider import Provider
+
+
+@pytest.fixture(scope="session")
+def issuer():
+    with Provider() as provider:
+        yield provider.issuer
 
 
 @pytest.fixture

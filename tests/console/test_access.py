@@ -8,7 +8,7 @@ from odf_console.server import background
 
 from odf.core import UsageError
 
-OPEN = {"/sign-in", "/sign-in/{code}", "/healthz"}
+OPEN = {"/sign-in", "/sign-in/{code}", "/sign-in/sso", "/sign-in/sso/callback", "/healthz"}
 OWN_AFFAIRS = {"/sign-out", "/account"}
 
 

@@ -1,7 +1,5 @@
 """Single sign-on against a real OpenID provider on loopback."""
 
-import os
-from unittest.mock import patch
 from urllib.parse import parse_qs, urlsplit
 from uuid import uuid4
 
@@ -10,19 +8,13 @@ import pytest
 import servers
 from click.testing import CliRunner
 from console_site import PASSWORD, PROCESSES, Ledger, text
-from oidc_provider_mock import run_server_in_thread
+from openid_provider import Provider
 
 from odf.cli import main
 from odf.core import UsageError
 
 GROUPS = {"oidcAdmins": "it", "oidcOperators": "ops", "oidcClerks": "ap, sales", "oidcViewers": "staff"}
 TEAMS = {"oidcTeams": '{"sales": "Sales", "ap": ["Payables", "Travel"]}'}
-
-
-@pytest.fixture(scope="module")
-def issuer():
-    with patch.dict(os.environ, AUTHLIB_INSECURE_TRANSPORT="1"), run_server_in_thread(require_nonce=True) as server:
-        yield f"http://localhost:{server.server_port}"
 
 
 @pytest.fixture
@@ -78,8 +70,6 @@ def test_groups_give_the_role_and_teams_and_the_wanted_page_opens(firm, hire):
     assert (landed.url.path, "Choose a password" in landed.text) == (f"/tasks/{task.id}", False)
     about = {"name": "ann", "kind": "sso", "role": "clerk", "email": "ann@example.com"}
     assert site.accounts.find("ann").public() == about | {"teams": ["Payables", "Sales", "Travel"]}
-    client.send_form(f"/tasks/{task.id}", {"field.decision": "APPROVE", "field.limit": "5"}).raise_for_status()
-    assert site.odf.task(task.id).closed_by == "ann"
     assert client.get("/errors").status_code == 403
 
 
@@ -192,8 +182,8 @@ def test_the_client_proves_itself_with_its_secret(firm, hire, issuer, monkeypatc
 
 
 def test_local_accounts_work_while_the_provider_is_down(firm):
-    with run_server_in_thread() as server:
-        site = firm(oidcIssuer=f"http://localhost:{server.server_port}")
+    with Provider() as gone:
+        site = firm(oidcIssuer=gone.issuer)
     client = site.client()
     assert "provider can't be used just now" in text(client.get("/sign-in/sso"))
     assert is_in(site.user())

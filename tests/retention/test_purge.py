@@ -96,7 +96,7 @@ def test_a_family_stays_whole_while_one_child_is_open(odf, clock):
     assert odf.purge(0).transactions == 3
 
 
-def test_nothing_of_a_purged_family_is_left(odf, clock):
+def test_nothing_of_a_purged_family_is_left_but_who_did_what(odf, clock):
     odf.submit("many", [{"children": ["", "fail", "ask"]}])
     odf.run_until_idle()
     odf.complete(odf.tasks()[0].id)
@@ -105,7 +105,8 @@ def test_nothing_of_a_purged_family_is_left(odf, clock):
     clock.advance(2 * DAY)
     odf.purge("1d")
     assert not any(rows_in(odf, table) for table in ("txn", "record", "token", "error", "manual", "file", "effect"))
-    assert rows_in(odf, "history") == len(odf.events(audit=True)) == 2
+    assert rows_in(odf, "history") == len(trail := odf.events(audit=True))
+    assert [event.kind.removeprefix("operator.") for event in trail] == ["purge", "abort", "complete", "submit"]
     assert_counts_are_right(odf)
 
 

@@ -13,9 +13,10 @@ router = APIRouter()
 @router.get("/events")
 def events(visit: Visiting, search: Annotated[EventSearch, Query()]) -> Response:
     found, following = search.page(visit)
+    records = {event.record for event in found if event.record}
     return visit.page(
         "events.html", events=found, following=following, search=search, processes=visit.odf.processes(),
-        references=visit.odf.references(event.record for event in found if event.record),
+        kept=visit.odf.references(records), actors=visit.odf.actors() if search.audit else [],
     )  # fmt: skip
 
 

@@ -35,7 +35,8 @@ async def finish(visit: Visiting) -> Response:
     try:
         person = await provider.finish(visit.request)
     except HTTPException as error:
-        if error.status_code == 400 and await run_in_threadpool(signed_in, visit):  # Back, or a double click
+        account = await run_in_threadpool(signed_in, visit)
+        if error.status_code == 400 and account:  # Back, or a double click
             return visit.redirect(then)
         return sign_in_page(visit, error.status_code, error.detail, then)
     return await run_in_threadpool(_admit, visit, person, then)
@@ -57,9 +58,7 @@ def _admit(visit: Visit, person: "Person", then: str) -> Response:
         account = accounts.with_subject(subject, person.name, role, settings.teams_of(person.groups), person.email)
     except UsageError as error:
         known = accounts.name_of(subject)
-        accounts.note_failure(
-            known, str(error), calling_themselves=person.name, subject=person.sub, groups=person.groups
-        )
+        accounts.note_failure(known, str(error), claimed=person.name, subject=person.sub, groups=person.groups)
         return sign_in_page(visit, 403, str(error), then)
     begin(visit, account)
     return visit.redirect(then)
