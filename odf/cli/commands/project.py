@@ -54,7 +54,7 @@ def check(invocation: Invocation, live: bool, sign_in: bool) -> None:
 
     with Log(str):
         warnings = Odf.check(invocation.usecase, **invocation.defines)
-    lines = [styled(f"{name}: {warning}", "yellow") for name, some in warnings.items() for warning in some]
+    lines: list[str] = [styled(f"{name}: {one}", "yellow") for name, some in warnings.items() for one in some]
     verdict = f"OK: {count(len(warnings), 'process', 'processes')} ({', '.join(warnings)})."
     lines.append(verdict)
     found: dict[str, object] = {}
@@ -73,4 +73,4 @@ def check(invocation: Invocation, live: bool, sign_in: bool) -> None:
         lines += told or ["The settings name nothing to sign in to."]
     invocation.say({"warnings": warnings, **found} if found else warnings, lines)
     if not all(one.works for one in tried.values()):
-        sys.exit(1)
+        sys.exit(2)
