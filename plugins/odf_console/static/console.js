@@ -2,6 +2,7 @@
 const REFRESH_MS = 3000;
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const shown = new Map(all("[data-live]").map((part) => [part.id, part.innerHTML]));
+let wasSent = false;
 
 function useBrowsersTimeZone() {
   const cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}`;
@@ -75,6 +76,7 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.ask;
   if (question && !confirm(question)) event.preventDefault();
+  else wasSent ||= event.target.method === "post";
 });
 
 document.addEventListener("click", ({ target }) => {
@@ -93,7 +95,10 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("visibilitychange", refresh);
-addEventListener("pageshow", () => all("[data-selection]").forEach((form) => countSelection(form)));
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted && wasSent) location.replace(document.body.dataset.address); // its forms' ticket is spent
+  all("[data-selection]").forEach((form) => countSelection(form));
+});
 for (const canvas of all("#diagram")) {
   const current = canvas.querySelector(".box.is-failed, .box.task.is-waiting");
   if (current) canvas.scrollLeft = current.getBoundingClientRect().left - canvas.clientWidth / 2;
