@@ -10,7 +10,7 @@ from odf.transaction import (
     Transaction,
 )
 
-from .documents import text_of
+from .documents import may_be_an_invoice, text_of
 from .entities import Attachment, Email, Invoice
 from .totals import add_up, find_total
 
@@ -47,7 +47,7 @@ class EmailToInvoiceConverterTask(InputConverterTask):
         for attachment in entity.attachments:
             if attachment.type in (FAIL, RETRY, LOG_AND_FORGET):
                 raise BadAttachment(attachment)
-        documents = [one for one in entity.attachments if one.type in ("TXT", "PDF")]
+        documents = filter(may_be_an_invoice, entity.attachments)
         total = add_up(find_total(text_of(document), document.name) for document in documents)
         return Invoice(email=entity, total=total.amount, currency=total.currency)
 
