@@ -1,6 +1,7 @@
-"""Submit, export and purge at two sizes, through the real `odf` command: time per row and peak memory.
+"""Submit, export and purge at two sizes, through the real `odf` command: CPU time per row and peak memory.
 
-Run: python benchmarks/files.py [--rows 100000 1000000] [--only csv model listener xlsx export purge]
+Run: python benchmarks/files.py [--rows 100000 1000000] [--only csv model notation xlsx ...] [--release]
+With --release, commit e418d11 reads the same files too. XLS is left out above its 65,535 rows.
 """
 
 import argparse
@@ -10,12 +11,18 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from datetime import date
 from decimal import Decimal
+from itertools import chain
+from multiprocessing import get_context
 from pathlib import Path
 
-PARTS = ("csv", "model", "listener", "xlsx", "export", "purge")
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+PARTS = ("read", "csv", "model", "notation", "listener", "xlsx", "xls", "xlsb", "ods", "export", "purge")
+RELEASED = {"read", "csv", "model", "xlsx"}
+XLS_ROWS = 65_535
+READ = "import sys, odf_files; assert sum(1 for _ in odf_files.read_rows(sys.argv[1])) == int(sys.argv[2])"
 HEADER = ["id", "customer", "sku", "quantity", "price", "due"]
 USECASE = """
 from datetime import date
@@ -49,7 +56,8 @@ def odf_event(event):
 
 
 def write_orders(file, count):
-    from odf_files import write_csv, write_xlsx
+    from odf_files import write_csv
+    from workbook_files import WRITERS
 
     rows = (
         [
@@ -62,36 +70,50 @@ def write_orders(file, count):
         ]
         for n in range(count)
     )
-    if file.suffix == ".xlsx":
-        write_xlsx(file, HEADER, rows)
-        return
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        write_csv(stream, HEADER, rows)
+    if file.suffix == ".csv":
+        local = ([*row[:4], f"{row[4]:.2f}".replace(".", ","), f"{row[5]:%d.%m.%Y}"] for row in rows)
+        with file.open("w", encoding="utf-8", newline="") as stream:
+            write_csv(stream, HEADER, local if file.stem == "local" else rows)
+    else:
+        WRITERS[file.suffix[1:]](file, chain([HEADER], ([*row[:4], float(row[4]), row[5]] for row in rows)))
 
 
-def odf(folder, *arguments):
-    """The command's JSON output if it is asked for, its seconds with its start, and its peak memory in MB."""
-    began = time.perf_counter()
+def run(folder, release, *arguments):
+    """The command's JSON output if it is asked for, its CPU seconds with its start, and its peak memory in MB."""
+    path = {"PYTHONPATH": os.pathsep.join([str(release), str(release / "plugins")])} if release else {}
     with tempfile.TemporaryFile() as output:
-        child = subprocess.Popen([sys.executable, "-m", "odf.cli", *arguments], cwd=folder, stdout=output)
+        command = [sys.executable, *arguments]
+        child = subprocess.Popen(command, cwd=folder, stdout=output, env=os.environ | path)
         _, status, usage = os.wait4(child.pid, 0)
-        took, child.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        took, child.returncode = usage.ru_utime + usage.ru_stime, os.waitstatus_to_exitcode(status)
         if child.returncode:
-            sys.exit(f"odf {' '.join(arguments)} ended with {child.returncode}")
+            sys.exit(f"{' '.join(arguments)} ended with {child.returncode}")
         output.seek(0)
         answer = json.load(output) if "--json" in arguments else None
     return answer, took, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
-def measure(folder, count, parts):
+def measure(folder, count, parts, release=None):
+    def odf(folder, *arguments):
+        return run(folder, release, "-m", "odf.cli", *arguments)
+
+    def made(file):
+        if not (folder / file).exists():
+            writer = get_context("spawn").Process(target=write_orders, args=(folder / file, count))
+            writer.start()  # elsewhere, since a child's peak memory starts at its parent's
+            writer.join()
+        return file
+
     def submit(process, file, *options):
         shutil.rmtree(folder / ".odf", ignore_errors=True)
-        if not (folder / file).exists():
-            write_orders(folder / file, count)
-        _, *figures = odf(folder, "submit", process, file, "--key", "id", *options)
+        _, *figures = odf(folder, "submit", process, made(file), "--key", "id", *options)
         assert odf(folder, "status", "--json")[0]["transactions"] == {"IN_PROGRESS": count}
         return figures
 
+    kinds = [kind for kind in ("csv", "xlsx", "xls", "xlsb", "ods") if kind in parts]
+    kinds = [kind for kind in kinds if kind != "xls" or count <= XLS_ROWS]
+    for kind in kinds if "read" in parts else ():
+        yield f"read_rows {kind.upper()}", *run(folder, release, "-c", READ, made(f"orders.{kind}"), str(count))[1:]
     if "model" in parts:
         yield "submit CSV, with a model", *submit("typed", "orders.csv")
     if "listener" in parts:
@@ -99,8 +121,11 @@ def measure(folder, count, parts):
         (folder / "listener/__init__.py").write_text(LISTENER)
         (folder / "listener/usecase.properties").touch()
         yield "submit CSV, with odf_event", *submit("orders", "orders.csv", "-D", "plugins=listener")
-    if "xlsx" in parts:
-        yield "submit XLSX", *submit("orders", "orders.xlsx")
+    if "notation" in parts:
+        yield "submit CSV, 0,75 and 31.12.", *submit("typed", "local.csv")
+    for kind in kinds:
+        if kind != "csv":
+            yield f"submit {kind.upper()}", *submit("orders", f"orders.{kind}")
     if parts & {"csv", "export", "purge"}:
         yield "submit CSV", *submit("orders", "orders.csv")
     if parts & {"export", "purge"}:
@@ -119,6 +144,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--release", action="store_true")
     options = parser.parse_args()
     print(f"{'':<28}{'rows':>10}{'seconds':>10}{'µs a row':>10}{'peak MB':>10}")
     for count in options.rows:
@@ -126,8 +152,17 @@ def main():
             folder = Path(scratch)
             (folder / "__init__.py").write_text(USECASE)
             (folder / "usecase.properties").write_text("code=bench\n")
-            for name, took, peak in measure(folder, count, set(options.only)):
-                print(f"{name:<28}{count:>10,}{took:>10.1f}{took / count * 1e6:>10.1f}{peak:>10.0f}", flush=True)
+            report(count, measure(folder, count, set(options.only)))
+            if options.release:
+                from old_release import COMMIT, unpack
+
+                print(f"on {COMMIT}:")
+                report(count, measure(folder, count, RELEASED & set(options.only), unpack(folder / ".release")))
+
+
+def report(count, figures):
+    for name, took, peak in figures:
+        print(f"{name:<28}{count:>10,}{took:>10.1f}{took / count * 1e6:>10.1f}{peak:>10.0f}", flush=True)
 
 
 if __name__ == "__main__":

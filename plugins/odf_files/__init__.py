@@ -1,4 +1,4 @@
-"""Spreadsheets and folders: read CSV and XLSX as people save them, watch a folder, and write reports."""
+"""Spreadsheets and folders: read CSV files and workbooks as people save them, watch a folder, and write reports."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

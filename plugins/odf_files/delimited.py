@@ -8,13 +8,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from json import detect_encoding
+from unicodedata import is_normalized
 
 from odf.core import UsageError
 from odf_files.cells import SAMPLE, Line, tidy
-from odf_files.errors import InvalidFile
+from odf_files.errors import InvalidFile, decoding
 
 MAX_LINE = 1_000_000
 _SEPARATORS = ",;\t|"
+_PLAIN_COMMA = re.compile(r"(?<!\d),|,(?!\d)")
 _DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 
 
@@ -31,17 +33,11 @@ def read_delimited(
 
 
 def _texts(file: io.BufferedReader, name: str, encoding: str) -> Iterator[str]:
-    try:
-        with io.TextIOWrapper(file, encoding, newline="") as stream:
-            while text := stream.readline(MAX_LINE + 1):
-                if len(text) > MAX_LINE:
-                    raise InvalidFile(f"{name} has a line of more than {MAX_LINE:,} characters, which is the limit")
-                yield text.removeprefix("\ufeff")  # files that were joined have a byte order mark each
-    except LookupError:
-        raise UsageError(f"'{encoding}' is not a text encoding; some are utf-8, cp1252 and utf-16") from None
-    except UnicodeError:
-        advice = "name its encoding with --encoding (Excel in Western Europe and the Americas saves cp1252)"
-        raise InvalidFile(f"{name} is not {encoding} text; {advice}, or save it as CSV UTF-8") from None
+    with decoding(name, encoding), io.TextIOWrapper(file, encoding, newline="") as stream:
+        while text := stream.readline(MAX_LINE + 1):
+            if len(text) > MAX_LINE:
+                raise InvalidFile(f"{name} has a line of more than {MAX_LINE:,} characters, which is the limit")
+            yield text.removeprefix("\ufeff")  # files that were joined have a byte order mark each
 
 
 def _chosen(delimiter: str) -> str:
@@ -55,6 +51,8 @@ def _separator(head: list[str], name: str) -> str:
     """The one that cuts the most rows into the same number of cells."""
     scores = {separator: _evenness(head, separator) for separator in _SEPARATORS}
     best = [separator for separator, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and scores[best[0]] and not any(map(_PLAIN_COMMA.search, head)):
+        best = [separator for separator in best if separator != ","]  # each is a decimal comma
     if len(best) > 1 and scores[best[0]]:
         choices = " or ".join(map(repr, best))
         raise InvalidFile(f"{name}: its cells may be separated by {choices}; say which with --delimiter")
@@ -81,7 +79,9 @@ def _lines(texts: Iterable[str], name: str, delimiter: str) -> Iterator[Line]:
     number = 0
     try:
         for number, cells in enumerate(_reader(texts, delimiter), 1):
-            if any(cells := list(map(_cell, cells))):
+            whole = "\0".join(cells)  # most rows need only their spaces dropped, which is much quicker
+            is_tidy = '="' not in whole and "\xa0" not in whole and is_normalized("NFC", whole)
+            if any(cells := list(map(str.strip if is_tidy else _cell, cells))):
                 yield number, cells
     except csv.Error as error:
         limit = f"a cell holds {csv.field_size_limit():,} characters at most"

@@ -2,6 +2,8 @@
 
 import hashlib
 import math
+import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -16,6 +18,7 @@ from odf.core import Duration, SingleResult, TaskError, TaskOutput, UseCase
 from odf.core.clock import seconds
 from odf.engine import current_attempt
 from odf.transaction import Input, InputMonitorTask, Transaction
+from odf_files.cells import printable
 from odf_files.errors import needing_extra
 
 _UNFINISHED = (".*", "~*", "*~", "*.tmp", "*.part", "*.partial", "*.filepart", "*.crdownload")
@@ -27,7 +30,7 @@ Stamp = tuple[int, float]
 
 def in_usecase(path: str | Path) -> Path:
     """A relative path starts at the use case's folder, so that it doesn't depend on where a worker was started."""
-    folders = current_attempt().engine.container.get(UseCase).folders
+    folders = _usecase().folders
     return (folders[0] if folders else Path.cwd()) / Path(path).expanduser()
 
 
@@ -49,6 +52,7 @@ class FolderMonitorTask(InputMonitorTask):
 
     A file is taken once it has not changed for `settle` seconds and no program is seen writing it, and with a `marker`
     such as `".done"` only once `orders.csv.done` stands beside it. It is moved under `taken`, unless that is `None`.
+    Under `odf.testing`, a file that is not the test's own stays where it is, and its record gets a copy.
     """
 
     folder: str | Path = "inbox"
@@ -70,16 +74,16 @@ class FolderMonitorTask(InputMonitorTask):
         return [self._input(path, digest) for path in oldest_first if (digest := seen[path].digest)]
 
     def take(self, item: Input, transaction: Transaction) -> TaskOutput:
-        source, digest = Path(item.variables["path"]), item.variables["sha256"]
-        target = self._target(source, digest)
+        source, digest = _find(Path(item.variables["path"])), item.variables["sha256"]
+        target, moves = self._target(source, digest), self._moves(source)
         if target == source or not target.exists() or (source.exists() and _digest(source) == digest):
             if _digest(source) != digest:
                 current_attempt().engine.log.warning("{} has changed, and is taken when it is quiet again", source)
                 return SingleResult()
             if target != source:
                 target.parent.mkdir(parents=True, exist_ok=True)
-                source.replace(target)
-        if self.marker and target != source and not source.exists():
+                source.replace(target) if moves else shutil.copyfile(source, target)
+        if self.marker and moves and not source.exists():
             Path(f"{source}{self.marker}").unlink(missing_ok=True)
         return {"path": str(target)}
 
@@ -105,9 +109,8 @@ class FolderMonitorTask(InputMonitorTask):
         name = path.name.lower()
         if not fnmatchcase(name, self.pattern.lower()) or any(fnmatchcase(name, one) for one in _UNFINISHED):
             return False
-        return (
-            name not in _WINDOWS_OWN and path.is_file() and (not self.marker or Path(f"{path}{self.marker}").exists())
-        )
+        is_marked = not self.marker or os.path.lexists(f"{path}{self.marker}")  # Path raises if the name is too long
+        return name not in _WINDOWS_OWN and path.is_file() and is_marked
 
     def _is_quiet(self, sighting: _Sighting, now: float) -> bool:
         size, changed = sighting.stamp
@@ -129,11 +132,37 @@ class FolderMonitorTask(InputMonitorTask):
         return True
 
     def _input(self, path: Path, digest: str) -> Input:
-        variables = {"path": str(path), "name": path.name, "sha256": digest}
-        return Input(f"{path.name} {digest}", variables, path.name, until=None if self.taken is None else "taken")
+        name = printable(path.name)
+        variables = {"path": str(path.with_name(name)), "name": name, "sha256": digest}
+        return Input(f"{name} {digest}", variables, name, until="taken" if self._moves(path) else None)
+
+    def _moves(self, path: Path) -> bool:
+        return self.taken is not None and _may_change(path.parent) and _may_change(path.parent / self.taken)
 
     def _target(self, path: Path, digest: str) -> Path:
-        return path if self.taken is None else path.parent / self.taken / digest[:12] / path.name
+        """A file that stays is copied if a test must not touch it, or if its name is not one that a record can hold."""
+        name = printable(path.name)
+        if self._moves(path):
+            return path.parent / (self.taken or "") / digest[:12] / name
+        if name == path.name and _may_change(path.parent):
+            return path
+        return _usecase().data_dir / "taken" / digest[:12] / name
+
+
+def _usecase() -> UseCase:
+    return current_attempt().engine.container.get(UseCase)
+
+
+def _may_change(folder: Path) -> bool:
+    own = _usecase().test_folder
+    return own is None or folder.resolve().is_relative_to(own.resolve())
+
+
+def _find(path: Path) -> Path:
+    """The file whose printable name this is."""
+    if "\\x" not in path.name:
+        return path
+    return next((one for one in path.parent.iterdir() if printable(one.name) == path.name), path)
 
 
 def _stamp(path: Path) -> Stamp:

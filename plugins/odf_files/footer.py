@@ -65,8 +65,8 @@ def _is_sum(cells: list[Any], record: list[Any]) -> bool:
 
 def _label(cells: list[Any]) -> str:
     for cell in cells:
-        if cell != "" and not is_figure(cell):
-            return str(cell)
+        if type(cell) is str and cell and not cell.isdecimal() and not is_figure(cell):
+            return cell
     return ""
 
 

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 from odf.core import TaskVariable, UsageError
 from odf.core.typed import is_model
 from odf_files.errors import InvalidFile
-from odf_files.fitting import Fitting, Notation, column_named, typed
+from odf_files.fitting import Fitting, column_named, typed
+from odf_files.notation import Notation
 from odf_files.reading import Row
 
 _DISPUTED = "_sys_disputed"
@@ -25,6 +26,7 @@ class Grouping:
             raise UsageError(f"with group_by, a model has one list of models, for the rows; not {' and '.join(lists)}")
         self._whole = model if lists else None
         self._field, self._line = next(iter(lists.items()), ("rows", model))
+        self.models = [one for one in (self._whole, self._line) if one]
 
     def groups(self, rows: Iterable[Row]) -> Iterable[list[Row]]:
         """In the order of their first rows, wherever the others stand."""
@@ -44,7 +46,7 @@ class Grouping:
     def cells(self, group: list[Row]) -> dict[str, Any]:
         """The group as it stands in the sheet. What all its rows share needs filling in only once."""
         first, keys = group[0], {name: self._column(name, group[0]) for name in self._columns}
-        columns = Fitting(self._whole, first.notation).columns(first) if self._whole else keys
+        columns = Fitting(self._whole, Notation()).columns(first) if self._whole else keys
         filled = {name: {str(row[one]): row[one] for row in group if row[one] != ""} for name, one in columns.items()}
         shared = {name: next(iter(cells.values()), "") for name, cells in filled.items() if len(cells) < 2}
         disputed = {name: list(cells)[:2] for name, cells in filled.items() if len(cells) > 1}

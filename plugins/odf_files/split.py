@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,10 +12,13 @@ from pydantic import BaseModel
 from odf.core import BusinessError, UsageError
 from odf.engine import current_attempt
 from odf.transaction import SplitTask
-from odf_files.fitting import Fitting, Notation, typed
+from odf_files.fitting import Fitting, typed
 from odf_files.folder import in_usecase
 from odf_files.grouping import Grouping
-from odf_files.reading import Row, read_rows
+from odf_files.notation import Notation
+from odf_files.reading import Header, Row, read_rows
+
+_NOTATION = "_sys_notation"
 
 
 class _BadRow(dict[str, Any]):
@@ -37,7 +41,7 @@ class SheetSplitTask(SplitTask):
     model: ClassVar[type[BaseModel] | None] = None
     group_by: ClassVar[str | Sequence[str]] = ()
     encoding: str | None = None
-    header: int | None = None
+    header: Header = None
     sheet: str | None = None
     delimiter: str | None = None
     footer: int | None = None
@@ -51,15 +55,24 @@ class SheetSplitTask(SplitTask):
         options = (self.encoding, self.header, self.sheet, self.delimiter, self.footer, self.decimal, self.date_format)
         rows = read_rows(in_usecase(path), *options)
         if not self.group_by:
-            return (self._child(row, row, partial(self._typed, row)) for row in rows)
+            models = [self.model] if self.model else []
+            return (_child(row, row, partial(self._typed, row), models) for row in rows)
         grouping = Grouping(self.group_by, self.model)
         groups = ((group[0], grouping.cells(group)) for group in grouping.groups(rows))
-        return (self._child(row, cells, partial(grouping.typed, cells, row.notation)) for row, cells in groups)
+        return (
+            _child(row, cells, partial(grouping.typed, cells, row.notation(*grouping.models)), grouping.models)
+            for row, cells in groups
+        )
 
     @classmethod
     def recheck(cls, row: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A row that didn't fit, when an operator retries it."""
-        notation = Notation(cls.decimal, cls.date_format)
+        """A row that didn't fit, when an operator retries it. Its figures are read as its file's were."""
+        row = dict(row)
+        stored = row.pop(_NOTATION, None)
+        notation = Notation.restored(stored) if stored else Notation()
+        notation = replace(
+            notation, decimal=cls.decimal or notation.decimal, date_format=cls.date_format or notation.date_format
+        )
         with _as_invalid(row["_sys_origin"]):
             if cls.group_by:
                 return Grouping(cls.group_by, cls.model).typed(row, notation)
@@ -68,13 +81,16 @@ class SheetSplitTask(SplitTask):
     def _typed(self, row: Row) -> dict[str, Any]:
         return typed(self.model, row.for_model(self.model)) if self.model else row
 
-    def _child(self, first: Row, cells: dict[str, Any], check: Callable[[], dict[str, Any]]) -> Mapping[str, Any]:
-        place = {"_sys_row": first.number, "_sys_origin": first.origin}
-        try:
-            with _as_invalid(first.origin):
-                return check() | place
-        except BusinessError as error:
-            return _BadRow(cells | place, error)
+
+def _child(
+    first: Row, cells: dict[str, Any], check: Callable[[], dict[str, Any]], models: list[type[BaseModel]]
+) -> Mapping[str, Any]:
+    place = {"_sys_row": first.number, "_sys_origin": first.origin}
+    try:
+        with _as_invalid(first.origin):
+            return check() | place
+    except BusinessError as error:
+        return _BadRow(cells | place | {_NOTATION: first.notation(*models).stored()}, error)
 
 
 @contextmanager

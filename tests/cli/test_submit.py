@@ -128,7 +128,7 @@ def test_a_table_is_read_with_its_options(odf, stored):
     [
         (["orders", "absent.json"], "does not exist"),
         (["ordres", "rows.json"], "did you mean 'orders'?"),
-        (["orders", "rows.json", "--sheet", "May"], "--sheet is for files that end in"),
+        (["orders", "rows.json", "--sheet", "May"], "--sheet is for tables"),
         (["orders", "rows.json", "--encoding", "klingon"], "no encoding is named"),
         (["orders", "rows.json", "--not-before", "tomorrow"], "or a delay such as"),
         (["orders", "rows.json", "--batch", "May" * 99], "at most 150 characters"),
@@ -138,3 +138,15 @@ def test_a_wrong_argument_is_named(odf, stored, arguments, message):
     write(odf, "{}")
     assert message in odf.refuses("submit", *arguments)
     assert stored() == []
+
+
+@pytest.mark.parametrize("name", ["export.dat", "ORDERS", "orders.csv.20300131", "rows.txt"])
+@pytest.mark.parametrize("text", ["[n];m\nx;y\n", '[{"[n]": "x", "m": "y"}]'])
+def test_the_content_tells_a_table_from_json_under_any_name(odf, stored, name, text):
+    odf("submit", "orders", write(odf, text, name))
+    assert stored() == [{"[n]": "x", "m": "y"}]
+
+
+def test_a_table_without_a_header_keeps_its_first_row(odf, stored):
+    odf("submit", "orders", write(odf, "4711;A\n4712;B\n", "ledger.csv"), "--no-header", "--key", "A")
+    assert stored() == [{"A": "4711", "B": "A"}, {"A": "4712", "B": "B"}]

@@ -1,11 +1,13 @@
 import os
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from odf_files import FolderMonitorTask, SheetSplitTask
 
 from odf.core import BotTask, Process, TaskInput
+from odf.testing import OdfTest, fault_sweep
 
 
 class Read(BotTask):
@@ -136,3 +138,65 @@ def test_a_sheet_split_reads_the_file_that_was_taken(watch, inbox):
     odf = watch([SheetSplitTask])
     odf.run_until_idle(60)
     assert odf.records()[1].variables == {"id": "007", "sku": "A", "_sys_row": 2, "_sys_origin": "orders.csv, row 2"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such names")
+@pytest.mark.parametrize("moved_to", ["taken", None])
+def test_a_file_is_taken_whatever_its_name(watch, inbox, moved_to):
+    names = {os.fsdecode(b"M\xe4rz.txt"): "M\\xe4rz.txt", "x" * 255: "x" * 255, "a [1]%*.txt": "a [1]%*.txt"}
+    for name in names:
+        (inbox / name).write_text("x")
+    odf = watch(taken=moved_to)
+    assert [text for _, text in taken(odf)] == ["x"] * 3
+    assert {record.variables["name"] for record in odf.records()} == set(names.values())
+
+
+USECASE = """
+from pathlib import Path
+from odf.core import BotTask, Process, TaskInput, hookimpl
+from odf_files import FolderMonitorTask
+
+class Inbox(FolderMonitorTask):
+    marker = ".done"
+    {}
+
+class Delete(BotTask):
+    def __init__(self, file: TaskInput):
+        self.path = Path(file["path"])
+
+    def run(self):
+        self.path.unlink(missing_ok=True)
+
+@hookimpl
+def odf_processes():
+    return [Process("p", [Inbox, Delete])]
+"""
+
+
+def usecase_with_a_file(folder, inbox, options):
+    (folder / "usecase.properties").write_text("code=real\nerrorHandlingModule=persisting\n")
+    (folder / "__init__.py").write_text(USECASE.format(f"folder = {str(inbox)!r}; {options}"))
+    for name in ("real.csv", "real.csv.done"):
+        (inbox / name).write_text("x")
+    return folder
+
+
+@pytest.mark.parametrize("options", ["", "taken = None"])
+def test_a_test_works_on_copies_of_the_real_inbox(tmp_path, tmp_path_factory, inbox, options):
+    usecase = usecase_with_a_file(tmp_path, inbox, options)
+    with closing(OdfTest(tmp_path_factory.mktemp("own"), usecase)) as bench:
+        (odf := bench.load()).run_until_idle(60)
+        odf.run_until_idle(60)
+        assert odf.status().transactions == {"COMPLETED": 1}
+    assert sorted(path.name for path in inbox.iterdir()) == ["real.csv", "real.csv.done"]
+
+
+def test_each_run_of_a_sweep_finds_the_real_inbox_as_it_was(tmp_path, inbox):
+    report = fault_sweep(usecase_with_a_file(tmp_path, inbox, "settle = 0"), wait=0)
+    assert report.cases[0].endings == {"COMPLETED": 1}
+    assert sorted(path.name for path in inbox.iterdir()) == ["real.csv", "real.csv.done"]
+
+
+def test_a_tests_own_files_are_moved(odf_test, tmp_path, inbox):
+    odf_test.load(usecase_with_a_file(tmp_path, inbox, "")).run_until_idle(60)
+    assert [path.name for path in inbox.iterdir()] == ["taken"]

@@ -53,12 +53,9 @@ def test_another_notation_is_read_once_it_is_named(submit, csv_file):
     path = csv_file(";".join(HEADER) + "\n007;2;1.234,5;02.01.2030;x;y\n12;1.500;;;;\n")
     with pytest.raises(UsageError) as refusal:
         submit(path)
-    assert "row 2: column 'price': '1.234,5' depends on the decimal mark; give it with --decimal" in str(refusal.value)
-    assert "column 'due': '02.01.2030' is not a date like 2030-01-31; give its form with --date-format" in str(
-        refusal.value
-    )
-    assert "row 3: column 'QUANTITY': '1.500' depends on the decimal mark" in str(refusal.value)
-    assert submit(path, decimal=",", date_format="%d.%m.%Y") == TYPED
+    assert "row 2: column 'due': '02.01.2030' may have its day or its month first" in str(refusal.value)
+    assert submit(path, date_format="%d.%m.%Y") == TYPED
+    assert submit(path, decimal=",", date_format="%d.%m.%Y")[-2:] == TYPED
 
 
 @pytest.mark.parametrize(

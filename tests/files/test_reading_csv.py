@@ -136,7 +136,6 @@ WRONG = {
     "empty": ("", "orders.csv is empty"),
     "an unquoted comma": ("id,name\nx,Ann\ny,Smith, John\n", "row 3 has 3 cells, and the header has 2"),
     "an open quote": ('id,name\nx,"Ann\ny,Bob\n', "row 2: a quote is left open"),
-    "one name twice": ("id,name,id\nx,y,z\n", "columns A and C are named 'id'"),
     "units": ("id,weight,price\n,kg,EUR\nx,1,2\ny,3,4\n", "row 2 looks like units"),
     "subtotals": ("id,by,sum\nx,Ann,1\nAnn Total,,1\ny,Bob,2\n", "row 3: 'Ann Total' .*delete such rows"),
     "a huge cell": ("id,note\nx," + "y" * 200_000, "row 2: a cell holds 131,072 characters at most"),

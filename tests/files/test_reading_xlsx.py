@@ -1,8 +1,10 @@
+import re
 import zipfile
 from datetime import date, datetime, time
 
 import pytest
 from odf_files import InvalidFile, read_rows
+from workbook_files import write_zip
 from xlsxwriter import Workbook
 
 TABLE = [["id", "quantity"], ["007", 2], ["008", 15]]
@@ -86,6 +88,97 @@ def test_a_formula_without_a_result_is_not_read_as_empty(xlsx_file):
         list(read_rows(xlsx_file(Orders=[["n", "twice"], [1, "=A2*2"]])))
 
 
+def sums(path, *results, mode="auto", style="General"):
+    with Workbook(path) as book:
+        book.set_calc_mode(mode)
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "amount"])
+        for row, result in enumerate(results, 1):
+            sheet.write(row, 0, "x")
+            sheet.write_formula(row, 1, "=1+1", book.add_format({"num_format": style}), value=result)
+    return path
+
+
+@pytest.mark.parametrize("options", [{}, {"mode": "manual"}, {"style": "yyyy-mm-dd"}, {"style": "000"}])
+def test_the_zero_that_stands_for_an_uncalculated_formula_is_refused(tmp_path, options):
+    with pytest.raises(InvalidFile, match="the formula in B2 has no saved result"):
+        list(read_rows(sums(tmp_path / "sums.xlsx", 0, 0, **options)))
+
+
+def test_a_zero_that_was_calculated_is_read(tmp_path):
+    assert [row["amount"] for row in read_rows(sums(tmp_path / "sums.xlsx", 0, 2))] == [0, 2]
+    rewrite(path := sums(tmp_path / "sums.xlsx", 0), "xl/workbook.xml", lambda xml: xml.replace(b"fullCalc", b"x"))
+    assert [row["amount"] for row in read_rows(path)] == [0]
+
+
+def test_an_uncalculated_formula_in_a_footer_or_another_sheet_does_no_harm(xlsx_file):
+    assert list(read_rows(xlsx_file(Orders=[*TABLE, ["Total", "=SUM(B:B)"]], Notes=[["=1"]]), footer=1)) == ROWS
+
+
+def test_a_format_tells_dates_from_amounts(tmp_path):
+    day = date(2030, 1, 31)
+    formats = {27: day, 31: day, 58: day, 81: day, "[$-F800]dddd\\, mmmm": day, 22: datetime(2030, 1, 31)}
+    formats |= dict.fromkeys(['0 "days"', "[Red]#,##0", "#,##0 USD", "General\\ \\m", "0.00E+00", "[$$-409]0"], 47514)
+    with Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for row, shown in enumerate(formats):
+            sheet.write(row, 0, 47514, book.add_format({"num_format": shown}))
+    assert [row["A"] for row in read_rows(tmp_path / "a.xlsx", header=False)] == list(formats.values())
+
+
+def test_shared_text_is_unescaped_once(tmp_path):
+    texts = ["banner_x1080_v2", "_x000D_", "_x005F_", "a\x01b"]
+    with Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, texts)
+    assert [row["A"] for row in read_rows(tmp_path / "a.xlsx", header=False)] == texts
+
+
+def strict(text):
+    text = text.replace("schemas.openxmlformats.org/", "purl.oclc.org/ooxml/").replace("/2006/", "/")
+    return text.replace("><v>47514<", ' t="d"><v>2030-01-31<')
+
+
+def prefixed(text):
+    return re.sub(r"<(/?)(?=\w)", r"<\1x:", text).replace("xmlns=", "xmlns:x=")
+
+
+ODD = {
+    "strict": (str, strict),
+    "prefixed names": (str, prefixed),
+    "backslashes": (lambda name: name.replace("/", "\\"), str),
+    "capitals": (str.upper, str),
+    "another folder": (lambda name: name.replace("xl/", "a b/"), lambda text: text.replace('"xl/', '"/a%20b/')),
+    "no list of content types": (lambda name: name.replace("[Content_Types]", "x"), str),
+    "odd styles": (str, lambda text: text.replace("<fill>", '<fill/><fill a="b">').replace('val="11"', 'val="big"')),
+    "a style that is not there": (str, lambda text: text.replace('<c r="B2"', '<c r="B2" s="99"')),
+    "no addresses": (str, lambda text: re.sub(r' r="\w+"', "", text)),
+    "indented": (str, lambda text: text.replace("><", ">\n <")),
+    "runs and a reading aid": (
+        str,
+        lambda text: text.replace("<t>007</t>", "<r><t>0</t></r><r><t>07</t></r><rPh><t>zero</t></rPh>"),
+    ),
+    "a sheet of macros": (str, lambda text: text.replace("</sheets>", '<sheet name="M" r:id=""/></sheets>')),
+}
+
+
+@pytest.mark.parametrize(("rename", "change"), ODD.values(), ids=ODD)
+def test_a_workbook_opens_however_its_program_wrote_it(tmp_path, rename, change):
+    with Workbook(path := tmp_path / "a.xlsx", {"default_date_format": "d/m/yy"}) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["id", "quantity", "due"])
+        sheet.write_row(1, 0, ["007", 2, date(2030, 1, 31)])
+    with zipfile.ZipFile(path) as source:
+        parts = {name: source.read(name).decode() for name in source.namelist()}
+    changed = {rename(name): change(text) for name, text in parts.items()}
+    assert changed != parts
+    assert list(read_rows(write_zip(path, changed))) == [{"id": "007", "quantity": 2, "due": date(2030, 1, 31)}]
+
+
+def test_a_sheet_whose_table_starts_far_down_is_not_taken_for_empty(xlsx_file):
+    with pytest.raises(InvalidFile, match="choose one with --sheet"):
+        list(read_rows(xlsx_file(Orders=TABLE, More=[[]] * 60 + TABLE)))
+
+
 def test_a_wrongly_declared_size_loses_no_row(xlsx_file):
     path = xlsx_file(Orders=TABLE)
     rewrite(path, "xl/worksheets/sheet1.xml", lambda xml: xml.replace(b'ref="A1:B3"', b'ref="A1:A1"'))
@@ -116,9 +209,9 @@ def test_a_row_far_past_the_limit_is_refused(xlsx_file):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"\xd0\xcf\x11\xe0" + bytes(600), "has a password, or a format other than XLSX"),
-        (b"PK\x03\x04 cut off", "damaged, or is not an XLSX workbook"),
-        (b"<html>Sign in</html>", "damaged, or is not an XLSX workbook"),
+        (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged or cut short"),
+        (b"PK\x03\x04 cut off", "damaged or cut short"),
+        (b"<html>Sign in</html>", "a web page or XML with no table"),
         (b"", "is empty"),
     ],
 )

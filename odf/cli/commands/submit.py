@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from itertools import islice
+from json import detect_encoding
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ import click
 from odf.cli.invocation import Invocation
 from odf.cli.text import brief, count
 
-_TABLES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"}
+_JSON = {".json", ".jsonl", ".ndjson"}
+_TABLES = {".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"}
+_JSON_START = re.compile(r'[\s\ufeff]*(\[\s*)?(\{\s*["}]|\]|\Z)')
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -42,8 +45,9 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("--not-before", metavar="WHEN", callback=_moment, help="An ISO time, or a delay such as 15m.")
 @click.option("--encoding", metavar="NAME", help="The file's encoding, if it is not UTF-8.")
 @click.option("--header", type=int, metavar="ROW", help="Tables: the row with the column names, from 1.")
+@click.option("--no-header", is_flag=True, help="Tables: every row is a record, and the columns are A, B, C.")
 @click.option("--footer", type=int, metavar="ROWS", help="Tables: how many rows to leave out at the end.")
-@click.option("--sheet", metavar="NAME", help="XLSX: the sheet to read.")
+@click.option("--sheet", metavar="NAME", help="Workbooks: the sheet to read.")
 @click.option("--delimiter", metavar="CHAR", help="CSV: what separates the columns; 'tab' for a tab.")
 @click.option("--decimal", type=click.Choice([".", ","]), help="Tables: the decimal mark.")
 @click.option("--date-format", metavar="FORMAT", help="Tables: how dates are written, such as %d.%m.%Y.")
@@ -51,13 +55,19 @@ def _moment(context: click.Context, option: click.Parameter, text: str | None) -
 def submit(invocation: Invocation, /, process: str, file: Path, encoding: str | None, **options: Any) -> None:
     """Add a record for each row of a file, all or none.
 
-    FILE is JSON, JSON Lines, CSV or XLSX; - reads JSON or JSON Lines from standard input. A JSON number with a
-    fraction or an exponent becomes an exact Decimal.
+    FILE is JSON, JSON Lines, CSV or a workbook, under any name; - reads JSON or JSON Lines from standard input. A
+    JSON number with a fraction or an exponent becomes an exact Decimal.
     """
+    if options.pop("no_header"):
+        if options["header"] is not None:
+            raise click.UsageError("give --header or --no-header, not both")
+        options["header"] = False
     terms = {name: options.pop(name) for name in ("key", "batch", "reference", "order_by", "priority", "not_before")}
     rows = _rows(file, encoding, {name: value for name, value in options.items() if value is not None})
     with invocation.open() as odf:
-        taken = odf.submit(process, rows, **terms, source=None if str(file) == "-" else file.name)
+        taken = odf.submit(
+            process, rows, **terms, source=None if str(file) == "-" else click.format_filename(file.name)
+        )
     lines = [f"Submitted {count(len(taken), 'record')} to {process}."]
     if seen := taken.duplicates:
         some = ", ".join(brief(key, 40) for key in seen[:10]) + (", ..." if len(seen) > 10 else "")
@@ -73,17 +83,28 @@ def _rows(file: Path, encoding: str | None, layout: dict[str, Any]) -> Iterator[
         "".encode(encoding or "utf-8")
     except (LookupError, UnicodeError):
         raise click.BadParameter(f"no encoding is named {encoding!r}", param_hint="--encoding") from None
-    if file.suffix.lower() in _TABLES:
+    if _is_table(file, encoding, bool(layout)):
         from odf_files import read_rows
 
         rows: Iterator[Mapping[str, Any]] = read_rows(file, encoding=encoding, **layout)
         return rows
     if layout:
-        option = next(iter(layout)).replace("_", "-")
-        raise click.UsageError(
-            f"--{option} is for files that end in .csv, .tsv, .txt or .xlsx; others are read as JSON"
-        )
+        option = "no-header" if layout.get("header") is False else next(iter(layout)).replace("_", "-")
+        raise click.UsageError(f"--{option} is for tables, and this is read as JSON")
     return _json_rows(file, encoding or "utf-8-sig")
+
+
+def _is_table(file: Path, encoding: str | None, has_layout: bool) -> bool:
+    """Where the name doesn't tell, JSON is known by how it starts. A pipe can't be looked into, so it is JSON."""
+    if str(file) == "-" or file.suffix.lower() in _JSON:
+        return False
+    if has_layout or file.suffix.lower() in _TABLES:
+        return True
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        start = stream.read(4096)
+    return not _JSON_START.match(start.decode(encoding or detect_encoding(start), "ignore"))
 
 
 def _json_rows(file: Path, encoding: str) -> Iterator[Mapping[str, Any]]:
@@ -91,4 +112,4 @@ def _json_rows(file: Path, encoding: str) -> Iterator[Mapping[str, Any]]:
 
     piped = str(file) == "-"
     with io.TextIOWrapper(sys.stdin.buffer if piped else file.open("rb"), encoding) as text:
-        yield from read_json(text, "standard input" if piped else file.name)
+        yield from read_json(text, "standard input" if piped else click.format_filename(file.name))
