@@ -24,6 +24,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_MAX_FIELDS = 50_000
 _STALE = "this form was out of date, or came from another site, so nothing was done. Send it again from this page"
 
 
@@ -42,7 +43,7 @@ class Gate(BaseHTTPMiddleware):
 
     async def _take_form(self, request: Request) -> Response:
         body, tickets = await request.body(), console_of(request).tickets
-        form = request.state.form = await request.form()
+        form = request.state.form = await request.form(max_fields=_MAX_FIELDS, max_part_size=len(body))
         if ticket := tickets.read(form.get("csrf")):
             request.state.ticket = ticket
         if not await run_in_threadpool(_admit, request):
