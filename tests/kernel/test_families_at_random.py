@@ -43,7 +43,7 @@ class World:
         self.random = random.Random(seed)
         self.stormy, self.fuel, self.stop = True, 0, threading.Event()
         self.meddle = None
-        self.booked, self.undone, self.stuck = {}, defaultdict(set), set()
+        self.booked, self.undone, self.stuck = defaultdict(set), defaultdict(set), set()
         self.wrong = []
 
     def chance(self, odds):
@@ -86,7 +86,7 @@ class Work(BotTask):
 class Book(Work):
     def run(self):
         self.world.step()
-        self.world.booked[self.data.idempotency_key] = self.data["_sys_transaction_id"]
+        self.world.booked[self.data.idempotency_key].add(self.data["_sys_transaction_id"])
         if self.world.chance(0.15):
             self.world.stuck.add(self.data.idempotency_key)
         return {"booking": self.data.idempotency_key}
@@ -272,12 +272,12 @@ class Game:
 
     def check_bookings(self):
         parents = {one.uuid: one.parent_uuid for one in self.odf.transactions()}
-        for booking, uuid in self.world.booked.items():
-            undos = len(self.world.undone[booking])
+        for booking, uuids in self.world.booked.items():  # a row that is split again repeats it, under its key
+            undos, line = len(self.world.undone[booking]), [one for uuid in uuids for one in line_of(uuid, parents)]
             assert undos <= 1
-            if "ABORTED" not in [self.statuses[one] for one in line_of(uuid, parents)]:
+            if "ABORTED" not in [self.statuses[one] for one in line]:
                 assert undos == 0
-            elif self.statuses[uuid] == "ABORTED" and not self.overruled(line_of(uuid, parents)):
+            elif {self.statuses[uuid] for uuid in uuids} == {"ABORTED"} and not self.overruled(line):
                 assert undos == 1
 
     def overruled(self, line):

@@ -88,9 +88,7 @@ def test_a_step_that_must_not_repeat_asks_at_once_under_every_module(begin, outs
 
 
 def test_a_payment_whose_worker_dies_is_asked_about_although_a_sibling_holds_the_family(staged, outside):
-    pay = outside.task(
-        "Pay", lambda bot: staged.after(*[(40,), (2, DECLINED)][bot.data["n"] - 1])(bot), repeatable=False
-    )
+    pay = outside.task("Pay", lambda bot: staged.after(*[(40,), (2, DOWN)][bot.data["n"] - 1])(bot), repeatable=False)
     odf = staged.start(
         Process("p", [split(rows(1, 2)), pay, join([])], concurrency=2),
         ERROR_HANDLING,
@@ -100,7 +98,7 @@ def test_a_payment_whose_worker_dies_is_asked_about_although_a_sibling_holds_the
     staged.run(5)
     staged.replace_workers(odf)
     staged.run(DAY)
-    assert (sorted(outside.log), errors(odf)) == (["Pay 1", "Pay 2"], ["Pay DECLINED", "Pay IN_DOUBT?"])
+    assert (sorted(outside.log), errors(odf)) == (["Pay 1", "Pay 2"], ["Pay ConnectionError", "Pay IN_DOUBT?"])
 
 
 @pytest.mark.parametrize("aborted_first", [True, False], ids=["aborted, then killed", "killed, then aborted"])
