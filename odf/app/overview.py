@@ -17,7 +17,7 @@ from odf.app.selection import STATES
 from odf.app.state import PluginState
 from odf.core import UseCase
 from odf.core.clock import moment
-from odf.engine import FAILED, LANE_BITS, READY, STANDING, WAITING, children, deadlines, errors, left_by_all
+from odf.engine import FAILED, READY, SLOT_BITS, STANDING, WAITING, children, deadlines, errors, left_by_all
 
 MAX_FAMILY = 200
 _FINISHED = "SELECT name, kind, amount FROM {tally} WHERE minute = 0 AND kind IN ('completed', 'aborted')"
@@ -164,7 +164,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         rows = self._all("SELECT id, host, pid, queues, started FROM {worker} ORDER BY id")
         dead = self._engine.database.presence().dead([row[0] for row in rows]) if rows else []
         owners = self._all("SELECT DISTINCT owner FROM {token} WHERE owner > 0")
-        running = Counter(row[0] >> LANE_BITS for row in owners)
+        running = Counter(row[0] >> SLOT_BITS for row in owners)
         return [
             WorkerInfo(
                 id=number,

@@ -32,6 +32,7 @@ class Step:
     name: str | None = None
     recovery: Sequence[Rung] | None = None
     timeout: Duration | None = None
+    isolated: bool | None = None
     repeatable: bool | None = None
     read_only: bool | None = None
     concurrency: int | None = None

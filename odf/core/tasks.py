@@ -84,6 +84,8 @@ class BotTask:
     runner: ClassVar[type[TaskRunner]] = TaskRunner
     recovery: ClassVar["Sequence[Rung] | None"] = None
     timeout: ClassVar[Duration | None] = None
+    isolated: ClassVar[bool] = True
+    """If false, an `async` task is cancelled in place at its `timeout`, and needs no process of its own."""
     repeatable: ClassVar[bool] = True
     read_only: ClassVar[bool] = False
     """Set it if the task changes nothing outside. A timeout or a crash then leaves no doubt."""

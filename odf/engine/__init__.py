@@ -64,11 +64,11 @@ from odf.engine.family.errors import STILL_OPEN, OpenError, open_error, read_hal
 from odf.engine.family.kin import Ending
 from odf.engine.family.undo import start_undoing
 from odf.engine.family.undo_log import Rewind, Undo
-from odf.engine.machine import Machine
+from odf.engine.machine import Job, Loop, Machine
 from odf.engine.reading import read_errors, read_transactions, transaction_of
 from odf.engine.seams import Course, Gate, Listener, Move, Participant, Refused, Result, Sequel, StaleWrite, Write
 from odf.engine.worker.leaving import left_by_all
-from odf.engine.worker.upkeep import LANE_BITS, standing_tokens
+from odf.engine.worker.upkeep import SLOT_BITS, standing_tokens
 from odf.engine.worker.worker import POLL_KEY, Shift, Worker, next_due
 
 __all__ = [
@@ -79,13 +79,13 @@ __all__ = [
     "GONE",
     "HELD",
     "HISTORY",
-    "LANE_BITS",
     "MAX_KEY",
     "POLL_KEY",
     "READY",
     "RECHECK",
     "RUNNING",
     "SKIP",
+    "SLOT_BITS",
     "STANDING",
     "STILL_OPEN",
     "UNDO",
@@ -107,10 +107,12 @@ __all__ = [
     "Finish",
     "Gate",
     "Graph",
+    "Job",
     "Lifetime",
     "Line",
     "Listener",
     "Locals",
+    "Loop",
     "Machine",
     "Mishaps",
     "Missing",

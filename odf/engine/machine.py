@@ -2,10 +2,16 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from random import Random, SystemRandom
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from odf.engine.attempt.attempt import Slot
+    from odf.engine.engine import Engine
+
+Job = Callable[["Slot"], None]
 
 
 class Bell(Protocol):
@@ -15,6 +21,16 @@ class Bell(Protocol):
     def clear(self) -> None: ...
     def is_set(self) -> bool: ...
     def wait(self, timeout: float | None = None) -> bool: ...
+
+
+class Loop(Protocol):
+    """Runs jobs side by side, each of which may wait for coroutines through its slot."""
+
+    def start(self, jobs: Sequence[Job]) -> None: ...
+    def close(self, wait: bool) -> None: ...
+
+    def find_blocker(self) -> None:
+        """Called now and then from another thread, to warn of a job that keeps the others from running."""
 
 
 class Machine:
@@ -32,3 +48,8 @@ class Machine:
         thread = threading.Thread(target=work, name=name, daemon=True)
         thread.start()
         return thread.join
+
+    def loop(self, engine: "Engine", process: str) -> Loop:
+        from odf.engine.worker.loop import EventLoop  # asyncio is slow to import
+
+        return EventLoop(engine, process)

@@ -32,7 +32,7 @@ def isolate_timed_steps(engine: Engine) -> None:
 def _isolated(engine: Engine, nodes: list[Node]) -> list[TaskNode]:
     """Timed steps, and those that share a resource with them: a slot has one of it, in one process."""
     tasks = [node for node in nodes if isinstance(node, TaskNode)]
-    chosen = [node for node in tasks if node.timeout is not None]
+    chosen = [node for node in tasks if node.timeout is not None and node.isolated]
     for node in chosen:
         resources = node.plan.needs & engine.container.resources
         chosen += [other for other in tasks if other not in chosen and other.plan.needs & resources]
@@ -50,7 +50,9 @@ class _Isolation:
 
     def __call__(self, inner: Runner, attempt: Attempt) -> Outcome:
         node = attempt.acting
-        timed = isinstance(node, TaskNode) and node.timeout is not None  # of an earlier definition too
+        timed = (
+            isinstance(node, TaskNode) and node.timeout is not None and node.isolated
+        )  # of an earlier definition too
         if not (timed or node in self._nodes) or attempt.refusal or Routed in attempt.token.data:
             return inner(attempt)
         attempt.see(None)

@@ -6,14 +6,19 @@ own `words`.
 """
 
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any, ClassVar
 
 from odf.core import Clock, OdfFrameworkException, UsageError
 
 Row = tuple[Any, ...]
+LINKS = 8
+"""So many threads read at once, and so many more write. One that has a link already never waits for another."""
+_LONGEST_WAIT = 60
 
 
 def storable(value: Any) -> Any:
@@ -72,6 +77,10 @@ class Link(ABC):
     def lock_name(self, name: str) -> None:  # noqa: B027
         """Keep other writers who ask for `name` out until the commit. Idle where one writer locks all."""
 
+    def try_name(self, name: str) -> bool:
+        """The same, but False at once if another writer has it."""
+        return True
+
     def announce(self) -> None:  # noqa: B027
         """Tell other machines, at the commit, that there is new work. Idle where workers poll."""
 
@@ -116,6 +125,14 @@ class _Words(dict[str, str]):
         return self["odf_"] + table
 
 
+def _turns() -> SimpleQueue[None]:
+    """A semaphore that costs a tenth of `threading`'s."""
+    turns = SimpleQueue[None]()
+    for _ in range(LINKS):
+        turns.put(None)
+    return turns
+
+
 class Database(ABC):
     """One use case's tables in a database, and a pool of links to it."""
 
@@ -133,6 +150,7 @@ class Database(ABC):
         self._words = _Words(self.words, odf_=f"odf_{code}_")
         self._statements: dict[str, str] = {}
         self._idle: list[Link] = []
+        self._reading_turns, self._writing_turns, self._holders = _turns(), _turns(), set[int]()
 
     @abstractmethod
     def connect(self) -> Link:
@@ -185,10 +203,19 @@ class Database(ABC):
     def translate(self, sql: str) -> str:
         return sql
 
-    @contextmanager
-    def read(self) -> Iterator[Link]:
+    def read(self) -> AbstractContextManager[Link]:
         """A link that holds no lock. Each statement sees what is committed."""
-        link = None
+        return self._lend(self._reading_turns)
+
+    @contextmanager
+    def _lend(self, turns: SimpleQueue[None]) -> Iterator[Link]:
+        link, thread = None, threading.get_ident()
+        if is_first := thread not in self._holders:
+            try:
+                turns.get(timeout=_LONGEST_WAIT)
+            except Empty:
+                raise Contention(f"all of this program's connections to {self} are busy") from None
+            self._holders.add(thread)
         try:
             link = self._take()
             yield link
@@ -204,10 +231,13 @@ class Database(ABC):
         finally:
             if link:
                 self._idle.append(link)
+            if is_first:
+                self._holders.discard(thread)
+                turns.put(None)
 
     @contextmanager
     def write(self) -> Iterator[Link]:
-        with self.read() as link, self.transaction(link):
+        with self._lend(self._writing_turns) as link, self.transaction(link):
             yield link
 
     def close(self) -> None:

@@ -98,6 +98,7 @@ class Postgres(Database):
         "text": 'TEXT COLLATE "C"',
         "bytes": "BYTEA",
         "shard": "current_setting('odf.shard')::integer",
+        "size": "octet_length(r.variables)",
         "clustered": "",
         "busy": "WITH (fillfactor = 60)",
         "skip_locked": "SKIP LOCKED",

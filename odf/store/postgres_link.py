@@ -76,6 +76,9 @@ class PostgresLink(Link):
             self.run("SELECT pg_advisory_xact_lock(?::bigint)", self._key(kind))
             self.names.add(kind)
 
+    def try_name(self, name: str) -> bool:
+        return bool(self.value("SELECT pg_try_advisory_xact_lock(?::bigint)", self._key(name)))
+
     def announce(self) -> None:
         self.run("NOTIFY {news}")
 

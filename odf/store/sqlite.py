@@ -106,6 +106,7 @@ class Sqlite(Database):
         "text": "TEXT",
         "bytes": "BLOB",
         "shard": "0",
+        "size": "length(CAST(r.variables AS BLOB))",
         "busy": "",
         "clustered": "WITHOUT ROWID",
         "skip_locked": "",

@@ -1,14 +1,14 @@
 """One run of one step, and what came of it."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID, uuid5
 
-from odf.core import BotTask, Failure, OdfFrameworkException, TaskInput, TaskOutput
+from odf.core import BotTask, Failure, OdfFrameworkException, StepTimeout, TaskInput, TaskOutput
 from odf.core.errors import UnstorableValue
 from odf.engine.attempt.transcript import Transcript
 from odf.engine.commit.moves import move_for
@@ -84,6 +84,9 @@ class Slot:
 
         return self.kept(asyncio.Runner, asyncio.Runner).run(awaitable, context=copy_context())
 
+    def wrote(self, writes: list[Write]) -> None:
+        """A step of this slot has finished with these writes, which are not yet committed."""
+
     def see(self, keys: Iterable[object] | None) -> None:
         """Commit earlier steps of this slot that wrote any of `keys`, or anything if `None`."""
 
@@ -97,6 +100,20 @@ class Slot:
     def close(self, engine: "Engine") -> None:
         self.drop_resources(engine)
         self._lasting.close()
+
+
+async def _within(coroutine: Coroutine[Any, Any, Any], node: "Node") -> Any:
+    """Cancel it at the step's timeout. If it goes on nevertheless, it is waited for, and its result counts."""
+    import asyncio
+
+    limit = asyncio.timeout(node.timeout)
+    try:
+        async with limit:
+            return await coroutine
+    except BaseException as error:
+        if limit.expired():
+            raise StepTimeout(f"step '{node.id}' was cancelled after {node.timeout:g} s") from error
+        raise
 
 
 class Attempt:
@@ -157,7 +174,10 @@ class Attempt:
 
     def resolve(self, output: Any) -> Any:
         """The output of a method that may be `async`."""
-        return self.slot.run(output) if inspect.iscoroutine(output) else output
+        if not inspect.iscoroutine(output):
+            return output
+        node = self.acting
+        return self.slot.run(output if node.isolated or node.timeout is None else _within(output, node))
 
     def move_for(self, output: Any) -> Move:
         try:

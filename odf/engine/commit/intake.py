@@ -14,6 +14,7 @@ from odf.core.failure import text_of
 from odf.core.typed import describe_invalid
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.deadlines import Moment, set_due
+from odf.engine.commit.ledger import MAX_BYTES
 from odf.engine.commit.ordering import queue_up
 from odf.engine.commit.spool import Spool
 from odf.engine.definition.graph import Graph
@@ -71,8 +72,7 @@ class Submission(Sequence[str]):
 def submit(engine: Engine, graph: Graph, rows: Iterable[Any], terms: Terms, by: str) -> Submission:
     """Rows are checked and spooled first, so a slow source holds no lock and a long one no memory."""
     with Spool() as checked, Spool() as history:
-        rest = _check(graph, rows, terms)
-        while chunk := list(islice(rest, _CHUNK)):
+        for chunk in _chunks(_check(graph, rows, terms)):
             checked.add(chunk)
         submission, afterwards = engine.persist(lambda: _store(engine, graph, checked, history, terms, by))
         engine.tell(afterwards)
@@ -80,6 +80,17 @@ def submit(engine: Engine, graph: Graph, rows: Iterable[Any], terms: Terms, by: 
         for lines in history:
             engine.publish(lines, news=False)
     return submission
+
+
+def _chunks(rows: Iterable[_Checked]) -> Iterator[list[_Checked]]:
+    chunk, size = list[_Checked](), 0
+    for row in rows:
+        chunk.append(row)
+        if (size := size + len(row[0])) > MAX_BYTES or len(chunk) == _CHUNK:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
 
 
 def _store(

@@ -5,6 +5,7 @@ Whoever loads a row first locks its family's root, so nothing here changes under
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from typing import Any
 
 from odf.engine.commit.rows import CHANGING, COLUMNS, GONE, HISTORY, Cell, Record, Token, Txn, data_of, data_text
@@ -12,6 +13,9 @@ from odf.engine.commit.state import State
 from odf.store import Link
 from odf.store.database import Row
 
+MAX_BYTES = 4_000_000
+"""Of variables. A commit that can choose how many records it takes stops at about this."""
+_SIZE = "(SELECT {size} FROM {record} r WHERE r.id = t.record_id)"
 _TXNS = f"SELECT {', '.join(COLUMNS['txn'])} FROM {{txn}} WHERE id {{in}}"
 _JOINED = [
     f"{alias}.{name}" for alias, table in {"t": "token", "r": "record", "x": "txn"}.items() for name in COLUMNS[table]
@@ -88,6 +92,18 @@ class Ledger:
         """The tokens, called `t`, that meet an SQL condition as things stand in this commit."""
         self.flush()
         return self._select(where, parameters, tail)
+
+    def some_tokens(self, where: str, *parameters: Any, tail: str) -> list[Token]:
+        """The first of those, as far as their records are not too large together."""
+        self.flush()
+        found, total = dict[int, int](), 0
+        rows = self.link.execute(f"SELECT t.id, t.root_id, {_SIZE} FROM {{token}} t WHERE {where} {tail}", parameters)
+        with closing(rows):
+            for token_id, root_id, size in rows:
+                found[token_id] = root_id
+                if (total := total + size) > MAX_BYTES:
+                    break
+        return self._take_up(found, where, parameters)
 
     def txn(self, txn_id: int) -> Txn:
         return self._txns.get(txn_id) or self.txns([txn_id])[0]
@@ -208,9 +224,11 @@ class Ledger:
         return self.link.lock_families(wanted) if wanted else {}
 
     def _select(self, where: str, parameters: tuple[Any, ...], tail: str) -> list[Token]:
-        found = dict[int, int](
-            self.link.all(f"SELECT t.id, t.root_id FROM {{token}} t WHERE {where} {tail}", *parameters)
-        )
+        found = self.link.all(f"SELECT t.id, t.root_id FROM {{token}} t WHERE {where} {tail}", *parameters)
+        return self._take_up(dict[int, int](found), where, parameters)
+
+    def _take_up(self, found: dict[int, int], where: str, parameters: tuple[Any, ...]) -> list[Token]:
+        """`found` has each token's root."""
         if missing := [token_id for token_id in found if token_id not in self._tokens]:
             self._lock(found.values())
             # Another commit may have moved a token on before the lock was ours. IS TRUE keeps the lookup by id.

@@ -25,6 +25,8 @@ class Mishaps(Piece):
     lost: int = 0
     """Workers that died with it since it last ran to its end. `deaths` counts those for which it is to blame."""
     deaths: int = 0
+    crowd: int = 0
+    """Once it was lost twice: how many such records of its process may run at once."""
     conflicts: int = 0
     not_done: int = 0
     """Attempts that `reconcile` found not to have happened."""
@@ -51,7 +53,7 @@ def settle(changes: Changes, token: Token, outcome: Outcome) -> None:
     if not (is_plain := not data and not failure):
         routed = data.pop(Routed)
         if outcome.ran and Mishaps in data:
-            data[Mishaps].lost = 0
+            data[Mishaps].lost = data[Mishaps].crowd = 0
         if outcome.doubt:
             doubts.note(changes, token, outcome.doubt, outcome.given)
         elif outcome.returned:

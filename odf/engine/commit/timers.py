@@ -16,7 +16,7 @@ _DUE_CELLS = f"SELECT name FROM {{cell}} WHERE due <= ? ORDER BY due LIMIT {BURS
 
 def fire_all(changes: Changes, patience: float) -> None:
     tail = f"ORDER BY t.due LIMIT {BURST} {{skip_locked}}"
-    for token in changes.tokens(f"t.due <= ? AND {STAYED_FOR}", changes.now, patience, tail=tail):
+    for token in changes.some_tokens(f"t.due <= ? AND {STAYED_FOR}", changes.now, patience, tail=tail):
         _fire(changes, token)
     for name in changes.link.column(_DUE_CELLS, changes.now):
         fire(changes, name)

@@ -53,6 +53,10 @@ class Node:
     inside: str | None = None
     """In a Python process: the nearest node around it that runs its steps on tokens of their own."""
     timeout: float | None = None
+    isolated: bool = True
+    """Whether its `timeout` is kept by killing a child process, and not by cancelling its coroutine."""
+    awaits: frozenset[str] = frozenset()
+    """Those of `run`, `compensate` and `reconcile` that can wait on a shared event loop."""
     runner: Callable[[], TaskRunner] = TaskRunner
 
     def __init__(self, id: str, name: str | None = None) -> None:

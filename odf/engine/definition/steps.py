@@ -1,5 +1,6 @@
 """The nodes of plain Python steps."""
 
+import inspect
 from collections.abc import Awaitable
 from contextlib import suppress
 from types import UnionType
@@ -36,7 +37,12 @@ class TaskNode(Node):
         self.undoes = self.compensates = step.task.compensate is not BotTask.compensate
         if step.task.reconcile is not BotTask.reconcile:
             self.reconcile_after = seconds(step.task.reconcile_after)
-        for option in ("repeatable", "read_only"):
+        self.isolated, awaited = step.option("isolated"), _async_methods(step.task)
+        if not (self.plan.needs & container.resources or (self.isolated and self.timeout is not None)):
+            self.awaits = awaited
+        if not self.isolated and self.timeout is not None:
+            _require_async(self, awaited)
+        for option in ("repeatable", "read_only", "isolated"):
             if not isinstance(step.option(option), bool):
                 raise UsageError(f"{option} is True or False, not {step.option(option)!r}")
         if self.read_only and (not self.repeatable or self.reconcile_after is not None):
@@ -72,6 +78,19 @@ class TaskNode(Node):
         task: BotTask = self.plan.build()
         model, result = _result_model(self.step.task), undo.returned
         return task.compensate(read_model(model, result) if model and result else result)
+
+
+def _async_methods(task: type[BotTask]) -> frozenset[str]:
+    """A type of task that has no `run`, such as a split, does its work in methods of its own."""
+    names = {name for name, _ in inspect.getmembers(task, inspect.iscoroutinefunction)}
+    works = task.run is BotTask.run and any(not hasattr(BotTask, name) and name[0] != "_" for name in names)
+    return frozenset(names & {"run", "compensate", "reconcile"} | ({"run"} if works else set()))
+
+
+def _require_async(node: TaskNode, awaited: frozenset[str]) -> None:
+    has = {"run": True, "compensate": node.compensates, "reconcile": node.reconcile_after is not None}
+    if blocking := [name for name, own in has.items() if own and name not in awaited]:
+        raise UsageError(f"with isolated = False a timeout can stop only an async def, and its {blocking[0]} is none")
 
 
 def _result_model(task: type[BotTask]) -> type[BaseModel] | None:

@@ -1,5 +1,6 @@
-"""Chooses, inside a commit, which ready tokens a lane runs next."""
+"""Chooses, inside a commit, which ready tokens a process runs next."""
 
+import math
 from typing import TYPE_CHECKING
 
 from odf.core import Failure
@@ -10,59 +11,57 @@ from odf.engine.commit.settling import Mishaps, gates_of
 from odf.engine.definition.graph import Node
 from odf.engine.family import doubts, effects, errors, holds, stopping
 from odf.engine.family.effects import UNDO, Claim, Doubt, Revisits
+from odf.engine.worker.batch import BUDGET
+from odf.engine.worker.seats import Seats
 
 if TYPE_CHECKING:
-    from odf.engine.worker.worker import Worker
+    from odf.engine.worker.crew import Crew
 
-BUDGET = 0.004
-"""Seconds for which a lane acts on what it saw in its last commit."""
 _READY = f"t.state = {READY} AND t.process = ? AND t.queue = ?"
-_SLOTS_TAKEN = """
-    SELECT count(*) FROM (
-        SELECT owner FROM {token} WHERE owner > 0 AND process = ? UNION SELECT owner FROM {abandoned} WHERE process = ?
-    ) owners WHERE owner <> ?"""
 _ORDER = "ORDER BY t.priority DESC, t.record_id, t.id"
 
 
+def _rank(token: Token) -> tuple[int, int, int]:
+    return -token.priority, token.record_id, token.id
+
+
 class Admission:
-    def __init__(self, worker: "Worker", process: str, owner: int) -> None:
-        self._worker, self.process, self._owner = worker, process, owner
-        self.holding = False
-        """Whether the lane has tokens, or is about to."""
-        self._drained = 0.0
+    def __init__(self, crew: "Crew") -> None:
+        self._crew, self._worker, self._process = crew, crew.worker, crew.process
+        self._drained = -math.inf
+        self._typical: tuple[Node | None, bool] = (None, False)
+        """The step that the last search ended on, and whether it was `async`. It says how many to read next time."""
 
-    def fill(self, changes: Changes, room: int, keep: bool, has_slot: bool) -> tuple[list[Token], bool]:
-        """Up to `room` tokens, now running, and whether it is worth asking again.
+    def fill(self, changes: Changes, seats: Seats, keeps: bool) -> bool:
+        """Claim tokens for the seats, and say whether it is worth asking again.
 
-        With `keep`, those that this commit made ready come first, which saves writing them as ready and reading them.
+        Those that this commit made ready go first, which saves writing them as ready and reading them. Unless it
+        `keeps` them, that holds only for those that rank before all others.
         """
-        if errors.halt_of(changes, self.process) or not (has_slot or self._take_slot(changes)):
-            return [], False
-        batch: list[Token] = []
-        queues = self._worker.queues
-        at_hand = [token for token in changes.readied if token.process == self.process and token.queue in queues]
-        if keep and not self._admit(changes, at_hand, batch, room):
-            return batch, bool(batch)
-        if batch and changes.engine.machine.elapsed() < self._drained + BUDGET:
-            return batch, True
-        wanted = room - len(batch)
+        if errors.halt_of(changes, self._process):
+            return False
+        queues, elapsed = self._worker.queues, changes.engine.machine.elapsed
+        searches = [self._worker.leaving.but(_READY, self._process, queue) for queue in queues]
+        at_hand = [token for token in changes.readied if token.process == self._process and token.queue in queues]
+        if at_hand and not keeps and (first := _first_rank(changes, searches)):
+            at_hand = [token for token in at_hand if _rank(token) <= first]
+        elif at_hand and not keeps:
+            self._drained = elapsed()
+        if not self._admit(changes, at_hand, seats):
+            return False
+        if (seats.batches and elapsed() < self._drained + BUDGET) or not (wanted := seats.room(*self._typical)):
+            return False
         tail = f"{_ORDER} LIMIT {1 << (wanted - 1).bit_length()} {{skip_locked}}"  # few sizes, so few statements
-        searches = [self._worker.leaving.but(_READY, self.process, queue) for queue in queues]
-        stored = [token for where, parameters in searches for token in changes.tokens(where, *parameters, tail=tail)]
-        self._drained = changes.engine.machine.elapsed() if len(stored) < wanted else 0.0
-        went_through = self._admit(changes, stored, batch, room)
-        return batch, bool(batch) or (went_through and bool(stored))
+        stored = [token for where, values in searches for token in changes.some_tokens(where, *values, tail=tail)]
+        self._drained = elapsed() if len(stored) < wanted else -math.inf
+        before = len(seats.batches)
+        went_through = self._admit(changes, stored, seats, learns=True)
+        return bool(stored) and (went_through or len(seats.batches) > before)
 
-    def _take_slot(self, changes: Changes) -> bool:
-        changes.link.lock_name(f"slots:{self.process}")
-        taken = changes.link.value(_SLOTS_TAKEN, self.process, self.process, self._owner)
-        return bool(taken < self._worker.concurrency(self.process))
-
-    def _admit(self, changes: Changes, tokens: list[Token], batch: list[Token], room: int) -> bool:
-        """Move ready tokens into the batch, oldest first. False once it must take no more."""
+    def _admit(self, changes: Changes, tokens: list[Token], seats: Seats, learns: bool = False) -> bool:
+        """Seat ready tokens, oldest first. False at the first that has to wait."""
         quarantine = self._worker.quarantine
-        self.holding = True
-        for token in sorted(tokens, key=lambda token: (-token.priority, token.record_id, token.id)):
+        for token in sorted(tokens, key=_rank):
             txn = token.record.txn
             if token.state != READY or (txn.root.hold and holds.applies(changes, token)):
                 continue
@@ -73,29 +72,47 @@ class Admission:
                 stopping.review_soon(changes, token)
                 continue
             is_plain = not (has_data or node.undoes or node.looped or node.stands_in_for) and node.repeatable
-            claim, acts, lost = None, True, 0
+            claim, acts, lost, crowd, awaits = None, True, 0, math.inf, "run" in node.awaits
             if not is_plain or token.seed[0] == LOOPED or Revisits in txn.data:
-                acts, lost = _prepare(changes, token, node), data[Mishaps].lost if Mishaps in data else 0
+                acts = _prepare(changes, token, node)
+                if (mishaps := data.get(Mishaps)) and (lost := mishaps.lost):
+                    crowd = mishaps.crowd or math.inf
                 changes.save(token)
                 node = changes.acting(token)
                 claim = _claim(token, node) if acts else None
+                awaits = _method(token, acts) in node.awaits
                 if token.queue not in self._worker.queues:
                     continue
+            awaits = awaits and self._crew.concurrency > 1
+            self._typical = (node, awaits) if learns else self._typical
             # A step that can't be repeated is claimed alone, so that its claim is the record of its start.
-            alone = lost or not node.repeatable
-            if (alone and batch) or ((lost or quarantine.active) and not quarantine.admits(self, lost)):
+            alone = bool(lost) or not node.repeatable
+            if not (pace := seats.find(changes.node(token) if has_data else node, awaits, alone)):
+                return False
+            if (lost or quarantine.active) and not quarantine.admits(self._crew, crowd, seats):
                 return False
             if node.gates and (acts or _reconciles(token)) and not _passes(changes, token):
                 continue
             if claim and Routed not in data:
                 data.put(claim)
-            token.state, token.owner = RUNNING, self._owner
             token.version += 1
+            token.state, token.owner = RUNNING, seats.put(token, pace, awaits, alone, crowd)
             changes.changed_tokens[token.id] = token
-            batch.append(token)
-            if alone or len(batch) == room:
-                return False
         return True
+
+
+def _first_rank(changes: Changes, searches: list[tuple[str, tuple[object, ...]]]) -> tuple[int, ...] | None:
+    sql = f"SELECT -t.priority, t.record_id, t.id FROM {{{{token}}}} t WHERE {{}} {_ORDER} LIMIT 1"
+    return min(
+        (row for where, values in searches for row in changes.link.all(sql.format(where), *values)), default=None
+    )
+
+
+def _method(token: Token, acts: bool) -> str | None:
+    """Which of its task's methods the attempt calls."""
+    if acts:
+        return "compensate" if token.node == UNDO else "run"
+    return "reconcile" if _reconciles(token) else None
 
 
 def _prepare(changes: Changes, token: Token, node: Node) -> bool:

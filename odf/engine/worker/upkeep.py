@@ -1,30 +1,36 @@
 """The commits that a worker makes besides steps and timers: for dead workers, and for standing tokens."""
 
+from collections import Counter
+
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.mishaps import reclaim
-from odf.engine.commit.rows import STANDING, WAITING, Token
+from odf.engine.commit.rows import STANDING, WAITING
 from odf.engine.commit.settling import Mishaps
 from odf.engine.family import stopping
-from odf.engine.worker.quarantine import SUSPECT
 
 STANDING_CELL = "standing"
-LANE_BITS = 16
-"""A token's owner is its worker's id, followed by this many bits for the lane."""
+SLOT_BITS = 16
+"""A token's owner is its worker's id, followed by this many bits for the slot."""
+
+
+def owners_of(worker: int) -> tuple[int, int]:
+    """The first of its owners, and the one after its last."""
+    return worker << SLOT_BITS, (worker + 1) << SLOT_BITS
 
 
 def bury(changes: Changes, worker: int) -> None:
-    """Take back what a dead worker held."""
+    """Take back what a dead worker held. Those that were lost before may run only half as many at once."""
     changes.link.run("DELETE FROM {worker} WHERE id = ?", worker)
-    owners = (worker << LANE_BITS, (worker + 1) << LANE_BITS)
-    tokens = changes.tokens("t.owner >= ? AND t.owner < ?", *owners, tail="")
-    for token, blamed in [(token, len(tokens) == 1 or _is_suspect(token)) for token in tokens]:
+    tokens = changes.tokens("t.owner >= ? AND t.owner < ?", *owners_of(worker), tail="")
+    suspects = [(token, token.data[Mishaps]) for token in tokens if Mishaps in token.data and token.data[Mishaps].lost]
+    blamed = {token.id for token, mishaps in suspects if mishaps.crowd == 1}
+    together = Counter(token.process for token, _ in suspects)
+    for token, mishaps in suspects:
+        mishaps.crowd = max(1, min(together[token.process], mishaps.crowd or len(tokens)) // 2)
+    for token in tokens:
         if token.owner:
-            reclaim(changes, token, blamed)
-    changes.query("DELETE FROM {abandoned} WHERE owner >= ? AND owner < ?", *owners)
-
-
-def _is_suspect(token: Token) -> bool:
-    return Mishaps in token.data and token.data[Mishaps].lost >= SUSPECT
+            reclaim(changes, token, len(tokens) == 1 or token.id in blamed)
+    changes.query("DELETE FROM {abandoned} WHERE owner >= ? AND owner < ?", *owners_of(worker))
 
 
 def standing_tokens(changes: Changes) -> list[int]:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from odf.engine.worker.admission import BUDGET
+from odf.engine.worker.batch import BUDGET
 
 if TYPE_CHECKING:
     from odf.engine.worker.worker import Worker
@@ -16,7 +16,7 @@ class Watchdog:
         self._closed = False
 
     def watch(self) -> None:
-        """A lane has begun a batch."""
+        """A batch has begun that could keep others waiting."""
         if not self._needed.is_set():
             self._needed.set()
 
@@ -32,14 +32,7 @@ class Watchdog:
         while self._needed.wait() and not self._closed:
             self._machine.sleep(BUDGET + 0.001)
             self._needed.clear()
-            for lane in list(self._worker.lanes):
-                if not lane.keeps_others_waiting:
-                    continue
+            if sum(crew.hurry() for crew in list(self._worker.crews.values())):
                 self._needed.set()
-                if lane.running and self._machine.elapsed() > lane.deadline + 0.001:
-                    try:
-                        lane.flush()
-                    except Exception as error:
-                        self._worker.broken = error
             if self._closed:
                 return

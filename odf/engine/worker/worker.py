@@ -1,16 +1,16 @@
-"""The worker: looks for ready work, gives it to lanes, fires timers and takes over from the dead."""
+"""The worker: looks for ready work, offers it to each process's crew, fires timers and takes over from the dead."""
 
+import itertools
 import math
 import os
 import socket
 import threading
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from odf.core import Failure
+from odf.core import Failure, UsageError
 from odf.engine.commit import timers
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import READY, STANDING
@@ -18,7 +18,7 @@ from odf.engine.definition.catalog import unknown
 from odf.engine.engine import Engine
 from odf.engine.family.errors import read_halts
 from odf.engine.worker import upkeep
-from odf.engine.worker.lane import Lane
+from odf.engine.worker.crew import Crew
 from odf.engine.worker.leaving import Leaving
 from odf.engine.worker.quarantine import Quarantine
 from odf.engine.worker.watchdog import Watchdog
@@ -31,6 +31,12 @@ ROLL_CALL = 0.5
 REVIEW = 60.0
 POLL_KEY = "poll"
 """The wait key of input monitors. Their timers are not worth staying for."""
+MAX_SLOTS = 30_000
+"""Of one process in one worker."""
+_HOLDERS = f"""
+    SELECT owner >> {upkeep.SLOT_BITS} FROM {{token}} WHERE owner > 0 AND owner < ?
+    UNION SELECT owner >> {upkeep.SLOT_BITS} FROM {{token}} WHERE owner >= ?"""
+_OWN = "SELECT owner FROM {token} WHERE owner >= ? AND owner < ?"
 _ANY_READY = f"SELECT 1 FROM {{token}} t WHERE state = {READY} AND process = ? AND queue = ?"
 # Not min(due), for which PostgreSQL reads every timer if it last saw few.
 _NEXT_DUE = f"""
@@ -49,6 +55,7 @@ class Shift:
     With `wait` set, work until nothing is ready or due within that many seconds: of the start, or of the present if
     `rolling`. Steps that put themselves off are then stayed for until that long after any step last finished.
     `limit` ends the shift after that many real seconds. `slots` caps the steps that run at once.
+    Of each process's `concurrency`, it takes one part in `shares`, for as many workers that are started together.
     With `poll`, input monitors look at once, whatever their interval.
     """
 
@@ -59,23 +66,24 @@ class Shift:
     slots: int | None = None
     stop: threading.Event | None = None
     poll: bool = True
+    shares: int = 1
 
 
 class Worker:
     def __init__(self, engine: Engine) -> None:
         self.engine, self._elapsed = engine, engine.machine.elapsed
         self.id = 0
-        self.lanes: list[Lane] = []
+        self.crews: dict[str, Crew] = {}
         self.queues: Sequence[str] = ()
         self.broken: BaseException | None = None
-        self.quarantine, self.watchdog = Quarantine(self.lanes, engine.machine), Watchdog(self)
+        self.quarantine, self.watchdog = Quarantine(engine.machine), Watchdog(self)
         self.leaving = Leaving()
         self._presence = engine.database.presence()
         self._bell = engine.machine.bell()
         self._working = threading.Lock()
         self._stop = threading.Event()
         self._stopping = self._interrupted = self._crowded = False
-        self._backoff: dict[str, float] = {}
+        self._shift, self._owners = Shift(), itertools.count()
         self._turn, self._colleagues = 0, set[int]()
         self.last_progress = 0.0
         self._next_review = self._latest = -math.inf
@@ -83,7 +91,7 @@ class Worker:
     def work(self, shift: Shift) -> None:
         with self._working:
             self._stopping, self._interrupted, self._stop = False, False, shift.stop or threading.Event()
-            first = not self.id
+            self._shift, first = shift, not self.id
             self._report(tuple(shift.queues))
             if (shift.poll or first) and self._has_standing():
                 self.commit(upkeep.post_standing)
@@ -105,8 +113,8 @@ class Worker:
         if not self.id:
             return
         self._interrupted = True
-        while self.lanes:
-            self.lanes.pop().retire()
+        while self.crews:
+            self.crews.popitem()[1].retire()
         self.watchdog.close()
         self.engine.on_news.remove(self._bell.set)
         self._stop_listening()
@@ -114,9 +122,10 @@ class Worker:
             self.commit(partial(upkeep.bury, worker=self.id))
         finally:
             self.id, self.queues, self.watchdog = 0, (), Watchdog(self)
+            self.quarantine, self._owners = Quarantine(self.engine.machine), itertools.count()
             self._presence.leave()
 
-    # For lanes
+    # For crews
 
     def commit(self, work: Callable[[Changes], T]) -> T:
         return self.engine.commit(work, keep_trying=self._keep_trying)
@@ -125,25 +134,26 @@ class Worker:
         graph = self.engine.catalog.graphs.get(process)
         return (graph and graph.concurrency) or self.engine.concurrency
 
+    def share_of(self, crew: Crew) -> int:
+        """The most slots that it takes."""
+        return min(-(-crew.concurrency // self._shift.shares), MAX_SLOTS)
+
+    @property
+    def is_capped(self) -> bool:
+        """Whether its processes compete for the shift's `slots`."""
+        return bool(self._shift.slots)
+
     def lets_work(self, since: float) -> bool:
-        """A lane goes on unless the shift is over, or it has had its turn on a slot that others want."""
+        """A crew goes on unless the shift is over, or it has had its turn on a slot that others want."""
         return not (self._stopping or self._stop.is_set() or (self._crowded and self._elapsed() > since + 0.25))
 
-    def cut_batches(self, process: str) -> None:
-        """Have the process's lanes commit before they start another step."""
-        for lane in self.lanes:
-            if lane.process == process:
-                lane.deadline = 0.0
+    def new_owner(self) -> int:
+        first, end = upkeep.owners_of(self.id)
+        if (owner := first + next(self._owners)) >= end:
+            raise UsageError(f"one worker has at most {end - first:,} slots over all its processes; lower concurrency")
+        return owner
 
-    def found_work(self, lane: Lane) -> None:
-        lane.seeking = False
-        if self.concurrency(lane.process) > 1:
-            self._bell.set()
-
-    def rest(self, lane: Lane) -> None:
-        if lane.seeking:
-            self._backoff[lane.process] = self._elapsed() + 0.02
-        lane.awake = lane.seeking = lane.admission.holding = False
+    def ring(self) -> None:
         self._bell.set()
 
     # The loop
@@ -187,9 +197,11 @@ class Worker:
                 self._call_roll()
                 next_roll_call = self._elapsed() + ROLL_CALL
             self._review(clock.time())
+            for crew in self.crews.values():
+                crew.find_blocker()
             patience = self.last_progress + (shift.wait or 0) if shift.rolling else timers.FOR_EVER
             ready, due = self.engine.persist(partial(self._survey, patience), self._keep_trying)
-            self._assign(ready, shift.slots)
+            self._assign(ready)
             if due <= clock.time():
                 self._fire_timers(patience)
                 continue
@@ -229,9 +241,8 @@ class Worker:
         self._bell.wait(seconds)
         self._bell.clear()
 
-    def _busy(self) -> list[Lane]:
-        """The lanes that are worth staying for."""
-        return [lane for lane in self.lanes if lane.awake and not (lane.running and lane.abandoned is lane.running)]
+    def _busy(self) -> bool:
+        return any(crew.is_busy for crew in self.crews.values())
 
     def _survey(self, patience: float) -> tuple[list[str], float]:
         """The processes that have ready work, and the time of the next timer."""
@@ -245,35 +256,33 @@ class Worker:
         sql, parameters = self.leaving.but(_ANY_READY, process, queue)
         return bool(link.all(f"{sql} LIMIT 1", *parameters))
 
-    def _assign(self, ready: list[str], slots: int | None) -> None:
-        busy = [lane for lane in self.lanes if lane.awake]
-        taken, seeking = Counter(lane.process for lane in busy), {lane.process for lane in busy if lane.seeking}
-        now, free = self._elapsed(), max(slots - len(busy), 0) if slots else len(ready)
-        wanting = [
-            name for name in ready
-            if taken[name] < self.concurrency(name) and name not in seeking and now >= self._backoff.get(name, 0)
-        ]  # fmt: skip
+    def _assign(self, ready: list[str]) -> None:
+        for name in ready:
+            if name not in self.crews:
+                self.crews[name] = Crew(self, name)
+        taken, slots = {crew: crew.taken for crew in self.crews.values()}, self._shift.slots
+        free = max(slots - sum(taken.values()), 0) if slots else len(ready)
+        wanting = [self.crews[name] for name in ready if self.crews[name].wants_work]
         if wanting and free > 0:
             self._turn += 1
             first = self._turn % len(wanting)
             wanting = sorted(wanting[first:] + wanting[:first], key=taken.__getitem__)
-        self._crowded = any(not taken[name] for name in wanting[free:])
-        for name in wanting[:free]:
-            lane = next((lane for lane in self.lanes if lane.process == name and not lane.awake), None)
-            if lane is None:
-                self.lanes.append(lane := Lane(self, name, self.id << upkeep.LANE_BITS | len(self.lanes)))
-            lane.wake()
+        self._crowded = any(not taken[crew] for crew in wanting[free:])
+        for crew in wanting[:free]:
+            crew.offer_work()
 
     def _call_roll(self) -> None:
-        running = [(lane, lane.running) for lane in self.lanes]
-        owners = {row[0] for row in self._read("SELECT DISTINCT owner FROM {token} WHERE owner > 0")}
+        running = [(batch, batch.running) for crew in self.crews.values() for batch in crew.running()]
+        holding = {row[0] for row in self._read(_HOLDERS, *upkeep.owners_of(self.id))}
         signed = {row[0] for row in self._read("SELECT id FROM {worker}")}
-        for lane, claim in running:
-            if lane.owner not in owners:
-                lane.abandoned = claim
+        if running and (self.id not in signed or self._read("SELECT 1 FROM {abandoned} LIMIT 1")):
+            owners = {row[0] for row in self._read(_OWN, *upkeep.owners_of(self.id))}
+            for batch, claim in running:
+                if batch.owner not in owners:
+                    batch.abandoned = claim
         if self.id not in signed:
             self.commit(self._sign)  # it was taken for dead, and is not
-        others = sorted((signed | {owner >> upkeep.LANE_BITS for owner in owners}) - {self.id})
+        others = sorted((signed | holding) - {self.id})
         for worker in self.engine.persist(partial(self._presence.dead, others), self._keep_trying) if others else ():
             self.commit(partial(upkeep.bury, worker=worker))
         if self.leaving.places and signed != self._colleagues:

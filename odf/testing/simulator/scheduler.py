@@ -2,13 +2,14 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from greenlet import getcurrent, greenlet
 
-from odf.engine import Machine
+from odf.engine import Engine, Job, Loop, Machine, Slot
 
 _SHORTEST_WAIT = 1e-4
 
@@ -59,6 +60,9 @@ class Scheduler(Machine):
         self._threads.append(thread)
         return lambda: self.wait(lambda: thread.dead)
 
+    def loop(self, engine: Engine, process: str) -> Loop:
+        return _Loop(self, engine)
+
     def wait(self, ready: Callable[[], bool] | None, seconds: float = math.inf, polls: bool = False) -> None:
         """Let others run, until `ready` says so or the time has passed."""
         if isinstance(thread := getcurrent(), _Thread):
@@ -95,6 +99,24 @@ class Scheduler(Machine):
             with suppress(Halted):
                 thread.throw(Halted)
         self._threads.clear()
+
+
+class _Loop:
+    """Each job is a thread, so that a seed picks their order."""
+
+    def __init__(self, scheduler: Scheduler, engine: Engine) -> None:
+        self._scheduler, self._engine = scheduler, engine
+
+    def start(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            self._scheduler.start(partial(self._run, job), "async")
+
+    def close(self, wait: bool) -> None: ...
+    def find_blocker(self) -> None: ...
+
+    def _run(self, job: Job) -> None:
+        job(slot := Slot())
+        slot.close(self._engine)
 
 
 class _Bell:

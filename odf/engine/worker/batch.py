@@ -1,0 +1,74 @@
+"""What one concurrency slot runs between two commits."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from odf.engine.attempt.attempt import Outcome
+from odf.engine.commit.rows import Token
+from odf.engine.definition.graph import Node
+
+BUDGET = 0.004
+"""Seconds for which a thread acts on what was seen in the last commit."""
+MAX_STEPS = 128
+"""In one batch."""
+
+
+class Held(NamedTuple):
+    """A claimed token. Its `version` and `owner` fence the claim."""
+
+    token: Token
+    version: int
+    owner: int
+
+
+@dataclass(slots=True, eq=False)
+class Batch:
+    """Either one step, or several that are quick and can be repeated. `owner` names its slot in the database."""
+
+    owner: int
+    awaits: bool
+    """Whether its step is `async`, and runs on the shared event loop."""
+    quick: bool
+    crowd: float = math.inf
+    """For a suspect of killing workers: how many suspects may run at once."""
+    queue: list[Held] = field(default_factory=list)
+    """Claimed and not started, the next one last."""
+    running: Held | None = None
+    done: list[tuple[Held, Outcome]] = field(default_factory=list)
+    deadline: float = 0.0
+    """It starts no further step after this."""
+    abandoned: Held | None = None
+    """Its running step, if nobody waits for that any more."""
+
+    @property
+    def keeps_others_waiting(self) -> bool:
+        return self.quick or bool(self.done or self.queue)
+
+
+@dataclass(slots=True)
+class Returns:
+    """What the next commit has to save. The slots of the batches that have `ended` are free."""
+
+    done: list[tuple[Held, Outcome]] = field(default_factory=list)
+    unstarted: list[Held] = field(default_factory=list)
+    ended: list[Batch] = field(default_factory=list)
+
+    @property
+    def claims(self) -> list[Held]:
+        return [held for held, _ in self.done] + self.unstarted
+
+    def take_from(self, batch: Batch) -> None:
+        self.done += batch.done
+        self.unstarted += batch.queue
+        batch.done, batch.queue = [], []
+
+
+class Paces(dict[Node, float]):
+    """How long each step is expected to take. One that is unknown, or was slow, has to prove quick a few times."""
+
+    def __missing__(self, node: Node) -> float:
+        return BUDGET
+
+    def learn(self, node: Node, seconds: float) -> None:
+        self[node] = min(BUDGET, max(1.25 * seconds, self[node] / 2, BUDGET / MAX_STEPS))

@@ -1,0 +1,292 @@
+"""One worker's share of one process: the batches that are running, and whose turn it is to commit for them all.
+
+Whatever finishes while a commit is under way goes into the next. So steps share a sync to disk and a connection, be
+they quick, blocking or `async`.
+"""
+
+import math
+import threading
+from collections import defaultdict
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from odf.engine.attempt.attempt import Attempt, Outcome, Slot
+from odf.engine.machine import Job, Loop
+from odf.engine.worker.admission import Admission
+from odf.engine.worker.batch import BUDGET, Batch, Paces, Returns
+from odf.engine.worker.exchange import Exchange, distrust, keep_apart
+from odf.engine.worker.lane import Lane
+
+if TYPE_CHECKING:
+    from odf.engine.commit.rows import Token
+    from odf.engine.definition.graph import Node
+    from odf.engine.worker.worker import Worker
+
+BACKOFF = 0.02
+"""Seconds for which it doesn't ask again for work or slots that it did not get."""
+STALE = 0.25
+"""Seconds after which a claim that a blocked event loop has not started is given back."""
+
+
+class Offer(NamedTuple):
+    """What a commit may claim. With `keeps`, the tokens that it has made ready go first."""
+
+    slots: int
+    packs: bool
+    keeps: bool
+
+
+class Crew:
+    def __init__(self, worker: "Worker", process: str) -> None:
+        self.worker, self.worker_id, self.process, self._engine = worker, worker.id, process, worker.engine
+        self.concurrency, self.admission, self.paces = worker.concurrency(process), Admission(self), Paces()
+        self.batches: dict[int, Batch] = {}
+        """By owner, until the commit that saves their last step."""
+        self.granted = 0
+        """Slots that it may add, of a worker that has only so many."""
+        self.backs_off_until = 0.0
+        self._run, self._elapsed = self._engine.runner(), self._engine.machine.elapsed
+        self._state, self._committing = threading.Lock(), self._engine.machine.lock()
+        self._returns, self._owners = Returns(), list[int]()
+        self._lanes, self._idle = list[Lane](), list[Lane]()
+        self._clerk: Lane | None = None
+        """Commits when every lane is busy, and runs no step."""
+        self._due = self._attended = self._retired = False
+        self._quick: Batch | None = None
+        self._began = 0.0
+
+    # For the worker
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it is worth staying for."""
+        with self._state:
+            waited_for = (
+                batch.running is None or batch.abandoned is not batch.running for batch in self.batches.values()
+            )
+            return self._attended or any(waited_for)
+
+    @property
+    def taken(self) -> int:
+        with self._state:
+            return len(self.batches) + self.granted
+
+    @property
+    def wants_work(self) -> bool:
+        has_room = self.taken < self.worker.share_of(self) and not (self._attended or self._is_packed)
+        return has_room and self._elapsed() >= self.backs_off_until
+
+    def running(self) -> list[Batch]:
+        with self._state:
+            return [batch for batch in self.batches.values() if batch.running]
+
+    def offer_work(self) -> None:
+        with self._state:
+            self.granted = 1
+            self._began = self._began if self.batches else self._elapsed()
+            self._summon()
+
+    def hurry(self) -> bool:
+        """Don't let a step that has turned out slow hold others up. Says whether one still could."""
+        with self._state:
+            watched = [batch for lane in self._lanes if (batch := lane.batch) and batch.keeps_others_waiting]
+            for batch in watched:
+                if batch.running and self._elapsed() > batch.deadline + 0.001:
+                    self.paces.learn(self._node(batch.running.token), BUDGET)
+                    self._cut_short(batch)
+                    self._summon()
+        return bool(watched)
+
+    def find_blocker(self) -> None:
+        if "_loop" in vars(self):
+            self._loop.find_blocker()
+
+    def retire(self) -> None:
+        """Steps that nobody waits for may still be running. The last of them then ends the threads."""
+        with self._state:
+            self._retired, is_idle = True, not (self.batches or self._attended)
+            idle, self._idle = self._idle, []
+        for lane in idle:
+            lane.retire(wait=not self._attended)
+        if is_idle:
+            self._disband(wait=True)
+
+    # For its lanes, loop and commits
+
+    def owner(self, place: int) -> int:
+        """The name in the database for a commit's new batch."""
+        while len(self._owners) <= place:
+            self._owners.insert(0, self.worker.new_owner())
+        return self._owners[-1 - place]
+
+    def work(self, batch: Batch, slot: Slot) -> None:
+        """Run a batch, and have it committed."""
+        try:
+            if not batch.awaits or self._elapsed() < batch.deadline:
+                self._run_steps(batch, slot)
+        except BaseException as error:
+            self.worker.broken = error
+        with self._state:
+            batch.running = None
+            self._returns.take_from(batch)
+            self._returns.ended.append(batch)
+            if isinstance(slot, Lane):
+                slot.batch = None
+                self._idle.append(slot)
+            self._summon()
+
+    def flush(self, batch: Batch) -> None:
+        """During a step: commit those of its batch that have finished."""
+        with self._state:
+            self._cut_short(batch)
+        with self._committing:
+            with self._state:
+                returns, self._returns = self._returns, Returns(ended=self._returns.ended)
+            try:
+                if returns.done or returns.unstarted:
+                    Exchange(self, returns).make(None)
+            except Exception as error:
+                self.worker.broken = error
+                raise
+
+    def attend(self) -> None:
+        """Make one commit. Only the thread that was summoned does."""
+        with self._committing:
+            with self._state:
+                returns, self._returns, self._due = self._returns, Returns(), False
+                for batch in returns.ended:
+                    self._owners.append(self.batches.pop(batch.owner).owner)
+                self.granted += len(returns.ended)
+                offer, exchange = self._offer(returns), Exchange(self, returns)
+            self._learn(returns)
+            try:
+                if offer or returns.done or returns.unstarted:
+                    exchange.make(offer)
+            except BaseException as error:
+                self.worker.broken, exchange.batches, exchange.again = error, [], False
+        if exchange.denied or not (exchange.batches or exchange.again or returns.ended):
+            self.backs_off_until = self._elapsed() + BACKOFF
+        self._start(exchange.batches, again=exchange.again and not exchange.denied)
+
+    # Inside
+
+    @cached_property
+    def _loop(self) -> Loop:
+        return self._engine.machine.loop(self._engine, self.process)
+
+    @property
+    def _is_packed(self) -> bool:
+        """Whether a batch of quick steps is under way, which ends in a commit soon."""
+        batch = self._quick
+        return batch is not None and batch.quick and self.batches.get(batch.owner) is batch
+
+    def _node(self, token: "Token") -> "Node":
+        return self._engine.catalog.by_hash[token.record.definition].nodes[token.node]
+
+    def _summon(self) -> None:
+        self._due = True
+        if not self._attended:
+            self._attended = True
+            if not (self._idle or self._clerk):
+                self._clerk = Lane(self, self._engine)
+            (self._idle[-1] if self._idle else self._clerk).summon()  # type: ignore[union-attr]
+
+    def _cut_short(self, batch: Batch) -> None:
+        assert batch.running
+        distrust([batch.running])
+        self._returns.take_from(batch)
+        batch.quick = False
+
+    def _offer(self, returns: Returns) -> Offer | None:
+        if self._retired or not self.worker.lets_work(self._began):
+            return None
+        slots, now = self.granted, self._elapsed()
+        if not self.worker.is_capped and now >= self.backs_off_until:
+            slots = max(1, len(self.batches) + 2 * slots)  # by doubling, so that other workers get their share
+        slots = min(slots, self.worker.share_of(self) - len(self.batches))
+        in_time = all(batch.quick and now < batch.deadline + BUDGET for batch in returns.ended)
+        return Offer(slots, not self._is_packed, in_time) if slots > 0 else None
+
+    def _learn(self, returns: Returns) -> None:
+        times = defaultdict["Node", list[float]](list)
+        for held, outcome in returns.done:
+            times[self._node(held.token)].append(outcome.seconds)
+        for node, seconds in times.items():
+            self.paces.learn(node, sum(seconds) / len(seconds))
+
+    def _start(self, batches: list[Batch], again: bool) -> None:
+        if len(batches) > 1:
+            keep_apart(batches)
+        jobs, now = list[Job](), self._elapsed()
+        with self._state:
+            for batch in batches:
+                self.batches[batch.owner] = batch
+                batch.queue.reverse()
+                if batch.awaits:
+                    batch.deadline = now + STALE if jobs else math.inf
+                    jobs.append(partial(self.work, batch))
+                else:
+                    self._hand_out(batch)
+            while self._owners and self._owners[-1] in self.batches:
+                self._owners.pop()
+            self.worker.quarantine.review(self)
+            has_room = not (self.worker.is_capped and self.batches) and len(self.batches) < self.worker.share_of(self)
+            again = again and has_room and not self._is_packed
+            self.granted, self._attended = int(again), False
+            if self._due or again:
+                self._summon()
+            is_over = self._retired and not (self.batches or self._attended)
+        if jobs:
+            self._loop.start(jobs)
+        if is_over:
+            self._disband(wait=False)
+        if not batches or self.worker.is_capped:
+            self.worker.ring()
+
+    def _hand_out(self, batch: Batch) -> None:
+        if not self._idle:
+            self._lanes.append(lane := Lane(self, self._engine))
+            self._idle.append(lane)
+        self._quick = batch if batch.quick else self._quick
+        self._idle.pop().take(batch)
+        if len(batch.queue) > 1 or (batch.quick and self.concurrency > 1):
+            self.worker.watchdog.watch()
+
+    def _run_steps(self, batch: Batch, slot: Slot) -> None:
+        clock, engine, run = self._elapsed, self._engine, self._run
+        with self._state:
+            held = batch.running = batch.queue.pop() if batch.queue else None
+            batch.deadline = clock() + BUDGET
+        while held:
+            attempt = Attempt(engine, held.token, slot)
+            started = clock()
+            outcome = run(attempt)
+            ended = clock()
+            outcome.seconds = ended - started
+            if outcome.writes:
+                slot.wrote(outcome.writes)
+            with self._state:
+                batch.done.append((held, outcome))
+                if _is_urgent(attempt, outcome):
+                    self._cut_batches()
+                held = batch.running = batch.queue.pop() if batch.queue and ended < batch.deadline else None
+
+    def _cut_batches(self) -> None:
+        """No batch starts another step before the next commit."""
+        for lane in self._lanes:
+            if lane.batch:
+                lane.batch.deadline = 0.0
+
+    def _disband(self, wait: bool) -> None:
+        for lane in [*self._lanes, *filter(None, [self._clerk])]:
+            lane.retire(wait)
+        if "_loop" in vars(self):
+            self._loop.close(wait)
+
+
+def _is_urgent(attempt: Attempt, outcome: Outcome) -> bool:
+    """Whether this outcome may forbid a step that is already claimed."""
+    if outcome.move.urgent:
+        return True
+    token, txn = attempt.token, attempt.token.record.txn
+    return bool(outcome.failure and (attempt.node.gates or token.parent_id or txn.live > 1 or txn.root is not txn))
