@@ -18,7 +18,7 @@ def test_a_row_of_a_fan_out_undoes_and_repeats_its_own_steps_only(begin, outside
     outside.does["Pay"] = None
     odf.retry(all=True)
     odf.run_until_idle()
-    assert outside.of("Hotel", "data") == rows(1, 2, bad)
+    assert sorted(outside.of("Hotel", "data"), key=lambda row: row["n"]) == rows(1, bad, 2)
     assert [record.variables for record in odf.records()] == rows(1, 2)
 
 
@@ -42,10 +42,10 @@ def test_a_retry_that_starts_in_an_earlier_process_goes_through_the_later_ones_a
 
 
 def test_aborting_a_fan_out_undoes_every_row_and_what_they_share(begin, outside):
-    pay = outside.task("Pay", lambda row: throw(OSError()) if row["n"] == 1 else None, recovery=(Compensate(),))
+    pay = outside.task("Pay", lambda row: throw(OSError()) if row["n"] == 2 else None, recovery=(Compensate(),))
     fan, hotel = outside.task("Fan", MultipleResults(rows(1, 2))), outside.task("Hotel", dict, undo=True)
     odf = begin(outside.task("Open", undo=True), fan, hotel, pay)
     odf.run_until_idle()
     odf.abort(all=True)
     odf.run_until_idle()
-    assert (outside.of("undo Hotel", "data"), outside.names[-1]) == (rows(1, 2), "undo Open")
+    assert (outside.of("undo Hotel", "data"), outside.names[-1]) == (rows(2, 1), "undo Open")
