@@ -3,7 +3,9 @@
 python dev.py example [ARGS]  run the invoice example; or with ARGS, that odf command on it
 python dev.py test [ARGS]     run the tests on every core; ARGS go to pytest
 python dev.py simulate A [B]  play the simulator's seeds from A to B, or tell the story of A
-python dev.py lint            check style, types and imports
+python dev.py lint            check style, types (also as on Windows and macOS) and imports
+python dev.py oldest [ARGS]   run the example and a few tests, or ARGS, on the lowest declared versions
+python dev.py newest [ARGS]   the same on the newest Python at hand; both take deprecation warnings for errors
 python dev.py format          fix what ruff can
 python dev.py docs            write docs/cli.md from the commands' help
 python dev.py setup           only make .venv, with every extra and the development tools
@@ -43,11 +45,14 @@ def install(target: str = ".[dev]") -> None:
 
 
 def main(task: str = "", *arguments: str) -> None:
+    elsewhere = [["mypy", "--platform", name, "--cache-dir", f".mypy_cache/{name}"] for name in ("win32", "darwin")]
     commands = {
         "example": [["odf", "-u", "example_usecase", *(arguments or ["run"])]],
         "test": [["python", "-m", "pytest", "-n", "auto", *arguments]],
         "simulate": [["python", "-m", "simulator", *arguments]],
-        "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+        "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], *elsewhere, ["lint-imports"]],
+        "oldest": [["python", "tests/versions.py", "oldest", *arguments]],
+        "newest": [["python", "tests/versions.py", "newest", *arguments]],
         "format": [["ruff", "check", "--fix-only"], ["ruff", "format"]],
         "docs": [["python", "tests/docs/cli_reference.py"]],
         "setup": [],

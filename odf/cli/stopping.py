@@ -13,6 +13,10 @@ class Stop(threading.Event):
 
     exit_code = 0
 
+    def __init__(self, quiet: bool = False) -> None:
+        super().__init__()
+        self._quiet = quiet
+
     def __enter__(self) -> Self:
         numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else []
         self._before = {number: signal.signal(number, self._signalled) for number in numbers}
@@ -31,5 +35,5 @@ class Stop(threading.Event):
         if not self.exit_code:
             self.exit_code = 128 + number
             self.set()
-        if os.isatty(2):
+        if os.isatty(2) and not self._quiet:
             os.write(2, b"\nLetting running steps finish. Press Ctrl-C to leave at once.\n")

@@ -15,6 +15,8 @@ from odf.cli.text import count
 if TYPE_CHECKING:
     from odf.app import Status, Wait
 
+MAX_WORKERS = 256
+
 
 def _worker_options(command: Callable[..., None]) -> Callable[..., None]:
     queue = click.option(
@@ -68,11 +70,19 @@ def _exit_code(status: "Status", waits: list["Wait"]) -> int:
 @_worker_options
 @click.option("--console", is_flag=True, help="Serve the web console too.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="PORT", help="The console's port.")
+@click.option(
+    "--workers", type=click.IntRange(1, MAX_WORKERS), metavar="N",
+    help="Work in N processes, and restart any that dies. They share each process's concurrency.",
+)  # fmt: skip
+@click.option("--one-of", type=int, hidden=True)
 @click.pass_obj
-def serve(invocation: Invocation, console: bool, port: int | None, queues: tuple[str, ...], slots: int | None) -> None:
+def serve(
+    invocation: Invocation, console: bool, port: int | None, queues: tuple[str, ...], slots: int | None,
+    workers: int | None, one_of: int | None,
+) -> None:  # fmt: skip
     """Work until stopped, polling monitors and schedules.
 
-    Ctrl-C or SIGTERM lets running steps finish, then exits with 0.
+    Ctrl-C or SIGTERM lets running steps finish, then exits with 0. With --workers, --slots counts for each of them.
     """
     from loguru import logger
 
@@ -80,11 +90,19 @@ def serve(invocation: Invocation, console: bool, port: int | None, queues: tuple
 
     if port is not None and not console:
         raise click.UsageError("--port is the console's, so it needs --console")
-    with Stop() as stop, invocation.open() as odf, ExitStack() as beside:
+    with Stop(quiet=bool(one_of)) as stop, invocation.open() as odf, ExitStack() as beside:
         if console:
             from odf_console.server import background
 
             beside.enter_context(background(odf) if port is None else background(odf, port=port))
-        logger.info("Serving {} on the queue {}", odf.usecase.name, ", ".join(queues))
-        odf.serve(queues=queues, slots=slots, stop=stop)
-        logger.info("Stopped")
+        say = logger.debug if one_of else logger.info
+        crowd = f", with {count(workers, 'worker')}" if workers else ""
+        say("Serving {} on the queue {}{}", odf.usecase.name, ", ".join(queues), crowd)
+        if workers:
+            from odf.cli.workers import supervise
+
+            options = [f"--queue={queue}" for queue in queues] + [f"--slots={slots}"] * bool(slots)
+            supervise(invocation, odf, workers, options, stop)
+        else:
+            odf.serve(queues=queues, slots=slots, stop=stop)
+        say("Stopped")
