@@ -20,7 +20,6 @@ NOT_FOR_TESTS = (
 )  # fmt: skip
 QUICK = [
     "example_usecase",
-    "examples/travel_booking",
     "tests/kernel/test_running.py",
     "tests/machines/test_sqlite.py",
     "tests/machines/test_children.py",
@@ -28,16 +27,20 @@ QUICK = [
     "tests/settings/test_properties.py",
     "tests/entities/test_queries.py",
     "tests/bpmn/test_scripts.py",
-    "tests/schedule",
+    "tests/schedule/test_schedules.py",
     "tests/cli/test_operating.py",
     "tests/console/test_api.py",
     "tests/console/test_access.py",
+    "tests/console/test_sso.py",
     "tests/files/test_reading_xlsx.py",
     "tests/files/test_export.py",
     "tests/http_client/test_http.py",
     "tests/mail/test_mailer.py",
     "tests/mail/test_invoices_by_imap.py",
     "tests/deployment/test_telemetry.py",
+    "tests/deployment/test_celery.py::test_messages_alone_carry_a_record_from_queue_to_queue",
+    "tests/machines/test_servers.py::test_through_a_session_pooler_a_killed_workers_record_is_taken_over",
+    "tests/portal/test_portal_entry.py::test_one_command_enters_the_good_rows_and_reports_the_bad",
 ]
 """Something for each dependency."""
 STRICT = ["error::DeprecationWarning", "error::PendingDeprecationWarning"]
