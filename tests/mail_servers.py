@@ -54,6 +54,7 @@ service imap-login {{
     port = {port}
   }}
 }}
+{extra}
 """
 
 
@@ -70,8 +71,9 @@ class Authority:
 
 
 class Dovecot(Server):
-    def __init__(self):
+    def __init__(self, extra=""):
         super().__init__()
+        self.extra = extra
         self.program, self.plain_port = program("dovecot", folders=["/usr/sbin"]), free_port()
 
     def install(self):
@@ -158,10 +160,10 @@ class Account:
 class SmtpServer:
     """`replies` go to the next mails. "250 Bye" hangs up afterwards; "drop" takes the mail and hangs up unanswered."""
 
-    def __init__(self, folder, security="starttls", password=None):
+    def __init__(self, folder, security="starttls", password=None, **options):
         self.envelopes, self.mails, self.replies, self.unknown, self._password = [], [], [], set(), password
         authority, port, self._controller = Authority(folder), free_port(), None
-        self._options = {"hostname": "127.0.0.1", "port": port, "server_hostname": "localhost"}
+        self._options = {"hostname": "127.0.0.1", "port": port, "server_hostname": "localhost", **options}
         if security != "none":
             self._options["ssl_context" if security == "tls" else "tls_context"] = authority.server_context()
         self.settings = {
@@ -196,6 +198,7 @@ class SmtpServer:
 
     async def handle_DATA(self, server, session, envelope):
         reply, envelope.peer = self.replies.pop(0) if self.replies else "250 OK", session.peer
+        envelope.greeting = session.host_name
         if reply == "250 Bye":
             server.loop.call_soon(server.transport.close)
         if reply.startswith(("250", "drop")):

@@ -1,82 +1,84 @@
-"""An IMAP mailbox as the source of an input monitor.
-
-A mail's key is its size and a digest of its content. A UID changes with the folder's UIDVALIDITY, and a Message-ID
-may be missing or shared by different mails, so neither says whether a mail was taken before.
-"""
+"""An IMAP mailbox as the source of an input monitor."""
 
 from collections.abc import Callable
-from email.parser import BytesHeaderParser
 from functools import partial
-from hashlib import sha256
 from typing import TYPE_CHECKING, TypeVar
 
 from injector import singleton
 
 from odf.core import BusinessError, RetryRequiredException, TaskError, UsageError
-from odf.engine import Engine, current_attempt, once
-from odf.secrets import Secrets
+from odf.engine import Attempt, Engine, current_attempt, once, running_attempt
 from odf.transaction import Input
-from odf_mail.bookmark import Bookmark, MissedPoll
+from odf_mail.bookmark import Bookmark, MissedPoll, Release, Withheld
 from odf_mail.errors import Interrupted, Unreachable
+from odf_mail.listing import list_new, locate
+from odf_mail.login import Login, is_shut_out
 from odf_mail.settings import ImapSettings
 
 if TYPE_CHECKING:
-    from odf_mail.imap import Connection, Folder
+    from odf_mail.folder import Folder
+    from odf_mail.imap import Connection
 
 T = TypeVar("T")
-MAX_PER_POLL = 500
 PAUSE = 30
-_HINT = "_sys_mail_uid"
 
 
 @singleton
 class Mailbox:
     """Call `poll`, `read` and `acknowledge` from a monitor's `poll`, `take` and `acknowledge`."""
 
-    def __init__(self, settings: ImapSettings, secrets: Secrets, engine: Engine) -> None:
-        self._settings, self._secrets, self._engine = settings, secrets, engine
+    def __init__(self, settings: ImapSettings, engine: Engine) -> None:
+        self._settings, self._engine = settings, engine
+        self._is_shut_out = is_shut_out(engine, settings, "imapHost")
         self._connection = once(self._open)
 
     @property
     def configured(self) -> bool:
-        return bool(self._settings.imap_host)
+        """Under `odf.testing`, only if the test itself has named the server."""
+        return bool(self._settings.imap_host) and not self._is_shut_out
 
     def poll(self, folder: str | None = None) -> list[Input]:
         """Unread mail, and all that came since the last poll. While the server is down, nothing."""
-        attempt, settings = current_attempt(), self._settings
-        folder = folder or settings.imap_folder
-        bookmark = Bookmark.load(attempt, f"{settings.imap_user}@{settings.imap_host}/{folder}")
+        if self._is_shut_out:
+            return []
+        attempt, folder = current_attempt(), folder or self._settings.imap_folder
+        before = Bookmark.load(attempt, self._cell(attempt, folder))
         try:
-            found, moved = self._connection().use(folder, partial(self._list, bookmark))
+            listing = partial(list_new, bookmark=before, max_bytes=self._settings.imap_max_bytes)
+            found, after = self._connection().use(folder, listing)
         except (Unreachable, Interrupted) as error:
             self._engine.log.warning("The mailbox can't be read, and will be polled again: {}", error)
-            attempt.writes.append(MissedPoll(bookmark.cell, self._engine.mask(error.message)))
+            attempt.writes.append(MissedPoll(before.cell, self._engine.mask(error.message)))
             return []
-        attempt.writes.append(moved)
+        attempt.writes.append(after)
+        if still := sorted(set(before.withheld).intersection(after.withheld)):
+            attempt.writes.append(Withheld(before.cell, still))
         return found
 
     def read(self, item: Input, folder: str | None = None) -> bytes:
         """The whole mail as it was received. It stays unread."""
-        size, limit = _size(item), self._settings.imap_max_bytes
-        if size > limit:
-            raise BusinessError("MAIL_TOO_LARGE", f"the mail has {size:,} bytes, and imapMaxBytes is {limit:,}")
-        return self._patiently(folder, partial(_download, item))
+        return self._patiently(folder, partial(self._download, item))
 
     def acknowledge(self, item: Input, folder: str | None = None) -> None:
         """Mark the mail as read, and move it if `imapMoveTo` is set."""
 
         def mark(selected: "Folder") -> None:
-            if uids := _locate(item, selected):
+            if uids := list(locate(selected, item)):
                 selected.mark(uids, self._settings.imap_move_to)
+                if attempt := running_attempt():
+                    attempt.writes.append(Release(self._cell(attempt, selected.name), selected.validity, uids))
 
         self._patiently(folder, mark)
 
+    def _cell(self, attempt: Attempt, folder: str) -> str:
+        return f"mailbox:{attempt.token.process}:{self._settings.imap_user}@{self._settings.imap_host}/{folder}"
+
     def _open(self) -> "Connection":
         if not self.configured:
-            raise UsageError("set imapHost and imapUser to read a mailbox")
+            raise UsageError(f"set imapHost and imapUser{' in the test' * self._is_shut_out} to read a mailbox")
         from odf_mail.imap import Connection
 
-        connection = Connection(self._settings, lambda: self._secrets.get("imap_password"))
+        connection = Connection(self._settings, Login(self._engine, self._settings))
         self._engine.on_close.append(connection.close)
         return connection
 
@@ -87,51 +89,15 @@ class Mailbox:
             self._engine.log.warning("The mailbox can't be reached; trying again in {} s: {}", PAUSE, error)
             raise RetryRequiredException(PAUSE) from None
 
-    def _list(self, bookmark: Bookmark, folder: "Folder") -> tuple[list[Input], Bookmark]:
-        folder.refresh()
-        if bookmark.validity != folder.validity:
-            bookmark = Bookmark(bookmark.cell, folder.validity, folder.next_uid)
-        waiting = folder.unread_or_from(bookmark.next_uid)
-        new = sorted(waiting.difference(bookmark.listed))
-        batch, later = new[:MAX_PER_POLL], new[MAX_PER_POLL:]
-        found = [self._input(folder, uid, size) for uid, size in folder.sizes(batch).items()]
-        next_uid = bookmark.next_uid if later else folder.next_uid
-        return found, Bookmark(bookmark.cell, folder.validity, next_uid, sorted(waiting.difference(later)))
-
-    def _input(self, folder: "Folder", uid: int, size: int) -> Input:
-        section = "HEADER" if size > self._settings.imap_max_bytes else ""
-        content, hint = folder.fetch(uid, section), {_HINT: [folder.validity, uid]}
-        if content is None:  # it fails in its own transaction, when it is read
-            return Input(f"{size}::{folder.validity}.{uid}", hint)
-        message_id = BytesHeaderParser().parsebytes(content[:100_000]).get("Message-ID", "")
-        reference = str(message_id).strip(" <>\r\n\t") or None
-        return Input(_key(size, section, content), hint, reference, until="acknowledged")
-
-
-def _key(size: int, section: str, content: bytes) -> str:
-    return f"{size}:{section}:{sha256(content).hexdigest()[:40]}"
-
-
-def _size(item: Input) -> int:
-    return int(item.key.partition(":")[0])
-
-
-def _locate(item: Input, folder: "Folder") -> list[int]:
-    """By its UID while that holds, else by its content."""
-    validity, uid = item.variables.get(_HINT, (None, None))
-    if validity == folder.validity and folder.sizes([uid]):
-        return [uid]
-    folder.refresh()
-    size, section = _size(item), item.key.split(":")[1]
-    return [uid for uid in folder.of_size(size) if _key(size, section, folder.fetch(uid, section) or b"") == item.key]
-
-
-def _download(item: Input, folder: "Folder") -> bytes:
-    for _ in range(2):
-        uids = _locate(item, folder)
-        if not uids:
-            raise BusinessError("MAIL_GONE", "the mail was moved or deleted before it was read; put it back and retry")
-        if (content := folder.fetch(uids[0]) or b"") or not _size(item):
-            return content
-        folder.refresh()  # a server may go on listing a mail that another client has deleted
-    raise TaskError("MAIL_UNREADABLE", f"the server lists the mail with UID {uids[0]}, and does not hand it out")
+    def _download(self, item: Input, folder: "Folder") -> bytes:
+        for _ in range(2):
+            if not (found := locate(folder, item)):
+                message = "the mail was moved or deleted before it was read; put it back and retry"
+                raise BusinessError("MAIL_GONE", message)
+            uid, size = next(iter(found.items()))
+            if size > (limit := self._settings.imap_max_bytes):
+                raise BusinessError("MAIL_TOO_LARGE", f"the mail has {size:,} bytes, and imapMaxBytes is {limit:,}")
+            if (content := folder.fetch(uid) or b"") or not size:
+                return content
+            folder.refresh()  # a server may go on listing a mail that another client has deleted
+        raise TaskError("MAIL_UNREADABLE", f"the server lists the mail with UID {uid}, and does not hand it out")

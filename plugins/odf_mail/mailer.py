@@ -6,9 +6,9 @@ from uuid import uuid4
 
 from injector import singleton
 
-from odf.core import BusinessError
+from odf.core import BusinessError, UseCase
 from odf.engine import Calls, Engine, running_attempt
-from odf.secrets import Secrets
+from odf_mail.login import Login, is_shut_out
 from odf_mail.message import Addresses, compose, parse_addresses
 from odf_mail.settings import SmtpSettings
 from odf_mail.smtp import Smtp
@@ -16,11 +16,12 @@ from odf_mail.smtp import Smtp
 
 @singleton
 class Mailer:
-    def __init__(self, settings: SmtpSettings, secrets: Secrets, engine: Engine) -> None:
-        self._outbox, self._engine = settings.mail_outbox, engine
+    def __init__(self, settings: SmtpSettings, engine: Engine) -> None:
+        self._outbox = settings.mail_outbox or engine.container.get(UseCase).data_dir / "mail"
+        self._engine, self._smtp = engine, None
         [self._sender] = parse_addresses(settings.mail_from)
-        self._smtp = Smtp(settings, lambda: secrets.get("smtp_password")) if settings.smtp_host else None
-        if self._smtp:
+        if settings.smtp_host and not is_shut_out(engine, settings, "smtpHost"):
+            self._smtp = Smtp(settings, Login(engine, settings))
             engine.on_close.append(self._smtp.close)
 
     def send(
@@ -47,7 +48,6 @@ class Mailer:
         return message_id
 
     def _write(self, name: str, content: bytes) -> None:
-        assert self._outbox
         self._outbox.mkdir(parents=True, exist_ok=True)
         (self._outbox / name).write_bytes(content)
-        self._engine.log.info("No smtpHost is set, so a mail was written to {}", self._outbox / name)
+        self._engine.log.info("A mail was not sent, but written to {}", self._outbox / name)

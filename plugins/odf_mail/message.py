@@ -25,11 +25,20 @@ def parse_address(text: str) -> Address | None:
     try:
         header = policy.default.header_factory("To", text)
         [address] = header.addresses
-        plain = Address(address.display_name, address.username, address.domain.encode("idna").decode())
+        plain = Address(address.display_name, address.username, _in_ascii(address.domain))
     except Exception:  # the parser raises all sorts of errors on malformed text
         return None
     invalid = any("Obsolete" not in type(defect).__name__ for defect in header.defects)
     return plain if plain.username and plain.domain and not invalid else None
+
+
+def _in_ascii(domain: str) -> str:
+    """Python's own codec is of 2003, and would send mail for "straße" to whoever owns "strasse"."""
+    if domain.isascii():
+        return domain.encode("idna").decode()  # which refuses an empty or overlong label
+    import idna
+
+    return idna.encode(domain, uts46=True).decode()
 
 
 def parse_addresses(given: Addresses) -> list[Address]:

@@ -2,13 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Awaitable
-from email import message_from_bytes, policy
-from email.message import EmailMessage
 from typing import ClassVar
 
 from odf.core import Duration, TaskOutput
 from odf.transaction import Input, InputMonitorTask, Transaction
 from odf_mail.mailbox import Mailbox
+from odf_mail.parsing import Mail, parse_mail
 
 
 class MailMonitorTask(InputMonitorTask):
@@ -22,14 +21,13 @@ class MailMonitorTask(InputMonitorTask):
         self.mailbox = mailbox
 
     @abstractmethod
-    def take_mail(self, mail: EmailMessage, transaction: Transaction) -> TaskOutput | Awaitable[TaskOutput]: ...
+    def take_mail(self, mail: Mail, transaction: Transaction) -> TaskOutput | Awaitable[TaskOutput]: ...
 
     def poll(self) -> list[Input]:
         return self.mailbox.poll(self.folder)
 
     def take(self, item: Input, transaction: Transaction) -> TaskOutput | Awaitable[TaskOutput]:
-        mail = message_from_bytes(self.mailbox.read(item, self.folder), policy=policy.default)
-        return self.take_mail(mail, transaction)
+        return self.take_mail(parse_mail(self.mailbox.read(item, self.folder)), transaction)
 
     def acknowledge(self, item: Input) -> None:
         self.mailbox.acknowledge(item, self.folder)

@@ -1,49 +1,11 @@
 import random
 
 import pytest
+from mail_samples import mail, taken
 from mail_servers import PASSWORD
-from odf_mail import MailMonitorTask, mailbox
+from odf_mail import MailMonitorTask, listing
 
 from odf.core import OdfFrameworkException, Process, SingleResult, UsageError
-
-
-def mail(subject, body="Hello", message_id=True):
-    identity = f"Message-ID: <{subject if message_id is True else message_id}@example.test>\r\n" if message_id else ""
-    return f"From: a@example.test\r\nSubject: {subject}\r\n{identity}\r\n{body}\r\n".encode()
-
-
-@pytest.fixture
-def watch(start, account):
-    """Start a monitor. `during` maps a method's name to what happens just before its first call."""
-
-    def watch(during=None, refuse=(), **settings):
-        during = dict(during or {})
-
-        def happen(moment):
-            during.pop(moment, lambda: None)()
-
-        class Monitor(MailMonitorTask):
-            def take(self, item, transaction):
-                happen("take")
-                return super().take(item, transaction)
-
-            def take_mail(self, mail, transaction):
-                if mail["Subject"] in refuse:
-                    raise ValueError("not an invoice")
-                return SingleResult({"subject": str(mail["Subject"]), "text": mail.get_content().strip()})
-
-            def acknowledge(self, item):
-                happen("acknowledge")
-                super().acknowledge(item)
-
-        return start(Process("mail", [Monitor]), **{"errorHandlingModule": "persisting"} | account.settings | settings)
-
-    return watch
-
-
-def taken(odf, wait=0, field="subject"):
-    odf.run_until_idle(wait=wait)
-    return sorted(record.variables[field] for record in odf.records(state="completed"))
 
 
 @pytest.mark.parametrize("security", ["tls", "starttls", "none"])
@@ -98,7 +60,7 @@ def test_different_mails_with_one_message_id_or_none_are_all_taken(watch, accoun
 
 
 def test_a_backlog_is_taken_in_portions(watch, account, monkeypatch):
-    monkeypatch.setattr(mailbox, "MAX_PER_POLL", 3)
+    monkeypatch.setattr(listing, "MAX_PER_POLL", 3)
     odf = watch()
     odf.run_until_idle()
     account.receive(*map(mail, "abcd"))

@@ -25,8 +25,8 @@ class Send(BotTask):
 def serve(tmp_path):
     servers = []
 
-    def serve(*args):
-        servers.append(SmtpServer(tmp_path, *args).start())
+    def serve(*args, **options):
+        servers.append(SmtpServer(tmp_path, *args, **options).start())
         return servers[-1]
 
     yield serve
@@ -200,3 +200,36 @@ def test_without_a_server_mail_goes_to_the_outbox(send, tmp_path):
 def test_unsafe_or_incomplete_settings_are_refused_at_start(start, settings, advice):
     with pytest.raises(UsageError, match=advice):
         start(Process("send", [Send]), **settings)
+
+
+@pytest.mark.parametrize(
+    ("domain", "sent_to"),
+    [("straße.test", "xn--strae-oqa.test"), ("σοφός.test", "xn--0xagbn4a.test"), ("a\u200db.test", None), ("a..test", None)],
+)
+def test_a_domain_never_becomes_another(server, send, domain, sent_to):
+    odf = send(server.settings, {"to": f"ann@{domain}"})
+    reached = [envelope.rcpt_tos for envelope in server.envelopes] + [error.code for error in odf.errors()]
+    assert reached == [[f"ann@{sent_to}"] if sent_to else "INVALID_MAIL_ADDRESS"]
+
+
+@pytest.mark.parametrize(
+    ("name", "greeting"),
+    [("bot01", "[127.0.0.1]"), ("Jörgs-Mac.local", "[127.0.0.1]"), ("bot01.example.test", "bot01.example.test")],
+)
+def test_the_greeting_has_a_full_name_or_an_address(server, send, monkeypatch, name, greeting):
+    monkeypatch.setattr("socket.gethostname", lambda: name)
+    send(server.settings)
+    assert server.envelopes[0].greeting == greeting
+
+
+def test_any_password_works_where_only_the_login_mechanism_is_offered(serve, send, monkeypatch):
+    server = serve("starttls", "pässwörd", auth_exclude_mechanism=["PLAIN"])
+    monkeypatch.setenv("ODF_SECRET_SMTP_PASSWORD", "pässwörd")
+    assert (send(server.settings).errors(), len(server.mails)) == ([], 1)
+
+
+def test_a_server_with_no_usable_login_is_not_retried(serve, send, monkeypatch):
+    server = serve("starttls", PASSWORD, auth_exclude_mechanism=["PLAIN", "LOGIN"])
+    monkeypatch.setenv("ODF_SECRET_SMTP_PASSWORD", PASSWORD)
+    [error] = send(server.settings).errors()
+    assert (error.code, error.attempts) == ("SMTP_UNSUPPORTED", 1)
