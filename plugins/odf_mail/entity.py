@@ -9,7 +9,8 @@ from email.utils import collapse_rfc2231_value
 from typing import Any
 
 MAX_HEADER = 20_000
-"""Of a longer one, `header` gives the start. The library's time grows with the square of the length."""
+MAX_PARAMETERS = 100
+"""What lies past these in one header is not read, since the library's time grows with their square."""
 _AS_TEXT = HeaderRegistry(use_default_map=False)["text"]
 _FIELD = re.compile(rb"([!-9;-~]+)[ \t]*:")
 _NEEDED = re.compile(rb"(content-[\w-]+|mime-version|from|to|subject|date|message-id)[ \t]*:", re.IGNORECASE)
@@ -61,7 +62,7 @@ class Entity(EmailMessage):
 
     def get_param(self, param: str, failobj: Any = None, header: str = "content-type", unquote: bool = True) -> Any:
         plain = Message()
-        plain[header] = self.raw_header(header)
+        plain[header] = ";".join(self.raw_header(header).split(";")[:MAX_PARAMETERS])
         with suppress(TypeError, ValueError):  # numbered pieces of a value that don't fit together
             if (value := plain.get_param(param, None, header, unquote)) is not None:
                 return _collapsed(value) if isinstance(value, tuple) else value

@@ -12,10 +12,12 @@ from email.utils import mktime_tz, parsedate_tz
 from hashlib import sha256
 
 from odf.core import TaskError
+from odf_mail.entity import decoded
 from odf_mail.parsing import Mail, bytes_of, parse_mail
 
 START = 65_536
 """How many bytes of its body stand for a mail that is too large to download."""
+_PLUMBING = ("content-", "mime-", "x-")
 _WARNING = r"\b(ext|extern\w*|spam|junk|bulk|phish\w*|suspect\w*|suspicious|caution|warning|virus|scan\w*|unverified)\b"
 _TAG = re.compile(r"\[[^\[\]]{1,60}\]|\{[^{}]{1,60}\}|\*{2,9}[^*]{1,60}\*{2,9}|^(ext|extern\w*|spam) ?:", re.I)
 
@@ -62,8 +64,8 @@ def _pieces(mail: Mail) -> Iterator[bytes]:
     for part in mail.walk():
         assert isinstance(part, Mail)
         if part is not mail:  # the headers of a forwarded mail or a delivery report are content
-            names = sorted({name.lower() for name in part if not name.lower().startswith(("content-", "mime-", "x-"))})
-            yield " ".join(f"{name}: {part.header(name)}" for name in names).encode()
+            named = [(name.lower(), decoded(" ".join(value.split()))) for name, value in part.raw_items()]
+            yield " ".join(f"{name}: {text}" for name, text in sorted(named) if not name.startswith(_PLUMBING)).encode()
         if not part.is_multipart():
             content = bytes_of(part)
             yield part.get_filename("").encode()

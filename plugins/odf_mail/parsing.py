@@ -226,10 +226,10 @@ def _undecoded(part: Any) -> bytes:
 
 
 def bytes_of(part: Mail) -> bytes:
-    if part.transfer_encoding == "base64":
+    if part.transfer_encoding == "base64" and b"=" in (body := _undecoded(part)).rstrip(b"=\r\n\t "):
         # Some programs pad every block, and the library would stop at the first.
-        blocks = re.split(rb"(?<==)(?!=)", b"".join(_undecoded(part).split()))
-        if all(re.fullmatch(rb"[A-Za-z0-9+/]{2,}={0,2}|", block) and not len(block) % 4 for block in blocks):
+        blocks = re.findall(rb"[^=]+=*", b"".join(body.split()))
+        if all(re.fullmatch(rb"[A-Za-z0-9+/]{2,}={0,2}", block) and not len(block) % 4 for block in blocks):
             return b"".join(map(b64decode, blocks))
     content = cast(bytes, part.get_payload(decode=True))
     _check(part)

@@ -1,6 +1,7 @@
 """A mail's text, in a form that any database can store."""
 
 import re
+from collections import Counter
 
 # What mail programs mean by these labels, as in the WHATWG's Encoding Standard. ASCII is a part of UTF-8.
 _MEANT = {
@@ -22,13 +23,31 @@ def without_markup(html: str) -> str:
     """A line for each paragraph and each row of a table."""
     from lxml import etree
 
-    page = etree.fromstring(html.encode(), etree.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True))
-    if page is None:
-        return ""
-    etree.strip_elements(page, "head", "script", "style", with_tail=False)
-    pieces = []
-    for event, element in etree.iterwalk(page, ("start", "end")):
-        text = (element.text if event == "start" else element.tail) or ""
-        pieces.append("\n" if element.tag in _BLOCKS else " " if element.tag in ("td", "th") else "")
-        pieces.append(text if (event, element.tag) == ("start", "pre") else text.replace("\n", " "))
-    return "\n".join(" ".join(words) for line in "".join(pieces).split("\n") if (words := line.split()))
+    parser = etree.HTMLParser(encoding="utf-8", target=(page := _Page()), huge_tree=True)  # type: ignore[call-arg]
+    etree.fromstring(html.encode() + b" ", parser)
+    return "\n".join(" ".join(words) for line in "".join(page.pieces).split("\n") if (words := line.split()))
+
+
+class _Page:
+    """Takes the parser's events. A tree would be cut off where too many tags are left open."""
+
+    def __init__(self) -> None:
+        self.pieces: list[str] = []
+        self._open = Counter[str]()
+
+    def start(self, tag: str, attributes: object) -> None:
+        self._mark(tag, 1)
+
+    def end(self, tag: str) -> None:
+        self._mark(tag, -1)
+
+    def data(self, text: str) -> None:
+        if not any(self._open[tag] for tag in ("title", "script", "style")):
+            self.pieces.append(text if self._open["pre"] else text.replace("\n", " "))
+
+    def close(self) -> None:
+        pass
+
+    def _mark(self, tag: str, change: int) -> None:
+        self._open[tag] += change
+        self.pieces.append("\n" if tag in _BLOCKS else " " if tag in ("td", "th") else "")

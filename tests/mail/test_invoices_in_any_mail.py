@@ -21,7 +21,9 @@ def deliver(start, tmp_path):
     "body",
     [
         file("winmail.dat", winmail(("Invoice 12.txt", INVOICE)), "application/ms-tnef"),
-        multipart("signed", file("12.txt", INVOICE, "text/plain"), file("smime.p7s", b"0", "application/pkcs7-signature")),
+        multipart(
+            "signed", file("12.txt", INVOICE, "text/plain"), file("smime.p7s", b"0", "application/pkcs7-signature")
+        ),
         multipart(
             "related",
             leaf("text/html", b"<img src='cid:logo'>"),

@@ -204,7 +204,12 @@ def test_unsafe_or_incomplete_settings_are_refused_at_start(start, settings, adv
 
 @pytest.mark.parametrize(
     ("domain", "sent_to"),
-    [("straße.test", "xn--strae-oqa.test"), ("σοφός.test", "xn--0xagbn4a.test"), ("a\u200db.test", None), ("a..test", None)],
+    [
+        ("straße.test", "xn--strae-oqa.test"),
+        ("σοφός.test", "xn--0xagbn4a.test"),
+        ("a\u200db.test", None),
+        ("a..test", None),
+    ],
 )
 def test_a_domain_never_becomes_another(server, send, domain, sent_to):
     odf = send(server.settings, {"to": f"ann@{domain}"})

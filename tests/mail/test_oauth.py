@@ -2,9 +2,9 @@ import json
 import logging
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-
 from joserfc.jwk import RSAKey
 from mail_samples import mail, taken
 from mail_servers import Authority
@@ -61,7 +61,9 @@ class Send(BotTask):
 @pytest.fixture
 def sender(start, smtp, monkeypatch):
     monkeypatch.setattr("odf_mail.smtp.KEEP_FOR", 0)  # so that each mail signs in
-    return lambda **settings: start(Process("send", [Send]), errorHandlingModule="persisting", **smtp.settings | settings)
+    return lambda **settings: start(
+        Process("send", [Send]), errorHandlingModule="persisting", **smtp.settings | settings
+    )
 
 
 def send(odf):
@@ -146,7 +148,8 @@ def test_a_refresh_token_outlives_its_90_days_through_restarts(sender, tokens, c
     stored = b"".join(file.read_bytes() for file in (tmp_path / "data").rglob("*") if file.is_file())
     assert not [token for token in [*tokens.refresh_tokens, *tokens.tokens] if token.encode() in stored]
     clock.advance(60 * DAY)
-    assert send(odf := sender()) == ["SMTP_LOGIN"]
+    odf = sender()
+    assert send(odf) == ["SMTP_LOGIN"]
     assert "invalid_grant: The refresh token has expired" in odf.errors()[0].message
     monkeypatch.setenv("ODF_SECRET_MAIL_REFRESH_TOKEN", tokens.new_refresh_token())
     odf.retry(odf.errors()[0].id)
@@ -188,7 +191,8 @@ def test_a_new_token_that_the_server_refuses_is_not_tried_again_or_shown(watch, 
 
 
 @pytest.mark.parametrize(
-    "reply", [(503, "down"), (429, {"error": "slow_down"}), (400, {"error": "temporarily_unavailable"}), (200, "<html>")]
+    "reply",
+    [(503, "down"), (429, {"error": "slow_down"}), (400, {"error": "temporarily_unavailable"}), (200, "<html>")],
 )
 def test_a_busy_token_endpoint_is_waited_out(watch, sender, account, smtp, tokens, reply):
     account.receive(mail("a"))
@@ -212,7 +216,8 @@ def test_no_secret_goes_to_an_endpoint_whose_certificate_is_not_trusted(sender, 
 
 def test_a_password_that_a_server_cannot_take_points_to_oauth(sender, monkeypatch):
     monkeypatch.setenv("ODF_SECRET_SMTP_PASSWORD", "made-up")
-    assert send(odf := sender(smtpLogin="password")) == ["SMTP_UNSUPPORTED"]
+    odf = sender(smtpLogin="password")
+    assert send(odf) == ["SMTP_UNSUPPORTED"]
     assert "set smtpLogin" in odf.errors()[0].message
 
 
@@ -238,7 +243,9 @@ def test_the_usual_endpoints_are_those_of_the_providers_docs():
 
 def test_check_signs_in_only_on_request_and_changes_nothing(account, smtp, tokens, tmp_path, monkeypatch):
     def check(*options):
-        return subprocess.run([sys.executable, "-m", "odf", "-u", desk, "check", *options], capture_output=True, text=True)
+        return subprocess.run(
+            [Path(sys.executable).with_name("odf"), "-u", desk, "check", *options], capture_output=True, text=True
+        )
 
     desk, both = tmp_path / "desk", tmp_path / "both.pem"
     both.write_bytes(account.server.authority.file.read_bytes() + (tmp_path / "ca.pem").read_bytes())

@@ -115,7 +115,12 @@ def test_the_sender_is_the_address_and_never_the_name(header):
 
 @pytest.mark.parametrize(
     ("charset", "content"),
-    [("iso-8859-1", b"5 \x80"), ("us-ascii", "5 €".encode()), ("x-unknown", "5 €".encode()), ("utf-16", "5 €".encode("utf-16"))],
+    [
+        ("iso-8859-1", b"5 \x80"),
+        ("us-ascii", "5 €".encode()),
+        ("x-unknown", "5 €".encode()),
+        ("utf-16", "5 €".encode("utf-16")),
+    ],
 )
 def test_text_is_read_as_mail_programs_read_it(charset, content):
     assert parse_mail(leaf(f"text/plain; charset={charset}", content)).text == "5 €"
@@ -126,6 +131,10 @@ def test_html_keeps_its_lines_and_marks_its_pictures():
     pictures = [leaf("image/png", b"0", f"Content-ID: <{name}>") for name in ("logo", "scan")]
     mail = parse_mail(multipart("related", leaf("text/html", page), *pictures))
     assert (mail.text, [one.embedded for one in mail.attachments]) == ("Dear Ann,\nhi\nTotal: 12", [True, False])
+
+
+def test_html_with_thousands_of_open_tags_is_read_to_its_end():
+    assert parse_mail(leaf("text/html", b"<font>a" * 5000 + b"<p>Total: 12")).text.endswith("\nTotal: 12")
 
 
 def test_a_forwarded_mail_keeps_its_own_sender_and_text():
@@ -167,12 +176,23 @@ def any_part(chance, signer, depth=0):
         name = "".join(chance.choices("ab Üß請;()'%=1", k=chance.randint(1, 40))).strip() + "x.pdf"
         content = chance.randbytes(chance.randint(8, 300))
         named = chance.choice(
-            [f'filename="{name}"', f"filename*=utf-8''{quote(name, '')}", f'filename="{Header(name, "utf-8").encode()}"']
+            [
+                f'filename="{name}"',
+                f"filename*=utf-8''{quote(name, '')}",
+                f'filename="{Header(name, "utf-8").encode()}"',
+            ]
         )
-        part = leaf("application/pdf", content, f"Content-Disposition: {chance.choice(['inline', 'attachment'])}; {named}")
+        part = leaf(
+            "application/pdf", content, f"Content-Disposition: {chance.choice(['inline', 'attachment'])}; {named}"
+        )
         return part, [(name, content)]
     parts = [any_part(chance, signer, depth + 1) for _ in range(chance.randint(1, 3))]
-    inner = multipart(chance.choice(["mixed", "related", "alternative"]), TEXT, *[part for part, _ in parts], boundary=f"={chance.random()}=")
+    inner = multipart(
+        chance.choice(["mixed", "related", "alternative"]),
+        TEXT,
+        *[part for part, _ in parts],
+        boundary=f"={chance.random()}=",
+    )
     found = [one for _, some in parts for one in some]
     quoted = b"Content-Type: message/rfc822\r\nContent-Transfer-Encoding: quoted-printable\r\n\r\n"
     wrappings = [
@@ -196,8 +216,25 @@ def test_every_file_is_found_however_it_is_wrapped(seed, signer):
         assert files(HEAD + part) == expected
 
 
-JUNK = [*(bytes([one]) for one in b'<>()[]",;:@\\.=*\' \t\0\xff\xc3'), b"=?", b"?=", b"=?x?b?!?=", b"=?utf-16?q?=00=D8?=", b"a"]
-NAMES = [b"From", b"To", b"Subject", b"Date", b"Message-ID", b"Received", b"MIME-Version", b"Content-Disposition", b"Content-ID"]
+JUNK = [
+    *(bytes([one]) for one in b"<>()[]\",;:@\\.=*' \t\0\xff\xc3"),
+    b"=?",
+    b"?=",
+    b"=?x?b?!?=",
+    b"=?utf-16?q?=00=D8?=",
+    b"a",
+]
+NAMES = [
+    b"From",
+    b"To",
+    b"Subject",
+    b"Date",
+    b"Message-ID",
+    b"Received",
+    b"MIME-Version",
+    b"Content-Disposition",
+    b"Content-ID",
+]
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -205,7 +242,9 @@ def test_no_odd_header_fails_a_mail_or_hides_its_file(seed):
     chance = random.Random(seed)
     for _ in range(150):
         names = chance.sample(NAMES, 4)
-        lines = [name + chance.choice([b": ", b":", b" : ", b" "]) + b"".join(chance.choices(JUNK, k=8)) for name in names]
+        lines = [
+            name + chance.choice([b": ", b":", b" : ", b" "]) + b"".join(chance.choices(JUNK, k=8)) for name in names
+        ]
         raw = b"\r\n".join([*lines, PLAIN])
         mail = parse_mail(raw)
         assert (mail.text, files(raw)) == ("See the bill.", [("bill.pdf", CONTENT)])

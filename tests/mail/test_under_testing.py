@@ -59,7 +59,7 @@ def test_a_test_reads_no_real_mailbox_and_its_mail_goes_to_a_folder(odf_test, de
 
 
 def test_a_sweep_reaches_neither(desk, account, smtp):
-    assert fault_sweep(desk, lambda odf: odf.submit("desk", [{}])).runs > 1
+    assert fault_sweep(desk, {"desk": [{}]}).cases
     assert (account.subjects(), smtp.mails) == (["real"], [])
 
 
