@@ -23,7 +23,7 @@ def without_markup(html: str) -> str:
     """A line for each paragraph and each row of a table."""
     from lxml import etree
 
-    parser = etree.HTMLParser(encoding="utf-8", target=(page := _Page()), huge_tree=True)  # type: ignore[call-arg]
+    parser = etree.HTMLParser(encoding="utf-8", target=(page := _Page()), huge_tree=True)  # type: ignore[arg-type]
     etree.fromstring(html.encode() + b" ", parser)
     return "\n".join(" ".join(words) for line in "".join(page.pieces).split("\n") if (words := line.split()))
 
