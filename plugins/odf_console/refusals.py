@@ -35,14 +35,14 @@ async def in_place(request: Request, refused: Response, render: Render) -> Respo
     values = typed(request.state.form) if was_posted else request.query_params.multi_items()
     for address in dict.fromkeys(_places(request)):
         path, _, query = address.partition("?")
-        if path.startswith("/sign-in/") or path.endswith((".csv", ".svg")):
+        if unquote(path).startswith("/sign-in/") or path.endswith((".csv", ".svg")):
             continue
         changes = {"method": "GET", "path": unquote(path), "raw_path": path.encode(), "query_string": query.encode()}
         session = dict(request.session)
         asked = Request({**request.scope, **changes, "state": {}, "session": session})
         Refusal(message, request.scope["path"], values).show(asked, was_posted)
         page = await render(asked)
-        if page.status_code == 200 and page.headers.get("Content-Type", "").startswith("text/html"):
+        if page.status_code == 200 and hasattr(asked.state, "is_page"):  # and not an attached file
             request.session.update(session)
             request.session.pop("notice", None)
             more = {name: refused.headers[name] for name in ("Retry-After", "Allow") if name in refused.headers}

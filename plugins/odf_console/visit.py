@@ -113,6 +113,7 @@ class Visit:
 
     def page(self, template: str, code: int = 200, *, counts: bool = True, **context: Any) -> Response:
         session, account = self.request.session, getattr(self.request.state, "account", None)
+        self.request.state.is_page = True
         refreshing = "X-Refresh" in self.request.headers
         frame: dict[str, Any] = {
             "account": account,
