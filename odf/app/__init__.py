@@ -1,8 +1,10 @@
 """Loading and operating a use case."""
 
+from odf.app.answering import Answered
 from odf.app.api import Odf
 from odf.app.batches import Batch
 from odf.app.changing import Migrated, Outlook
+from odf.app.inbox import TaskForm
 from odf.app.lookup import NotFound
 from odf.app.models import (
     AttachedFile,
@@ -29,6 +31,7 @@ from odf.engine import Submission
 from odf.manual import InvalidAnswer
 
 __all__ = [
+    "Answered",
     "AttachedFile",
     "Batch",
     "Breaker",
@@ -54,6 +57,7 @@ __all__ = [
     "StepToCheck",
     "Story",
     "Submission",
+    "TaskForm",
     "Wait",
     "WorkerInfo",
 ]

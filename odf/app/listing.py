@@ -1,34 +1,24 @@
-"""Lists of errors, manual tasks, events and files."""
+"""Lists of errors, events and files."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 from typing import Any, Unpack
 
-import orjson
-
 from odf.app.facet import listed
+from odf.app.inbox import Inbox
 from odf.app.lookup import NotFound, find, number_of
-from odf.app.models import AttachedFile, ErrorGroup, ManualTaskInfo
-from odf.app.records import Records
-from odf.app.selection import Filters, Selection
+from odf.app.models import AttachedFile, ErrorGroup
+from odf.app.selection import Filters
 from odf.app.where import Where
-from odf.core import ErrorEntity, Event, values
+from odf.core import ErrorEntity, Event
 from odf.core.clock import moment
-from odf.engine import HISTORY, read_errors, unknown
-from odf.manual.inbox import PRIORITIES, question_at
-from odf.store.database import Row
+from odf.engine import HISTORY, read_errors
 
 _USERS_TEXT = ("reference", "message", "trace", "details", "input")
 _GROUPS = "SELECT max(id), count(*), min(time), max(time) FROM {error} e WHERE "
 _OF_RECORDS = """e.record_id {in}
     AND e.root_id IN (SELECT root_id FROM {record} r JOIN {txn} own ON own.id = r.txn_id WHERE r.id {in})"""
-_TASKS = """
-    SELECT definition, step, form, m.id, record_id, error_id, name, m.process, teams, priority, state, closed_by,
-           created, m.due, closed_at, m.data, answer, reference, description,
-           coalesce((SELECT in_doubt FROM {error} e WHERE e.id = m.error_id), 0)
-    FROM {manual} m JOIN {record} r ON r.id = record_id JOIN {txn} x ON x.id = r.txn_id WHERE """
 
 # One look into the index for each name, where DISTINCT would read every line.
 _ACTORS = """
@@ -43,7 +33,7 @@ _REFERENCE = """coalesce(
     reference, (SELECT x.reference FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = {history}.record_id))"""
 
 
-class Listing(Records):
+class Listing(Inbox):
     def errors(
         self, process: str | None = None, *, records: Sequence[str] | None = None, in_doubt: bool = False,
         include_closed: bool = False, limit: int | None = None, after: str | None = None, newest_first: bool = False,
@@ -72,38 +62,6 @@ class Listing(Records):
         for found in self._groups("resolution IS NULL AND cause = ? GROUP BY cause", self._group(group)):
             return found
         raise NotFound(f"the errors of the group '{group}' were just closed")
-
-    def tasks(
-        self, *, teams: list[str] | None = None, team: str | None = None, priority: str | None = None,
-        overdue: bool = False, limit: int | None = None, offset: int = 0, **selection: Unpack[Selection],
-    ) -> list[ManualTaskInfo]:  # fmt: skip
-        """The open manual tasks, the most urgent first.
-
-        `teams` keeps those for any of them or for no team, and `team` only those that name it.
-        """
-        if priority is not None and priority not in PRIORITIES:
-            raise unknown("priority", priority, list(PRIORITIES))
-        names_team = "replace(',' || teams || ',', ?, '') <> ',' || teams || ','"
-        where = Where("state = 'open'").add(names_team, team and f",{team},")
-        where.add("priority = ?", priority and PRIORITIES.index(priority))
-        where.add("due <= ?", self._engine.clock.time() if overdue else None)
-        where.add("m.step = ?", selection.pop("step", None))
-        self._of_records(where, "m.record_id", selection)
-        if teams is not None:
-            teams = listed(teams)
-            tests = ["teams = ''", *[names_team] * len(teams)]
-            where.add(f"({' OR '.join(tests)})", *[f",{one}," for one in teams])
-        order = "priority DESC, coalesce(m.due, 1e18), m.id"
-        page, *parameters = where.ordered(order, limit, offset)
-        return self._tasks(f"m.id IN (SELECT id FROM {{manual}} m WHERE {page}) ORDER BY {order}", *parameters)
-
-    def task(self, id: object) -> ManualTaskInfo:
-        return self._tasks("m.id = ?", find(self._engine, id, "manual").number)[0]
-
-    def teams(self) -> list[str]:
-        """The teams that have open manual tasks."""
-        rows = self._all("SELECT DISTINCT teams FROM {manual} WHERE state = 'open' AND teams <> ''")
-        return sorted({team for row in rows for team in row[0].split(",")})
 
     def events(
         self, *, audit: bool = False, kind: str | None = None, process: str | None = None, by: str | None = None,
@@ -159,50 +117,10 @@ class Listing(Records):
             if (example := self._engine.ids.public(number)) in newest
         ]  # fmt: skip
 
-    def _tasks(self, where: str, *parameters: Any) -> list[ManualTaskInfo]:
-        form_at = cache(self._form_at)
-        return [self._task(row, form_at(*row[:3])) for row in self._all(_TASKS + where, *parameters)]
-
-    def _form_at(self, definition: str, step: str, stored: str | None) -> dict[str, Any] | None:
-        question = question_at(self._engine, definition, step, stored)
-        form: dict[str, Any] | None = orjson.loads(stored or (question.schema if question else "null"))
-        return form
-
-    def _task(self, row: Row, form: dict[str, Any] | None) -> ManualTaskInfo:
-        _, step, _, number, record, error, name, process, teams, priority, state, closed_by = row[:12]
-        created, due, closed, data, answer, reference, description, in_doubt = row[12:]
-        public, masked = self._engine.ids.public, self._masked
-        return ManualTaskInfo(
-            id=public(number), name=name, step=step, process=process, record=public(record), form=form, state=state,
-            error=error and public(error), teams=teams.split(",") if teams else [], priority=PRIORITIES[priority],
-            created=moment(created), due=due and moment(due), closed_at=closed and moment(closed), closed_by=closed_by,
-            overdue=state == "open" and due is not None and due <= self._engine.clock.time(),
-            data=masked(values.decode(data)), answer=answer and masked(values.decode(answer)),
-            reference=masked(reference), description=masked(description), in_doubt=in_doubt,
-        )  # fmt: skip
-
     def _events(self, where: str, *parameters: Any) -> list[Event]:
         rows = self._all(f"SELECT {', '.join(HISTORY)}, {_REFERENCE}, id FROM {{history}} WHERE {where}", *parameters)
         events = ((self._engine.event(row, row[-1]), row[-2]) for row in rows)
         return [
             replace(event, detail=self._masked(event.detail), reference=self._masked(reference))
             for event, reference in events
-        ]
-
-    def _files(self, where: str, *parameters: Any) -> list[AttachedFile]:
-        public = self._engine.ids.public
-        rows = self._all(
-            f"SELECT id, record_id, step, attempt, name, length(content), time FROM {{file}} WHERE {where}", *parameters
-        )
-        return [
-            AttachedFile(
-                id=public(number),
-                record=public(record),
-                step=step,
-                attempt=attempt,
-                name=name,
-                size=size,
-                time=moment(time),
-            )
-            for number, record, step, attempt, name, size, time in rows
         ]

@@ -43,7 +43,8 @@ class Record(View):
 class ManualTaskInfo(View):
     """`form` is the answer's JSON Schema, by field name. `data` is what the person is shown.
 
-    `in_doubt` is its error's.
+    `in_doubt` is its error's. `barred` are those whom four eyes keep from it, in lower case. `show` names its
+    documents. It is `refused` if the process did not take its answer; the task that asks again has the `refusal`.
     """
 
     id: str
@@ -56,11 +57,15 @@ class ManualTaskInfo(View):
     in_doubt: bool
     description: str
     teams: list[str]
+    assignee: str | None
+    barred: list[str]
+    show: list[str]
+    refusal: str | None
     priority: str
     created: datetime
     due: datetime | None
     overdue: bool
-    state: Literal["open", "completed", "withdrawn"]
+    state: Literal["open", "completed", "withdrawn", "refused"]
     form: dict[str, Any] | None
     data: dict[str, Any]
     answer: dict[str, Any] | None

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from odf.app import previews
 from odf.app.acted import Acted
+from odf.app.answering import Answering
 from odf.app.chunks import Progress, in_chunks
 from odf.app.facet import operator
 from odf.app.lookup import Found, find
@@ -17,7 +18,6 @@ from odf.app.where import Where
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.engine import GONE, STILL_OPEN, Changes, Doubt, OpenError, Refused, Token, Txn, actions, kin
-from odf.manual import inbox
 from odf.manual.corrections import FromJson, Typed, corrected
 from odf.transaction import restart
 
@@ -72,7 +72,7 @@ class _Taken:
         self.chosen = {txn.id for txn in txns}
 
 
-class Operating(Overview):
+class Operating(Overview, Answering):
     """An id is an error's, or a failed record's or transaction's; its start is enough. Each action returns a count.
 
     Given a doubt's own id, `skip` says that the step happened, and `retry` of a non-repeatable one that it did not.
@@ -113,10 +113,6 @@ class Operating(Overview):
         record = find(self._engine, id, "record", "error").record
         [(txn,)] = self._all("SELECT txn_id FROM {record} WHERE id = ?", record)
         return self._engine.ids.public(self._engine.commit(partial(restart.recover, number=txn), operator(by)))
-
-    def complete(self, id: object, answer: Mapping[str, Any] | None = None, *, by: str | None = None) -> None:
-        """Answer a manual task."""
-        inbox.complete(self._engine, find(self._engine, id, "manual").number, answer or {}, operator(by))
 
     def pause(self, *processes: str, by: str | None = None) -> None:
         """Start no more steps of these processes, or of any."""

@@ -87,10 +87,6 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         sql = "SELECT process, count(*) FROM {error} WHERE resolution IS NULL AND in_doubt = 1 GROUP BY process"
         return sum(amount for process, amount in self._all(sql) if process in processes or not processes)
 
-    def count_tasks(self) -> int:
-        """How many manual tasks are open."""
-        return self._count("SELECT count(*) FROM {manual} WHERE state = 'open'")
-
     def waits(self) -> list[Wait]:
         """What waits, where and why."""
         counts, dues = Counter[tuple[str, str, str]](), defaultdict[tuple[str, str, str], list[datetime]](list)

@@ -1,4 +1,4 @@
-"""What a `ConnectorKey` or `BankLingo.ExecuteCommand` can name."""
+"""What a `ConnectorKey`, a `FormKey` or `BankLingo.ExecuteCommand` can name."""
 
 import importlib
 from collections.abc import Callable
@@ -6,13 +6,25 @@ from functools import cached_property
 from typing import Any, cast
 
 import pluggy
+from pydantic import BaseModel
 
 from odf.core import BotTask, Step, TaskError, UsageError
+from odf.core.typed import is_model
 from odf.engine import Attempt, Engine, TaskNode, as_step, unknown
 
 
 def _is_task(thing: object) -> bool:
     return isinstance(thing, Step) or (isinstance(thing, type) and issubclass(thing, BotTask))
+
+
+def _imported(path: str) -> Any:
+    module, _, attribute = path.rpartition(".")
+    if not module or not all(part.isidentifier() for part in path.split(".")):
+        return None
+    try:
+        return getattr(importlib.import_module(module), attribute, None)
+    except ImportError:
+        return None
 
 
 class Commands:
@@ -39,14 +51,14 @@ class Commands:
 
     def task(self, name: str) -> Step | None:
         """A bot task by its name in `odf_commands`, its class's name, or a dotted path."""
-        found = self._tasks.get(name)
-        module, _, attribute = name.rpartition(".")
-        if found is None and module and all(part.isidentifier() for part in name.split(".")):
-            try:
-                found = getattr(importlib.import_module(module), attribute, None)
-            except ImportError:
-                return None
+        found = self._tasks.get(name) or _imported(name)
         return as_step(found) if _is_task(found) else None
+
+    def model(self, name: str) -> type[BaseModel] | None:
+        """A pydantic model by its name in a use case's or plugin's module, or by a dotted path."""
+        found = [getattr(home, "__dict__", {}).get(name) for _, home in self._plugins.list_name_plugin()]
+        models = (one for one in (*reversed(found), _imported(name)) if is_model(one))
+        return next((one for one in models if one is not BaseModel), None)
 
     @cached_property
     def _tasks(self) -> dict[str, Any]:

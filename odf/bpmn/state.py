@@ -141,7 +141,17 @@ class Phase(Piece):
 
 @dataclass(slots=True)
 class Answer(Piece):
-    """For the ServerScript."""
+    """For the ServerScript, from the manual `task` with this number."""
 
     stored_as = "bpmn.answer"
     form: values.Variables
+    task: int | None = None
+
+
+@dataclass(slots=True)
+class Prepared(Piece):
+    """What a user task's PreScript has for the person, while its expressions are still to be evaluated."""
+
+    stored_as = "bpmn.prepared"
+    lifetime = Lifetime.FAILURE
+    shown: values.Variables

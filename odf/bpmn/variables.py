@@ -13,7 +13,7 @@ import orjson
 from odf.bpmn.model import Element, model_of
 from odf.bpmn.state import Answer, Given, Instances
 from odf.core import values
-from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write
+from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write, vouched
 from odf.flow.hosts import Watching
 
 LATEST = frozenset({"lastServiceResult", "lastScriptResult", "_lastError"})
@@ -117,6 +117,7 @@ def _in_instance(changes: Changes, token: Token) -> bool:
 
 def _pin(changes: Changes, token: Token, own: values.Variables) -> None:
     """Set a token's own variables, and those of the scopes around it, which carry on when it ends."""
+    own = vouched.without(own)
     for one in _lineage(changes, token) if own else ():
         one.data.put(Locals(one.locals | own))
         changes.save(one)

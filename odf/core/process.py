@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Union
 
 from odf.core.clock import Duration
-from odf.core.flow import FlowStep, Time
+from odf.core.flow import FlowStep, Function, Time
 from odf.core.rung import Rung
 from odf.core.tasks import BotTask
 
@@ -46,15 +46,26 @@ class Step:
 
 @dataclass(frozen=True)
 class ManualTask:
-    """Wait for a person. The answer is checked by `form` and merged into the record by field alias."""
+    """Wait for a person. The answer is checked by `form` and merged into the record by field alias.
+
+    `description`, `teams`, `assignee`, `priority`, `due` and `show` may be functions of the record's variables.
+    `not_by` names the manual tasks whose people may not answer this one, and `show` the attached files to put beside
+    its form. Its people are reminded once it has been open for `remind_after`. When it is overdue, it goes to the teams
+    in `hand_over_to`.
+    """
 
     name: str
     form: "type[BaseModel] | None" = None
     _: KW_ONLY
-    description: str = ""
-    teams: Sequence[str] = ()
-    priority: str = "NORMAL"
-    due: Duration | None = None
+    description: str | Function = ""
+    teams: Sequence[str] | Function = ()
+    assignee: str | Function | None = None
+    priority: str | Function = "NORMAL"
+    due: Time | None = None
+    not_by: Sequence[str] = ()
+    show: Sequence[str] | Function = ()
+    remind_after: Duration | None = None
+    hand_over_to: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

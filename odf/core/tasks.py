@@ -26,6 +26,7 @@ class TaskVariable(StrEnum):
     ERROR = "_sys_error"
     SERVED_BY = "_sys_served_by"
     FRESHNESS = "_sys_freshness"
+    ANSWERED_BY = "_sys_answered_by"
 
 
 class TaskInput(Mapping[str, Any]):

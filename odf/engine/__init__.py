@@ -9,7 +9,7 @@ from odf.engine.attempt.chain import run_attempt
 from odf.engine.attempt.container import Container, Plan, once
 from odf.engine.attempt.replay import replay
 from odf.engine.attempt.transcript import Line, Transcript
-from odf.engine.commit import deadlines, intake, seeds, views
+from odf.engine.commit import deadlines, intake, seeds, views, vouched
 from odf.engine.commit.changes import BURST, RECHECK, Changes
 from odf.engine.commit.deadlines import Moment
 from odf.engine.commit.intake import MAX_KEY, Submission, Terms
@@ -189,4 +189,5 @@ __all__ = [
     "undo_log",
     "unknown",
     "views",
+    "vouched",
 ]  # fmt: skip

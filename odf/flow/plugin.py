@@ -1,13 +1,14 @@
-"""Registers the steps of `odf.core.flow`, messages, and a process's `due`."""
+"""Registers the steps of `odf.core.flow`, `ManualTask`, messages, and a process's `due`."""
 
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from odf.core import Call, Parallel, Sleep, Switch, WaitFor, When, While, Within, hookimpl
+from odf.core import Call, ManualTask, Parallel, Sleep, Switch, WaitFor, When, While, Within, hookimpl
 from odf.engine import Builder, Engine, Exit, deadlines, naming
 from odf.flow.due import add_due, follow_dues
 from odf.flow.messages import Delivery
+from odf.flow.steps.asking import ManualNode, add_manual, revive
 from odf.flow.steps.building import name_of
 from odf.flow.steps.calling import add_call, check_calls
 from odf.flow.steps.choosing import add_switch, add_when
@@ -36,7 +37,8 @@ def _add(builder: Builder, step: Any, later: Iterator[Any]) -> tuple[str, list[E
 
 @hookimpl
 def odf_setup(engine: Engine) -> None:
-    engine.step_kinds |= dict.fromkeys(_KINDS, _add)
+    engine.step_kinds |= dict.fromkeys(_KINDS, _add) | {ManualTask: add_manual}
+    engine.revivers[ManualNode.kind] = revive
     engine.revivers[Fork.kind] = lambda id, traits: Fork(id)
     engine.finishers.append(add_due)
     engine.on_compiled += [partial(check_calls, engine), partial(follow_dues, engine)]

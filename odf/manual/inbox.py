@@ -1,26 +1,23 @@
-"""Opening, answering and withdrawing manual tasks."""
+"""Opening and closing manual tasks, and what happens to them in time."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from shlex import quote
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from odf.core import UsageError, values
-from odf.core.errors import UnstorableValue
-from odf.engine import Cell, Changes, Engine, Listener, Piece, Token, Txn, unknown
-from odf.manual.question import Question
-from odf.store import Link
+from odf.engine import Cell, Changes, Listener, Piece, Token, Txn, kin
+from odf.manual.four_eyes import Relatives, has_rules
+from odf.manual.question import Question, Reviewing
+from odf.manual.request import PRIORITIES, Request, fold
+from odf.manual.rows import Task, Terms, barred_text, read_task
 
-PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")
 WAIT_KEY = "person"
 UNANSWERED = "a manual task can't be skipped, since nobody would have answered it; retry it, or abort"
-_PLACE = "SELECT token_id, definition, step, form FROM {manual} m JOIN {record} r ON r.id = record_id WHERE m.id = ?"
-_STATE = "SELECT state, closed_by FROM {manual} WHERE id = ?"
+Occasion = Literal["opened", "assigned", "reminder", "overdue"]
+_AS_BEFORE = ("error_id", "name", "teams", "priority", "due", "description", "data", "form")
 
 
 @dataclass(slots=True)
 class _Asking(Piece):
-    """On a token: its open manual task."""
+    """On a token: its open manual task, and whether that has set an alarm."""
 
     stored_as = "manual"
     id: int
@@ -34,77 +31,110 @@ class _HasAsked(Piece):
     stored_as = "asked"
 
 
-@dataclass(frozen=True)
-class Request:
-    """`due` is in seconds from when the task opens."""
+class TaskListener(Listener):
+    """Add one to `engine.listeners`, to tell people of their tasks."""
 
-    name: str
-    description: str = ""
-    teams: Sequence[str] = ()
-    priority: str = "NORMAL"
-    due: float | None = None
-
-    def __post_init__(self) -> None:
-        if str(self.priority).upper() not in PRIORITIES:
-            raise unknown("priority", str(self.priority), list(PRIORITIES))
-        if isinstance(self.teams, str) or not all(isinstance(team, str) and "," not in team for team in self.teams):
-            raise UsageError(f"teams is a list of names without commas, not {self.teams!r}")
+    def concerns(self, changes: Changes, task: int, occasion: Occasion) -> None:
+        """The people whose task this is now should hear of it."""
 
 
-def ask(changes: Changes, token: Token, request: Request, error: int | None = None, data: str | None = None) -> None:
+def notify(changes: Changes, task: int, occasion: Occasion) -> None:
+    for listener in changes.engine.listeners:
+        if isinstance(listener, TaskListener):
+            listener.concerns(changes, task, occasion)
+
+
+def ask(
+    changes: Changes, token: Token, request: Request, error: int | None = None, data: str | None = None,
+    is_review: bool = False,
+) -> None:  # fmt: skip
     """Open a manual task, and have the token wait for it. It shows `data`, by default the record's variables."""
-    number = token.data.put(_Asking(changes.number(), request.due is not None)).id
-    due = None if request.due is None else changes.now + request.due
+    question = changes.node(token).parts.get(Reviewing if is_review else Question)
+    terms = Terms(list(request.not_by), list(request.show), list(request.hand_over_to), _row_of(changes, token))
+    reminder = None if request.remind_after is None else changes.now + request.remind_after
+    _open(
+        changes, token, terms, request.assignee, reminder, is_review, error_id=error, name=request.name,
+        teams=teams_text(request.teams), priority=PRIORITIES.index(request.priority.upper()),
+        due=request.due and request.due.after(changes.now), description=changes.engine.mask(request.description),
+        data=data or token.viewed, form=question.schema if question else "null",
+    )  # fmt: skip
+
+
+def ask_again(changes: Changes, token: Token, number: int, reason: str) -> None:
+    """The process has not taken this task's answer. Its like opens for the person who gave that."""
+    [row] = changes.query(f"SELECT {', '.join(_AS_BEFORE)} FROM {{manual}} WHERE id = ?", number)
+    task, reason = read_task(changes.link, number), changes.engine.mask(reason)
+    changes.update("manual", number, state="refused")
+    changes.log("task.refused", token, task=changes.engine.ids.public(number), message=reason)
+    terms = replace(task.terms, refused=number, reason=reason)
+    _open(changes, token, terms, task.closed_by, None, False, **dict(zip(_AS_BEFORE, row, strict=True)))
+
+
+def _open(
+    changes: Changes, token: Token, terms: Terms, assignee: str | None, reminder: float | None, is_review: bool,
+    **columns: Any,
+) -> None:  # fmt: skip
+    name, due = columns["name"], columns["due"]
+    reminder = None if reminder is None or (due is not None and due <= reminder) else reminder
+    number = token.data.put(_Asking(changes.number(), due is not None or reminder is not None)).id
     changes.add(
-        "manual", id=number, token_id=token.id, record_id=token.record_id, root_id=token.root_id, error_id=error,
-        process=token.process, step=token.node, name=request.name, teams=",".join(request.teams),
-        priority=PRIORITIES.index(request.priority.upper()), created=changes.now, due=due, state="open",
-        description=changes.engine.mask(request.description), data=data or token.viewed,
-        form=question.schema if (question := changes.node(token).parts.get(Question)) else "null",
+        "manual", id=number, token_id=token.id, record_id=token.record_id, root_id=token.root_id, state="open",
+        process=token.process, step=token.node, created=changes.now, terms=terms.text(), **held_by(assignee), **columns,
     )  # fmt: skip
     changes.wait(token, WAIT_KEY)
+    changes.log("task.opened", token, task=changes.engine.ids.public(number), message=name)
+    if not is_review and _may_bar(changes, token, terms):
+        _bar_anew(changes, token, number)
     token.record.txn.root.data.put(_HasAsked())
     changes.save(token.record.txn.root)
-    changes.log("task.opened", token, task=changes.engine.ids.public(number), message=request.name)
-    if due is not None:
-        cell = changes.cell(f"manual:{number}")
-        cell.value, cell.due, changes.timed = {"token": token.id, "name": request.name}, due, True
+    if token.data[_Asking].has_due:
+        cell, changes.timed = changes.cell(f"manual:{number}"), True
+        cell.value, cell.due = {"token": token.id, "name": name}, due
+        if reminder is not None:
+            cell.value["then"], cell.due = due, reminder
+    notify(changes, number, "opened")
 
 
-def complete(engine: Engine, number: int, answer: Mapping[str, Any], by: str) -> None:
-    with engine.database.read() as link:
-        [(token_id, *place)] = link.all(_PLACE, number)
-        _require_open(link, number)
-    if not (question := question_at(engine, *place)):
-        mapping = f"`odf migrate PROCESS --map {quote(f'{place[1]}=NEW')}`"
-        raise UsageError(f"the step '{place[1]}' is not in this code, so no answer can be checked; try {mapping}")
-    try:
-        packed = values.pack(question.check(answer))
-    except UnstorableValue as error:
-        raise UsageError(f"the answer can't be stored: {error}") from None
-
-    def work(changes: Changes) -> None:
-        token = changes.token(token_id)
-        _require_open(changes.link, number)
-        assert token
-        _close(changes, token, "completed", values.dump(packed))
-        changes.log("operator.complete", token, task=engine.ids.public(number), answer=packed)
-        question.answered(changes, token, packed)
-
-    engine.commit(work, by)
+def _may_bar(changes: Changes, token: Token, terms: Terms) -> bool:
+    """False where it is cheap to see that nobody is barred."""
+    if Relatives not in changes.notes:
+        changes.notes[Relatives] = has_rules(changes.engine)
+    return bool(terms.not_by or changes.notes[Relatives]) and bool(
+        token.record.txn.data or _HasAsked in token.record.txn.root.data
+    )
 
 
-def question_at(engine: Engine, definition: str, step: str, form: str | None) -> Question | None:
-    """A manual task keeps the `form` that it was opened with."""
-    node = engine.catalog.by_hash[definition].nodes[step]
-    question: Question | None = node.parts.get(Question)
-    return question.as_opened(form) if question else None
+def _bar_anew(changes: Changes, token: Token, number: int) -> None:
+    changes.flush()
+    task = read_task(changes.link, number)
+    bar(changes, task, list(Relatives.of(changes.engine, changes.link, task).barred(token.record.variables)))
 
 
-def _require_open(link: Link, number: int) -> None:
-    [(state, by)] = link.all(_STATE, number)
-    if state != "open":
-        raise UsageError(f"this manual task was already {state}" + (f" by {by}" if by else ""))
+def bar(changes: Changes, task: Task, people: list[str]) -> None:
+    """Keep an open task out of these people's lists. If one of them has it, it goes back to its teams."""
+    if set(people) - set(task.barred):
+        changes.update("manual", task.id, barred=barred_text([*task.barred, *people]))
+    if task.assignee and fold(task.assignee) in people:
+        changes.update("manual", task.id, **held_by(None))
+        why = f"{task.assignee} may not answer it, so it is with its teams again"
+        changes.log("task.handed_over", None, process=task.process, record=task.record_id, message=why)
+        notify(changes, task.id, "assigned")
+
+
+def held_by(assignee: str | None) -> dict[str, str | None]:
+    """The columns for it. Lists look for the `holder`."""
+    return {"assignee": assignee and assignee.strip(), "holder": fold(assignee or "")}
+
+
+def teams_text(teams: Any) -> str:
+    return ",".join({fold(team): team.strip() for team in teams}.values())
+
+
+def _row_of(changes: Changes, token: Token) -> tuple[int, str, int] | None:
+    for one in (token, *kin.ancestors(changes, token)):
+        if one.id == one.record_id and (row := one.data.get(kin.Row)) and row.has_siblings:
+            return row.mark, one.seed, one.id
+    return None
 
 
 def waiting_in(changes: Changes, root: Txn) -> list[Token]:
@@ -115,11 +145,11 @@ def waiting_in(changes: Changes, root: Txn) -> list[Token]:
 
 def withdraw(changes: Changes, token: Token) -> None:
     if _Asking in token.data:
-        _close(changes, token, "withdrawn", None)
+        close(changes, token, "withdrawn", None)
         changes.log("task.withdrawn", token)
 
 
-def _close(changes: Changes, token: Token, state: str, answer: str | None) -> None:
+def close(changes: Changes, token: Token, state: str, answer: str | None) -> None:
     number, has_due = token.data[_Asking].id, token.data[_Asking].has_due
     token.data.pop(_Asking)
     changes.update("manual", number, state=state, closed_by=changes.by, closed_at=changes.now, answer=answer)
@@ -128,12 +158,28 @@ def _close(changes: Changes, token: Token, state: str, answer: str | None) -> No
         cell.value, cell.due = {}, None
 
 
-def alert_overdue(changes: Changes, cell: Cell) -> None:
+def ring(changes: Changes, cell: Cell) -> None:
+    """A task's alarm is its reminder, if there is a time to go on to `then`, and otherwise its due time."""
     token, name = changes.token(cell.value["token"]), cell.value["name"]
-    cell.value = {}
-    if token:
-        changes.log("task.overdue", token, message=name)
-        changes.alert("task_overdue", f"The manual task '{name}' is overdue", token, f"{token.process}/{token.node}")
+    if not token or _Asking not in token.data:
+        cell.value = {}
+    elif "then" in cell.value:
+        cell.due, changes.timed = cell.value.pop("then"), True
+        cell.value = {} if cell.due is None else cell.value
+        changes.log("task.reminded", token, message=name)
+        notify(changes, token.data[_Asking].id, "reminder")
+    else:
+        cell.value = {}
+        _become_overdue(changes, token, read_task(changes.link, token.data[_Asking].id))
+
+
+def _become_overdue(changes: Changes, token: Token, task: Task) -> None:
+    changes.log("task.overdue", token, message=task.name)
+    changes.alert("task_overdue", f"The manual task '{task.name}' is overdue", token, f"{token.process}/{token.node}")
+    if teams := task.terms.hand_over_to:
+        changes.update("manual", task.id, teams=teams_text(teams), **held_by(None))
+        changes.log("task.handed_over", token, task=changes.engine.ids.public(task.id), teams=teams)
+    notify(changes, task.id, "overdue")
 
 
 class Withdrawal(Listener):
@@ -141,5 +187,8 @@ class Withdrawal(Listener):
         withdraw(changes, token)
 
     def migrated(self, changes: Changes, token: Token, was: str) -> None:
-        if _Asking in token.data and was != token.node:
-            changes.update("manual", token.data[_Asking].id, step=token.node)
+        if asking := token.data.get(_Asking):
+            if was != token.node:
+                changes.update("manual", asking.id, step=token.node)
+            if _may_bar(changes, token, Terms()):
+                _bar_anew(changes, token, asking.id)

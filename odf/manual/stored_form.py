@@ -1,4 +1,7 @@
-"""A form that the code no longer has, from its JSON Schema. It checks types and bounds; its validators are gone."""
+"""A form as the JSON Schema that is stored with a task, and back again once the code no longer has it.
+
+One that is made from its schema checks types and bounds. Its validators are gone.
+"""
 
 from datetime import date, datetime
 from decimal import Decimal
@@ -8,7 +11,9 @@ from typing import Annotated, Any, Literal
 from uuid import UUID
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, create_model
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, NaiveDatetime, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 
 Schema = dict[str, Any]
 _TYPES = {"boolean": bool, "integer": int, "number": float, "string": str, "null": type(None), "object": dict}
@@ -17,13 +22,33 @@ _BOUNDS = {
     "minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt", "pattern": "pattern",
     "minLength": "min_length", "maxLength": "max_length", "minItems": "min_length", "maxItems": "max_length",
 }  # fmt: skip
+_ZONES = {"naive": NaiveDatetime, "aware": AwareDatetime}
 _DEPTH = 8
+
+
+class _Writer(GenerateJsonSchema):
+    """Adds what JSON Schema has no word for: whether a time must have a zone, and a field's alias."""
+
+    def datetime_schema(self, schema: core_schema.DatetimeSchema) -> Schema:
+        zone = schema.get("tz_constraint")
+        return super().datetime_schema(schema) | ({"x-zone": zone} if zone in _ZONES else {})
+
+    def model_schema(self, schema: core_schema.ModelSchema) -> Schema:
+        fields = schema["cls"].model_fields.items()
+        aliases = {name: field.serialization_alias for name, field in fields if field.serialization_alias}
+        return super().model_schema(schema) | ({"x-aliases": aliases} if aliases else {})
+
+
+def schema_of(form: type[BaseModel]) -> str:
+    """By field name."""
+    return orjson.dumps(form.model_json_schema(by_alias=False, schema_generator=_Writer), default=str).decode()
 
 
 @lru_cache(maxsize=64)
 def form_of(text: str) -> type[BaseModel] | None:
     schema = orjson.loads(text)
-    return _model(schema, schema.get("$defs", {}), 0) if schema else None
+    shared = (schema or {}).get("$defs", {})
+    return _model(shared.get(schema.get("$ref", "").rpartition("/")[2], schema), shared, 0) if schema else None
 
 
 def _model(schema: Schema, shared: Schema, depth: int) -> type[BaseModel]:
@@ -47,6 +72,8 @@ def _type(field: Schema, shared: Schema, depth: int) -> Any:
         return Literal[tuple(field.get("enum") or [field["const"]])]
     if depth > _DEPTH:
         return Any
+    if "x-zone" in field:
+        return _ZONES[field["x-zone"]]
     if "properties" in field:
         return _model(field, shared, depth + 1)
     if field.get("type") == "array":

@@ -48,7 +48,7 @@ def read(kind: type, text: str, zone: tzinfo | None = None) -> Any:
         if kind is datetime:
             moment = read_datetime(text)
             return moment.replace(tzinfo=moment.tzinfo or zone)
-        value = TypeAdapter(kind).validate_python(text) if kind in (bool, date, time) else kind(text)
+        value: Any = TypeAdapter(kind).validate_python(text) if kind in (bool, date, time) else kind(text)
         if kind is float and not math.isfinite(value):
             raise ValueError
     except (ValueError, KeyError, OverflowError):
@@ -66,3 +66,9 @@ def problems_of(error: ValidationError, model: type[BaseModel] | None = None) ->
         kind = _UNREAD.get(problem["type"])
         problems.setdefault(".".join(place), HINTS[kind] if kind else problem["msg"].removeprefix("Value error, "))
     return problems
+
+
+def problem_inside(path: list[str], why: str) -> str:
+    """Such as "item 2, price: ...". People count a list's items from 1."""
+    inside = ", ".join(f"item {int(step) + 1}" if step.isdecimal() else step for step in path)
+    return f"{inside}: {why}" if inside else why

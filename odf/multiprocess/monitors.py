@@ -26,6 +26,7 @@ from odf.engine import (
     lifecycle,
     restart,
     stopping,
+    vouched,
 )
 from odf.manual.inbox import waiting_in, withdraw
 from odf.multiprocess.error_handling import SKIPPING
@@ -113,7 +114,8 @@ class Monitors(Listener):
         variables = {name: value for name, value in orjson.loads(text).items() if not name.startswith("_sys_")}
         graph, priority = changes.engine.catalog.graphs[process], source.priority if source else 0
         seed, entries = restart.next_seed(changes, txn, process, source), txn.data.need(_Entries)
-        token = changes.start_record(txn, graph, values.dump(variables), priority=priority, seed=seed)
+        given = vouched.carried(values.dump(variables), text)
+        token = changes.start_record(txn, graph, given, priority=priority, seed=seed)
         entries.count += 1
         if entries.count > MAX_ENTRIES:
             entries.count = 0

@@ -10,8 +10,8 @@ from odf.core import Duration, Failure, TaskOutput, values
 from odf.core.clock import seconds
 from odf.core.errors import UnstorableValue
 from odf.core.rung import On
-from odf.engine import Builder, Changes, Course, Move, Node, Outcome, Token, actions, errors, lifecycle
-from odf.manual import InvalidAnswer, Question, Request, ask
+from odf.engine import Builder, Changes, Course, Moment, Move, Node, Outcome, Token, actions, errors, lifecycle
+from odf.manual import InvalidAnswer, Reply, Request, Reviewing, ask
 from odf.manual.corrections import corrected, json_or_text
 from odf.recovery.ladder import BuiltInRung, Place
 
@@ -55,9 +55,8 @@ class Escalate(BuiltInRung):
         return _Ask(replace(self._request(), description=f"{failure.code}: {failure.message}"))
 
     def _request(self) -> Request:
-        return Request(
-            "", teams=self.teams, priority=self.priority, due=None if self.due is None else seconds(self.due)
-        )
+        due = None if self.due is None else Moment(seconds(self.due), True)
+        return Request("", teams=self.teams, priority=self.priority, due=due)
 
 
 @dataclass(slots=True)
@@ -72,12 +71,13 @@ class _Ask(Move):
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         assert outcome.failure
         error = errors.open_error(changes, token, outcome.failure)
-        ask(changes, token, replace(self.request, name=f"Review {token.node}"), error, token.variables)
+        ask(changes, token, replace(self.request, name=f"Review {token.node}"), error, token.variables, is_review=True)
         lifecycle.arrive(changes, token.record.txn.root)  # an independent child that failed has arrived
 
 
-class _Reviewed(Question):
-    def answered(self, changes: Changes, token: Token, answer: values.Variables) -> None:
+class _Reviewed(Reviewing):
+    def answered(self, changes: Changes, token: Token, reply: Reply, task: int) -> None:
+        answer = reply.whole
         if answer["decision"] == "RETRY":
             try:
                 data = values.pack(corrected(values.decode(token.variables), values.unpack(answer["data"])))
@@ -92,4 +92,4 @@ class _Reviewed(Question):
 
 def take_reviews(builder: Builder, node: Node) -> None:
     """On every step, since a manual task may outlive the `Escalate` that opened it."""
-    node.parts.setdefault(Question, _Reviewed(Review))
+    node.parts[Reviewing] = _Reviewed(Review)

@@ -36,6 +36,21 @@ ALTER TABLE {worker} ADD COLUMN leaves {text} NOT NULL DEFAULT '[]';
 
 -- The JSON Schema that a manual task was opened with, or `null`. One of format 1 has none.
 ALTER TABLE {manual} ADD COLUMN form {text};
+-- `holder` is the assignee's name as it is compared. `manual/rows.py` has the meanings of `barred` and `terms`.
+ALTER TABLE {manual} ADD COLUMN assignee {text};
+ALTER TABLE {manual} ADD COLUMN holder {text} NOT NULL DEFAULT '';
+ALTER TABLE {manual} ADD COLUMN barred {text} NOT NULL DEFAULT '';
+ALTER TABLE {manual} ADD COLUMN terms {text};
+DROP INDEX {manual_open};
+-- An inbox is listed and counted from these two alone, since a task's row also holds its data.
+CREATE INDEX {manual_inbox} ON {manual} (
+    priority DESC, (coalesce(due, 1e18)), id, teams, holder, barred, due, process, step, state
+) WHERE state = 'open';
+CREATE INDEX {manual_teams} ON {manual} (teams, holder, barred, due, state) WHERE state = 'open';
+CREATE INDEX {manual_record_id} ON {manual} (record_id);
+
+-- Manual tasks that people are still to be told of.
+CREATE TABLE {notice} (id {key}, task_id BIGINT NOT NULL, occasion {text} NOT NULL);
 
 -- One submission. A transaction's children and successors are in its batch.
 CREATE TABLE {batch} (

@@ -98,7 +98,7 @@ def _drive(simulation: Simulation, odf: Odf, striker: Striker, answer: Answer | 
         task, reply = next((pair for pair in replies if pair[1] is not None), (None, None))
         if task is None:
             return
-        odf.complete(task.id, reply, by="sweep")
+        odf.complete(task.id, reply, by=task.assignee or f"sweep {task.id[:8]}")  # four eyes take two people
 
 
 def _endings(odf: Odf) -> dict[str, int]:

@@ -11,16 +11,18 @@ from fastapi.responses import StreamingResponse
 from odf_files import write_csv
 
 from odf_console import searches
+from odf_console.inbox import TaskSearch
 from odf_console.visit import Visiting
 
 _EVENT = "time kind process step record reference by attempt detail"
 _ERROR = "id reference record process step type code message attempts time group input in_doubt"
+_TASK = "id name reference record process teams priority created due description data assignee"
 _LISTS: dict[str, tuple[type[searches.Search], str]] = {
     "records": (searches.RecordSearch, "id reference process state step status started ended variables due timing"),
     "transactions": (searches.TransactionSearch, "uuid reference parent_uuid status error_status start_time end_time"),
     "errors": (searches.ErrorSearch, _ERROR),
     "error-groups": (searches.GroupSearch, "group count process step type code message first_seen last_seen in_doubt"),
-    "tasks": (searches.TaskSearch, "id name reference record process teams priority created due description data"),
+    "tasks": (TaskSearch, _TASK),
     "batches": (searches.BatchSearch, "id name process submitted by open completed aborted errors"),
     "events": (searches.EventSearch, _EVENT),
     "audit": (searches.AuditSearch, _EVENT),

@@ -87,9 +87,9 @@ def test_another_language_in_a_condition_is_refused(rig):
 
 def test_a_modellers_extension_properties_count_and_its_unused_fields_are_warned_of(rig):
     teams = properties(ResponsibleTeams="Sales").replace("custom:", "camunda:")
-    rig.load(process(element("userTask", "ask", teams, **{"camunda:dueDate": "2030-01-01T09:00:00"}))).run()
+    rig.load(process(element("userTask", "ask", teams, **{"camunda:followUpDate": "2030-01-01T09:00:00"}))).run()
     assert rig.odf.tasks()[0].teams == ["Sales"]
-    assert Odf.check(rig.folder) == {"p": ["model.bpmn, line 3: userTask 'ask': the attribute dueDate is not used"]}
+    assert Odf.check(rig.folder)["p"] == ["model.bpmn, line 3: userTask 'ask': the attribute followUpDate is not used"]
 
 
 BOMB = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))

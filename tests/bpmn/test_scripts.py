@@ -263,12 +263,10 @@ def test_a_command_gets_the_whole_context_and_its_result_is_mapped(rig):
     assert variables["lastServiceResult"]["tags"] == ["a", "b"]
 
 
-def test_a_retry_asks_again_when_the_server_script_refused_the_answer(either):
+def test_a_person_is_asked_again_when_the_server_script_refused_the_answer(either):
     check = "if (formData.amount < 0) throw new BpmnError('NEGATIVE'); amount = formData.amount"
     either.load(process(element("userTask", "ask", properties(ServerScript=check)))).run()
-    assert either.answer("ask", {"amount": -1}).state == "failed"
-    either.odf.retry(all=True)
-    either.work()
+    assert either.answer("ask", {"amount": -1}).state == "waiting"
     assert either.answer("ask", {"amount": Decimal("1.50")}).variables == {"amount": Decimal("1.50")}
 
 

@@ -58,7 +58,10 @@ def test_a_task_is_listed_for_its_team_and_refused_to_others(site, clock):
     member, outsider = site.user("operator", "Sales", name="member"), site.user("operator", "Sale")
 
     def listed(client, query=""):
-        return [href.removeprefix("/tasks/") for href in client.page(f"/tasks{query}").xpath("//td/a/@href")]
+        return [
+            href.removeprefix("/tasks/").partition("?")[0]
+            for href in client.page(f"/tasks{query}").xpath("//td/a/@href")
+        ]
 
     assert listed(member) == listed(outsider, "?team=*") == [anyones.id, sales.id]
     assert listed(outsider) == listed(member, "?priority=URGENT&team=") == [anyones.id]
@@ -96,11 +99,11 @@ def test_a_field_that_is_emptied_stays_empty_and_a_json_field_shows_its_shape(se
 
     class Delivery(BaseModel):
         remark: str = "Leave it at the door"
-        lines: list[Line] = []
+        lines: list[list[Line]] = []
 
     site = serve(start(Process("deliveries", [ManualTask("Plan", Delivery)])))
     task, client = site.ask("deliveries"), site.user()
-    assert 'JSON, as in [{"sku": "...", "count": 1}]' in text(client.get(f"/tasks/{task.id}"))
+    assert 'JSON, as in [[{"sku": "...", "count": 1}]]' in text(client.get(f"/tasks/{task.id}"))
     client.send_form(f"/tasks/{task.id}", {"field.remark": ""})
     assert site.odf.task(task.id).answer == {"remark": "", "lines": []}
 

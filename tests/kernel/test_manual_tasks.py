@@ -30,7 +30,12 @@ def test_the_answer_is_checked_and_merged_by_alias_even_after_a_restart(start, f
     odf = start(Process("p", [ManualTask("approve", Approval), task("After")]))
     odf.complete(one.id, {field: "yes", "amount": "1.10"}, by="ana")
     odf.run_until_idle()
-    assert odf.records()[0].variables == {"n": 1, "isApproved": True, "amount": Decimal("1.10")}
+    assert odf.records()[0].variables == {
+        "n": 1,
+        "isApproved": True,
+        "amount": Decimal("1.10"),
+        "_sys_answered_by": {"approve": "ana"},
+    }
     assert (odf.tasks(), odf.task(one.id).closed_by, places(odf)) == ([], "ana", [("completed", None)])
 
 

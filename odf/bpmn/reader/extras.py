@@ -20,9 +20,12 @@ _REFUSED_ATTRIBUTES = {
     "errorMessageVariable": "read context._lastError",
     "escalationCodeVariable": "catch each code with an event of its own",
 }
-_UNUSED_ATTRIBUTES = ("dueDate", "followUpDate", "priority", "formRef", "variableName", "variableEvents", "initiator")
+_UNUSED_ATTRIBUTES = ("followUpDate", "formRef", "variableName", "variableEvents", "initiator")
 _OUTPUTS = ("ResultVariable", "OutputMapping")
-_FORM = ("FormKey", "ResponsibleTeams", "Priority", "Description", "PreScript", "ServerScript", *_OUTPUTS)
+_FORM = (
+    "FormKey", "ResponsibleTeams", "Assignee", "Priority", "Due", "RemindAfter", "HandOverTo", "NotBy", "Show",
+    "Description", "PreScript", "ServerScript", *_OUTPUTS,
+)  # fmt: skip
 _CONNECTOR = ("ConnectorKey", *_OUTPUTS)
 _PROPERTIES = {
     "userTask": _FORM,

@@ -1,8 +1,5 @@
 """Reads tasks and call activities."""
 
-import re
-import textwrap
-
 import orjson
 
 from odf.bpmn.calls import Call
@@ -12,16 +9,15 @@ from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft, Place
 from odf.bpmn.reader.events import key_for, send_of, trigger_of
 from odf.bpmn.reader.extras import check_extras
-from odf.bpmn.tasks import PLACEHOLDER, BotTaskNode, CommandTask, Outputs, ScriptTask, UserAnswer, UserTask
+from odf.bpmn.reader.user_tasks import add_user_task
+from odf.bpmn.tasks import BotTaskNode, CommandTask, Outputs, ScriptTask
 from odf.bpmn.variables import path_in
 from odf.core import Process, Step, UsageError
 from odf.engine import Builder, add_task
-from odf.manual import Question, Request
 from odf.recovery import Compensate
 from odf.recovery.ladder import Ladder
 
 TASKS = ("task", "serviceTask", "scriptTask", "userTask", "manualTask", "sendTask", "receiveTask", "businessRuleTask")
-_PRIORITIES = {"": "NORMAL", "MEDIUM": "NORMAL", "CRITICAL": "URGENT"}
 
 
 def add_work(draft: Draft, tag: Tag, place: Place, definition: Tag | None = None) -> Element:
@@ -32,7 +28,7 @@ def add_work(draft: Draft, tag: Tag, place: Place, definition: Tag | None = None
     if what.kind == "scriptTask" or what.setting("Script"):
         return _add_script(draft, tag, place, what)
     if what.kind in ("userTask", "manualTask"):
-        return _add_user_task(draft, tag, place, what)
+        return add_user_task(draft, tag, place, what, _outputs(what, "lastScriptResult"))
     if what.kind == "callActivity":
         return _add_call(draft, tag, place)
     if what.kind == "receiveTask":
@@ -95,40 +91,6 @@ def _add_script(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
     node.scripts, node.outputs = draft.scripts, _outputs(what, "lastScriptResult")
     node.read_only = not node.script.runs_commands
     return draft.add(node, place, scripts=(node.script,))
-
-
-def _add_user_task(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
-    node = UserTask(tag.id, tag.name)
-    node.before, node.after = (
-        draft.script(what.properties[name]) if name in what.properties else None
-        for name in ("PreScript", "ServerScript")
-    )
-    node.scripts, node.works, node.request = draft.scripts, node.before is not None, _request(draft, tag, what)
-    node.outputs = _outputs(what, "lastScriptResult")
-    node.form_key, node.parts[Question] = what.setting("FormKey") or what.vendor("formKey"), UserAnswer()
-    node.read_only = not any(script and script.runs_commands for script in (node.before, node.after))
-    draft.add(node, place, scripts=(node.before, node.after))
-    node.hidden -= set(re.findall(r"\w+", node.request.description))
-    return node
-
-
-def _request(draft: Draft, tag: Tag, what: Tag) -> Request:
-    written = what.properties.get("Description") or what.filled("documentation")
-    description = textwrap.dedent(written.text).strip() if written else ""
-    for found in PLACEHOLDER.finditer(description):
-        if path_in(found[1]) is None:
-            raise (written or what).refuse(f"{found[0]} is not a path such as {{{{context.order.id}}}}")
-    teams = what.setting("ResponsibleTeams") or what.vendor("candidateGroups")
-    if re.search(r"[$#{]\{", teams):
-        raise what.refuse("its teams can't be an expression")
-    if what.vendor("assignee") or what.vendor("candidateUsers") or what.child("humanPerformer", "potentialOwner"):
-        draft.warn(what, "its assignment is not used; name its teams in the property ResponsibleTeams")
-    priority = what.setting("Priority").upper()
-    try:
-        names = [team.strip() for team in teams.split(",") if team.strip()]
-        return Request(tag.name, description, names, _PRIORITIES.get(priority, priority))
-    except UsageError as error:
-        raise what.refuse(str(error)) from None
 
 
 def _add_call(draft: Draft, tag: Tag, place: Place) -> Element:

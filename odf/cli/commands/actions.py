@@ -1,18 +1,18 @@
-"""What operators do: `odf retry`, `skip`, `abort`, `settle`, `recover`, `complete`, `pause` and `resume`."""
+"""What operators do: `odf retry`, `skip`, `abort`, `settle`, `recover`, `pause` and `resume`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from odf.cli.answers import corrections, typed_values
+from odf.cli.answers import corrections
 from odf.cli.invocation import Invocation
 from odf.cli.progress import counting
 from odf.cli.selection import dry_run, selection, selects
 from odf.cli.text import count
 
 if TYPE_CHECKING:
-    from odf.app import ManualTaskInfo, Odf
+    from odf.app import Odf
 
 
 def _on_errors(function: Callable[..., None]) -> click.Command:
@@ -35,10 +35,10 @@ def _act(invocation: Invocation, action: str, did: str, ids: tuple[str, ...], an
         lines = [f"{did} {count(finished, 'record')}."] if finished or not acted else []
         lines += [f"That answered {count(acted.answered, 'doubt')}: the step {answer}."] if acted.answered else []
         lines += [*acted.remarks(), *(["To see what is asked: odf errors --in-doubt"] if acted.left_in_doubt else [])]
-        invocation.say(acted.counts(), [*lines, *_next_move(odf)])
+        invocation.say(acted.counts(), [*lines, *next_move(odf)])
 
 
-def _next_move(odf: "Odf") -> list[str]:
+def next_move(odf: "Odf") -> list[str]:
     status = odf.status()
     stopped = [name for name, process in status.processes.items() if process.state == "stopped"]
     if stopped:
@@ -114,47 +114,7 @@ def recover(invocation: Invocation, id: str) -> None:
     """Start a new transaction with an aborted one's entities."""
     with invocation.open() as odf:
         uuid = odf.recover(id)
-        invocation.say({"transaction": uuid}, [f"Started the transaction {uuid[:8]}.", *_next_move(odf)])
-
-
-@click.command()
-@click.argument("id")
-@click.argument("pairs", metavar="[KEY=VALUE]...", nargs=-1)
-@click.pass_obj
-def complete(invocation: Invocation, id: str, pairs: tuple[str, ...]) -> None:
-    """Answer a manual task.
-
-    ID is the manual task's, or that of the record that waits for it. `odf show ID` lists the form's fields.
-    """
-    with invocation.open() as odf:
-        task = _manual_task(odf, id)
-        odf.complete(task.id, typed_values(pairs, task.form))
-        invocation.say(odf.task(task.id), [f"Completed '{task.name}'.", *_next_move(odf)])
-
-
-def _manual_task(odf: "Odf", id: str) -> "ManualTaskInfo":
-    from odf.app import NotFound
-
-    try:
-        story = odf.show(id)  # which refuses a reference that also starts another's id
-    except NotFound:
-        return odf.task(id)
-    tasks = story.tasks or odf.tasks(reference=id)
-    named = [task for task in tasks if task.id.startswith(id.strip().lower())]
-    match named or [task for task in tasks if task.state == "open"]:
-        case [only]:
-            return only
-        case []:
-            record, last = story.records[-1], tasks[-1] if tasks else None
-            closed = (
-                f"'{last.name}' was {last.state}{f' by {last.closed_by}' if last.closed_by else ''}, and "
-                if last
-                else ""
-            )
-            now = f"it is {record.state}" + (f" at '{record.step}'" if record.step else "")
-            raise click.UsageError(f"this record waits for no manual task: {closed}{now}")
-        case several:
-            raise click.UsageError(f"this record waits for {count(len(several), 'manual task')}; see odf tasks")
+        invocation.say({"transaction": uuid}, [f"Started the transaction {uuid[:8]}.", *next_move(odf)])
 
 
 @click.command()
@@ -185,4 +145,4 @@ def resume(invocation: Invocation, processes: tuple[str, ...]) -> None:
         lines = [f"Resumed {name}." for name in halted] or ["Nothing was paused or stopped."]
         if doubts := odf.count_doubts(*processes):
             lines.append(f"Still in doubt: {count(doubts, 'error')}, which this did not answer: odf errors --in-doubt")
-        invocation.say(odf.status().processes, [*lines, *_next_move(odf)])
+        invocation.say(odf.status().processes, [*lines, *next_move(odf)])

@@ -88,6 +88,8 @@ def errors(
 
 @click.command()
 @click.option("--team", "teams", metavar="NAME", multiple=True, help="Those for this team, or for no team.")
+@click.option("--assignee", metavar="NAME", help="Only those that this person has.")
+@click.option("--overdue", is_flag=True, help="Only those past their due time.")
 @_selection
 @_limit
 @click.pass_obj
@@ -178,7 +180,7 @@ def _task_table(found: list["ManualTaskInfo"]) -> Iterator[str]:
         return styled(f"{when(task.due)} overdue", "red") if task.due and task.overdue else task.due
 
     def name(task: "ManualTaskInfo") -> str:
-        return task.name + " (in doubt)" * task.in_doubt
+        return task.name + " (in doubt)" * task.in_doubt + (f" (with {task.assignee})" if task.assignee else "")
 
     rows = [
         (one.id[:8], name(one), one.process, one.reference, one.priority, ", ".join(one.teams), due(one), one.created)

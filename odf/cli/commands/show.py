@@ -137,6 +137,7 @@ def _error(error: "ErrorEntity") -> Iterator[str]:
 def _task(task: "ManualTaskInfo", shown: Mapping[str, Any]) -> Iterator[str]:
     by = f" by {task.closed_by}" if task.closed_by else ""
     facts = {"Name": task.name, "State": f"{task.state}{by}", "Teams": ", ".join(task.teams), "Due": task.due}
+    facts |= {"Assignee": task.assignee, "Not by": ", ".join(task.barred), "Asked again": task.refusal}
     yield from table([], [fact for fact in facts.items() if fact[1]], _IN)
     yield from (f"{_IN}| {line}" for line in task.description.strip().splitlines())
     if task.state == "open":

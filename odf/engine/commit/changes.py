@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from odf.core import Failure, values
 from odf.core.failure import masked
-from odf.engine.commit import seeds, views
+from odf.engine.commit import seeds, views, vouched
 from odf.engine.commit.ledger import Ledger
 from odf.engine.commit.rows import (
     GONE,
@@ -106,6 +106,8 @@ class Changes(Ledger):
         number = self.number() if txn.stored or txn.id in self._records else txn.id
         if Revisits in txn.data:
             self._carry_names(txn, graph)
+        elif number == txn.id and txn.parent_id is None:
+            variables = vouched.carried(variables)
         record = Record(number, None, None, None, variables, graph.name, graph.hash, txn.id, self.now, txn)
         txn.live, txn.stranded = txn.live + 1, 0
         self.save(txn)
@@ -181,7 +183,8 @@ class Changes(Ledger):
 
     def set_variables(self, record: Record, patch: values.Variables, replace: bool = False) -> None:
         if patch or replace:
-            record.variables = values.dump(patch) if replace else values.merge(record.variables, patch)
+            before, patch = record.variables, vouched.without(patch)
+            record.variables = vouched.carried(values.dump(patch), before) if replace else values.merge(before, patch)
             self.changed_records[record.id] = record
 
     def ready(self, token: Token) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from odf.core import values
+from odf.engine.commit import vouched
 from odf.engine.commit.state import Lifetime, Piece
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ def write(changes: "Changes", token: "Token", patch: values.Variables, replaces:
         seen = orjson.loads(token.variables)
         changed = {name: value for name, value in patch.items() if seen.get(name, REMOVED) != value}
         patch = changed | dict.fromkeys([name for name in seen if name not in patch], REMOVED)
-    view = replace(token.data[View], own=token.data[View].own | patch)
+    view = replace(token.data[View], own=token.data[View].own | vouched.without(patch))
     view.over(token.record.variables)  # refuses what would be too large
     one: Token | None = token
     while one and View in one.data and one.data[View].depth == view.depth:

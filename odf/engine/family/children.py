@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 
 from odf.core import Failure
-from odf.engine.commit import seeds
+from odf.engine.commit import seeds, vouched
 from odf.engine.commit.rows import Token, Txn
 from odf.engine.commit.state import Piece
 from odf.engine.family import effects, keeping, kin, lifecycle, names, row_numbers
@@ -104,14 +104,15 @@ def start_rows(changes: "Changes", token: Token, rows: list[str]) -> None:
     record, earlier, caller = token.record, token.data.get(kin.Row), changes.parent(token)
     first_seed, many = earlier.seed if earlier else token.seed, len(rows) > 1 or bool(earlier and earlier.has_siblings)
     started: list[tuple[Token, Birth]] = []
+    given = _with_answerers(token, rows)
 
     def start(birth: Birth) -> None:
         terms = (token.node, token.role, token.priority, caller, birth.seed)
-        twin = birth.place and changes.start_record(record.txn, changes.graph(token), rows[birth.place], *terms)
+        twin = birth.place and changes.start_record(record.txn, changes.graph(token), given[birth.place], *terms)
         started.append((twin or token, birth))
 
     fan_out(changes, token, rows, Kind.ROWS, start)
-    record.variables = rows[0]
+    record.variables = given[0]
     changes.save(record)
     for row, birth in started[1:] + started[:1]:
         row.seed = birth.seed
@@ -132,7 +133,7 @@ def start_split(
     txn, graph, children = token.record.txn, changes.graph(token), list[Token]()
     join, first_step = graph.next[token.node]
     assert join
-    joined = graph.nodes[join].works
+    joined, given = graph.nodes[join].works, _with_answerers(token, rows)
 
     def start(birth: Birth) -> int:
         entry = recheck if recheck and birth.place in failures else first_step
@@ -146,7 +147,7 @@ def start_split(
             child.data.put(again)
         if birth.earlier:
             child.data.put(Revisits(birth.earlier))
-        children.append(changes.start_record(child, graph, rows[birth.place], entry, token.role, token.priority))
+        children.append(changes.start_record(child, graph, given[birth.place], entry, token.role, token.priority))
         return child.id
 
     fan_out(changes, token, rows, Kind.SPLIT, start, outlive=independent)
@@ -158,6 +159,11 @@ def start_split(
         wait_for(changes, token, len(children))
     for place, failure in failures.items():
         changes.fail(children[place], failure, "logic")
+
+
+def _with_answerers(token: Token, rows: list[str]) -> list[str]:
+    before = vouched.alone(token.record.variables)
+    return [vouched.carried(row, before) for row in rows]
 
 
 def wait_for(changes: "Changes", parent: Token, children: int) -> None:

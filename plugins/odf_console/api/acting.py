@@ -2,9 +2,9 @@
 
 import json
 from collections.abc import Callable, Coroutine
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from fastapi import APIRouter, Body, HTTPException, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.routing import APIRoute
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, StrictBool
 
@@ -24,7 +24,7 @@ class _ExactRequest(Request):
         return body
 
 
-class _ExactRoute(APIRoute):
+class ExactRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
 
@@ -38,7 +38,7 @@ class _ExactRoute(APIRoute):
         return exactly
 
 
-router = APIRouter(route_class=_ExactRoute)
+router = APIRouter(route_class=ExactRoute)
 
 
 class _Strict(BaseModel):
@@ -199,13 +199,6 @@ def rerun(visit: Visiting, body: Rerunning) -> Rerun:
 def recover(visit: Visiting, id: str) -> Recovered:
     """Start a new transaction with an aborted one's entities."""
     return Recovered(transaction=visit.odf.recover(id, by=visit.by))
-
-
-@router.post("/tasks/{id}/complete", status_code=204)
-def complete(visit: Visiting, id: str, answer: Annotated[dict[str, Any], Body()]) -> None:
-    """Answer a manual task. The body is the answer."""
-    visit.require_team(visit.odf.task(id))
-    visit.odf.complete(id, answer, by=visit.by)
 
 
 @router.post("/processes/{process:path}/pause", status_code=204)

@@ -9,7 +9,6 @@ from odf.app import (
     Batch,
     ErrorGroup,
     Interval,
-    ManualTaskInfo,
     Outlook,
     Record,
     RecordState,
@@ -28,7 +27,6 @@ _LISTS: dict[str, tuple[type[searches.Search], type, str]] = {
     "transactions": (searches.TransactionSearch, Transaction, "Transactions, newest first."),
     "errors": (searches.ErrorSearch, ErrorEntity, "Open errors, newest first."),
     "error-groups": (searches.GroupSearch, ErrorGroup, "Open errors by cause, the largest group first."),
-    "tasks": (searches.TaskSearch, ManualTaskInfo, "Open manual tasks, the most urgent first."),
     "batches": (searches.BatchSearch, Batch, "Submissions with their progress, newest first."),
     "events": (searches.EventSearch, Event, "What happened besides routine steps, newest first."),
     "audit": (searches.AuditSearch, Event, "What operators did, newest first."),
@@ -44,7 +42,7 @@ def status(visit: Visiting) -> Status:
     return visit.odf.status()
 
 
-def _add_list(name: str, kind: Any, item: Any, description: str) -> None:
+def add_list(router: APIRouter, name: str, kind: Any, item: Any, description: str) -> None:
     @router.get(f"/{name}", name=name.replace("-", "_"), description=description, response_model=list[item])
     def listing(visit: Visiting, search: Annotated[kind, Query()], response: Response) -> Any:
         items, following = search.page(visit)
@@ -54,7 +52,7 @@ def _add_list(name: str, kind: Any, item: Any, description: str) -> None:
 
 
 for _name, _list in _LISTS.items():
-    _add_list(_name, *_list)
+    add_list(router, _name, *_list)
 
 
 @router.get("/records/{id}")
@@ -67,12 +65,6 @@ def story(visit: Visiting, id: str) -> Story:
 def error(visit: Visiting, id: str) -> ErrorEntity:
     """One error, open or closed."""
     return visit.odf.error(id)
-
-
-@router.get("/tasks/{id}")
-def task(visit: Visiting, id: str) -> ManualTaskInfo:
-    """One manual task, with its form as a JSON Schema."""
-    return visit.odf.task(id)
 
 
 @router.get("/outlook")

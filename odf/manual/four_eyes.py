@@ -1,0 +1,151 @@
+"""The answers that a piece of business has had, and whom they keep from its other manual tasks."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import orjson
+
+from odf.core import TaskVariable, UsageError
+from odf.engine import Engine, Graph, Node, State, effects, kin, names, unknown
+from odf.manual.question import Question
+from odf.manual.request import fold
+from odf.manual.rows import Task, read_tasks
+from odf.store import Link
+
+_BELOW = """
+    WITH RECURSIVE below (id) AS (
+        SELECT id FROM {txn} WHERE parent_id {in}
+        UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
+    ) SELECT id FROM below"""
+
+
+@dataclass(frozen=True)
+class Family:
+    """A transaction, those that it follows, and all above and below it. Its siblings are other business."""
+
+    txns: list[int]
+    top: int
+    renames: list[dict[str, str]]
+
+    @classmethod
+    def of(cls, link: Link, txn: int) -> Self:
+        txns, renames, number = list[int](), list[dict[str, str]](), txn
+        while True:
+            [(parent, text)] = link.all("SELECT parent_id, data FROM {txn} WHERE id = ?", number)
+            data = State(text)
+            earlier = data[effects.Revisits].earlier if effects.Revisits in data else []
+            txns += [number, *earlier]
+            renames += data[names.FirstNames].by_definition.values() if names.FirstNames in data else ()
+            if number == txn and (earlier or kin.HasChildren in data):
+                txns += link.column(_BELOW, txns)
+            if parent is None:
+                return cls(txns, number, renames)
+            number = parent
+
+
+@dataclass(frozen=True)
+class _Step:
+    """Every name that a task's step has or had, and the steps whose people it refuses.
+
+    One that today's code has lost may be any of today's under another name.
+    """
+
+    names: frozenset[str]
+    not_by: frozenset[str]
+    is_lost: bool
+
+    def refuses(self, other: "_Step") -> bool:
+        return bool(self.not_by) and (other.is_lost or not self.not_by.isdisjoint(other.names))
+
+
+@dataclass
+class Relatives:
+    """The other manual tasks of one's business. Reviews of errors are not among them."""
+
+    engine: Engine
+    task: Task
+    family: Family
+    answered: list[Task]
+    open: list[Task]
+    _steps: dict[tuple[str, ...], _Step] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, engine: Engine, link: Link, task: Task, family: Family | None = None) -> Self:
+        family = family or Family.of(link, task.txn_id)
+        found = [] if task.is_review else read_tasks(link, "r.txn_id {in} ORDER BY m.id", family.txns)
+        others = [one for one in found if one.id != task.id and not one.is_review and not _are_other_rows(one, task)]
+        answered, still_open = ([one for one in others if one.state == state] for state in ("completed", "open"))
+        return cls(engine, task, family, answered, still_open)
+
+    def barred(self, variables: str) -> dict[str, str]:
+        """Who may not answer, with the name of the task that they did. The record knows of those that were purged."""
+        if self.task.is_review:
+            return {}
+        found = {fold(one.closed_by or ""): one.name for one in self.answered if self.clashes(one)}
+        known, own = {fold(one.closed_by or "") for one in self.answered}, self._step_of(self.task)
+        for name, who in answered_by(variables).items():
+            step = self._step(self.task.definition, self.task.process, name, name)
+            step = _Step(step.names, step.not_by, not _nodes_named(self.engine, name))
+            if fold(who) not in known and (own.refuses(step) or step.refuses(own)):
+                found[fold(who)] = name
+        return found
+
+    def clashes(self, other: Task) -> bool:
+        """Whether one person may not answer both. That goes both ways, since either may be answered first."""
+        own, theirs = self._step_of(self.task), self._step_of(other)
+        return own.refuses(theirs) or theirs.refuses(own)
+
+    def fields_set(self) -> frozenset[str]:
+        return frozenset(name for one in self.answered for name in orjson.loads(one.answer or "{}"))
+
+    def _step_of(self, task: Task) -> _Step:
+        key = (task.definition, task.process, task.step, task.name, *task.terms.not_by)
+        if key not in self._steps:
+            self._steps[key] = self._step(*key)
+        return self._steps[key]
+
+    def _step(self, definition: str, process: str, step: str, name: str, *not_by: str) -> _Step:
+        catalog, renames = self.engine.catalog, self.family.renames
+        firsts = {step, *(known[step] for known in renames if step in known)}
+        ids = firsts | {id for known in renames for id, first in known.items() if first in firsts}
+        own, today = _manual_nodes(catalog.by_hash[definition]), _manual_nodes(catalog.graphs.get(process))
+        called = ids | {name} | {node.name for node in own if node.id in ids}
+        successors = [node for node in today if node.id in called or node.name in called]
+        nodes = [*(node for node in own if node.id in ids), *successors]
+        rules = frozenset(not_by).union(*(node.parts[Question].not_by for node in nodes))
+        return _Step(frozenset(called | {node.name for node in nodes}), rules, not successors)
+
+
+def _are_other_rows(one: Task, other: Task) -> bool:
+    mine, theirs = one.terms.row, other.terms.row
+    return bool(mine and theirs and mine[0] == theirs[0] and mine[1] != theirs[1])
+
+
+def answered_by(variables: str) -> dict[str, str]:
+    found = orjson.loads(variables).get(TaskVariable.ANSWERED_BY) if TaskVariable.ANSWERED_BY in variables else None
+    return {name: str(who) for name, who in found.items()} if isinstance(found, dict) else {}
+
+
+def _manual_nodes(graph: Graph | None) -> list[Node]:
+    return [node for node in graph.nodes.values() if Question in node.parts] if graph else []
+
+
+def _nodes_named(engine: Engine, name: str) -> list[Node]:
+    graphs = engine.catalog.graphs.values()
+    return [node for graph in graphs for node in _manual_nodes(graph) if name in (node.id, node.name)]
+
+
+def has_rules(engine: Engine) -> bool:
+    return any(node.parts[Question].not_by for graph in engine.catalog.graphs.values() for node in _manual_nodes(graph))
+
+
+def check_rules(engine: Engine) -> None:
+    """A misspelt name in `not_by` would refuse nobody."""
+    graphs = engine.catalog.graphs.values()
+    for graph in graphs:
+        for node in _manual_nodes(graph):
+            for name in node.parts[Question].not_by:
+                if not _nodes_named(engine, name):
+                    known = sorted({other.name for one in graphs for other in _manual_nodes(one)})
+                    where = f"process '{graph.name}': manual task '{node.name}'"
+                    raise UsageError(f"{where}: not_by: {unknown('manual task', name, known)}")

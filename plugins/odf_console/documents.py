@@ -1,0 +1,57 @@
+"""A manual task's files. None is served as something that a browser would run as a page of the console."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePath
+from urllib.parse import quote
+
+from fastapi import Response
+
+from odf.app import AttachedFile, ManualTaskInfo, NotFound
+from odf.manual.documents import is_named
+from odf_console.visit import Visit
+
+_PDF, _TEXT = "application/pdf", "text/plain"
+_TYPES = {
+    ".pdf": _PDF, ".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif",
+    ".webp": "image/webp",
+    **dict.fromkeys((".txt", ".csv", ".tsv", ".eml", ".json", ".xml", ".html", ".htm", ".svg", ".md", ".log"), _TEXT),
+}  # fmt: skip
+_POLICY = "sandbox; default-src 'none'; frame-ancestors 'self'"
+"""`sandbox` gives the file an origin of its own and no scripts, even where it is opened by itself."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """`kind` is `pdf`, `picture`, `text`, or `other` for one that can only be downloaded."""
+
+    file: AttachedFile
+    kind: str
+    is_shown: bool
+
+
+def documents_of(task: ManualTaskInfo, files: list[AttachedFile]) -> list[Document]:
+    """Of several files with a name that `show` has, the first, which is the newest, is shown."""
+    documents, seen = [], set[str]()
+    for file in files:
+        is_shown = file.name not in seen and any(is_named(file.name, pattern) for pattern in task.show)
+        kind = {_PDF: "pdf", _TEXT: "text", None: "other"}.get(_type_of(file), "picture")
+        documents.append(Document(file, kind, is_shown))
+        seen.add(file.name)
+    return documents
+
+
+def serve(visit: Visit, task: ManualTaskInfo, id: str, download: bool) -> Response:
+    if id not in [file.id for file in visit.odf.task_files(task.id)]:
+        raise NotFound("this manual task has no file with this id")
+    file, content = visit.odf.file(id)
+    with suppress(UnicodeDecodeError):
+        content = visit.masked(content.decode()).encode()
+    kind = None if download else _type_of(file)
+    disposition = f"{'inline' if kind else 'attachment'}; filename*=UTF-8''{quote(visit.masked(file.name))}"
+    headers = {"Content-Disposition": disposition, "Content-Security-Policy": _POLICY}
+    return Response(content, headers=headers, media_type=kind or "application/octet-stream")
+
+
+def _type_of(file: AttachedFile) -> str | None:
+    return _TYPES.get(PurePath(file.name).suffix.lower())

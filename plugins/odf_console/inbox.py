@@ -1,0 +1,84 @@
+"""What the pages and the API do alike with manual tasks: list them, and act on them as the caller may."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import HTTPException
+from pydantic import Field
+
+from odf.app import Answered, ManualTaskInfo
+from odf.app.inbox import TaskFilters
+from odf.core import UsageError
+from odf.manual.request import fold
+from odf_console import audience
+from odf_console.book import Account
+from odf_console.searches import Filters, Ranking
+from odf_console.visit import Visit
+
+_OF_THE_TASK = ("process", "step", "reference")
+
+
+class TaskSearch(Ranking, Filters):
+    team: str | None = Field(default=None, description="A team, or * for all. By default, what the caller can answer.")
+    assignee: str | None = None
+    priority: str | None = None
+    overdue: bool = False
+
+    def find(self, visit: Visit, limit: int) -> list[ManualTaskInfo]:
+        return visit.odf.tasks(**self.chosen(visit), limit=limit, offset=self.offset)
+
+    def chosen(self, visit: Visit) -> TaskFilters:
+        """A clerk can't filter by the record, since the result would tell what that holds."""
+        account, selection = visit.account, self.selection(visit)
+        if account.role == "clerk" and (closed := [name for name in selection if name not in _OF_THE_TASK]):
+            raise HTTPException(403, f"a clerk can't filter by {closed[0]}")
+        is_narrowed = self.team or self.assignee or self.reference
+        own: dict[str, Any] = self.model_dump(include={"assignee", "priority", "overdue"}) | selection
+        own |= {"team": None if self.team == "*" else self.team}
+        return {**(audience.visible if is_narrowed else audience.to_do)(account), **own}  # type: ignore[typeddict-item]
+
+
+def task_for(visit: Visit, id: str) -> ManualTaskInfo:
+    return audience.find_task(visit.odf, visit.account, id)
+
+
+def task_to_act_on(visit: Visit, id: str) -> ManualTaskInfo:
+    task = task_for(visit, id)
+    if why := audience.obstacle(visit.account, task):
+        raise HTTPException(403, why)
+    return task
+
+
+def answer_all(visit: Visit, ids: Sequence[str], answer: dict[str, Any], dry_run: bool = False) -> Answered:
+    """Those that are not the caller's are refused like any other."""
+    tasks, refused = [], {}
+    for id in ids:
+        try:
+            tasks.append(task_to_act_on(visit, id))
+        except (UsageError, HTTPException) as error:
+            refused[id] = getattr(error, "detail", str(error))
+    answered = visit.odf.complete_all(tasks, answer, dry_run=dry_run, by=visit.by)
+    return Answered(count=answered.count, refused=refused | answered.refused)
+
+
+def takers(visit: Visit, task: ManualTaskInfo) -> tuple[list[str], list[Account]]:
+    """The teams and the accounts that a task can be handed to. A clerk is told only of colleagues."""
+    account, answering = visit.account, [one for one in visit.console.accounts.all() if one.answers]
+    teams = {fold(team): team for one in answering for team in one.teams}
+    near = [one for one in answering if account.role != "clerk" or one.is_in([*task.teams, *account.teams])]
+    return sorted(teams.values(), key=fold), near
+
+
+def hand_on(visit: Visit, id: str, teams: Sequence[str] | None, user: str | None) -> ManualTaskInfo:
+    """Only to names that exist, since a misspelt one would hide the task from everybody."""
+    task = task_to_act_on(visit, id)
+    if not audience.may_hand_on(visit.account, task):
+        raise HTTPException(403, f"this manual task is assigned to {task.assignee}; an operator can hand it on")
+    known, people = takers(visit, task)
+    if odd := [team for team in teams or () if fold(team) not in map(fold, known)]:
+        raise UsageError(f"nobody who answers manual tasks is in the team '{odd[0][:80]}'")
+    name = next((one.name for one in people if fold(one.name) == fold(user or "")), None)
+    if user is not None and not name:
+        raise UsageError(f"'{user[:80]}' is nobody whom you can hand a manual task to")
+    visit.odf.assign(task.id, teams=teams, user=name, by=visit.by)
+    return task
