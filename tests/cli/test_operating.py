@@ -1,5 +1,6 @@
 """A day at the terminal: run, look, and act on what is left."""
 
+import getpass
 import json
 import re
 
@@ -227,13 +228,14 @@ def test_a_manual_task_is_answered_by_its_reference_and_never_another_s(odf):
 
 
 def test_a_field_that_is_left_blank_erases_no_variable(odf):
+    answered = {"_sys_answered_by": {"Approve": getpass.getuser()}}
     [id] = odf.submit("review", {"amount": 12.5, "note": "keep"})
     [other] = odf.submit("review", {})
     odf("complete", id, "verdict=YES", "note=new")
     odf("complete", other, "verdict=NO")
     assert [record["variables"] for record in odf.json("records")] == [
-        {"amount": "12.5", "note": "new", "verdict": "YES", "lines": []},
-        {"amount": None, "note": None, "verdict": "NO", "lines": []},
+        {"amount": "12.5", "note": "new", "verdict": "YES", "lines": []} | answered,
+        {"amount": None, "note": None, "verdict": "NO", "lines": []} | answered,
     ]
 
 
@@ -284,6 +286,7 @@ def test_complete_checks_the_form_and_takes_values_by_their_type(odf):
     assert "already completed" in odf.refuses("complete", task["id"], "verdict=NO")
     odf("run")
     variables = odf.json("show", record)["record"]["variables"]
+    assert variables.pop("_sys_answered_by") == {"Approve": getpass.getuser()}
     assert variables == {"verdict": "YES", "note": "42", "amount": "12.50", "lines": [1, 2], "booked": True}
 
 

@@ -62,7 +62,8 @@ def test_a_double_click_on_a_slow_line_acts_once_and_shows_the_answer(page, site
     twice("Retry 3 records")
     expect(page.get_by_text("Retried 3 records.")).to_have_count(1)
     page.goto(f"{site.url}/tasks/{task.id}")
-    twice(page.locator("main button.primary").first.inner_text())
+    page.get_by_label("This task needs no values").check()
+    twice("Send answer")
     expect(page.get_by_role("status").first).to_contain_text("Answered")
     page.goto(f"{site.url}/account")
     for label in "New password", "The same again":
