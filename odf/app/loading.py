@@ -7,8 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from platformdirs import user_data_path
-
 from odf.app import packages
 from odf.app.packages import Package
 from odf.app.plugins import Plugins
@@ -38,7 +36,7 @@ class Loaded:
         package = self.package = None if recipe.target is None else packages.locate(recipe.target, recipe.start)
         self.base = package.folder if package else recipe.start
         installed = package and package.installed
-        self.default_data = user_data_path("odf", False) / installed if installed else self.base / ".odf"
+        self.default_data = _user_data() / installed if installed else self.base / ".odf"
         self.settings = Settings(self.base, self._placeholder)
         self.settings.add(Entry(key, value, f"-D {key}", recipe.start) for key, value in recipe.defines.items())
         variables = {name: value for name, value in os.environ.items() if name.startswith("ODF_")}
@@ -88,3 +86,9 @@ class Loaded:
         self.settings.add(entry for entry in entries if normal(entry.key) not in _NOT_INHERITED)
         self._add_plugins(next((entry for entry in reversed(entries) if normal(entry.key) == "plugins"), None))
         self.plugins.add(home, home.__name__)
+
+
+def _user_data() -> Path:
+    from platformdirs import user_data_path
+
+    return user_data_path("odf", False)

@@ -6,7 +6,6 @@ import os
 import re
 import sys
 import sysconfig
-import tomllib
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +49,8 @@ class Package:
 
     def _project(self) -> dict[str, Any]:
         """The `[project]` of a pyproject.toml in or above the folder."""
+        import tomllib
+
         above = self.folder.parent.parent if self.folder.parent.name == "src" else self.folder.parent
         for file in (self.folder / "pyproject.toml", above / "pyproject.toml"):
             if file.is_file():

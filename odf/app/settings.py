@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from loguru import logger
-from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from odf.app.properties import BACKSLASHES, MAX_SIZE, Entry
 from odf.core import UsageError
@@ -28,10 +27,10 @@ def _level(name: object) -> str:
     return re.sub("^WARN$", "WARNING", str(name).upper())
 
 
-class FrameworkSettings(BaseSettings):
+class FrameworkSettings(BaseModel):
     """The keys that docs/settings.md describes."""
 
-    model_config = SettingsConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True)
 
     code: str | None = None
     name: str | None = None
@@ -72,7 +71,7 @@ class Settings:
         """Any pydantic model, filled from the keys that match its fields."""
         values: dict[str, Any] = dict(self._values(model, ""))
         try:
-            loaded = _only_from_arguments(model)(**values) if issubclass(model, BaseSettings) else model(**values)
+            loaded = _only_from_arguments(model)(**values) if _reads_environment(model) else model(**values)
         except ValidationError as error:
             raise UsageError("; ".join(map(self._describe, error.errors()))) from None
         self._anchor_defaults(loaded)
@@ -178,6 +177,11 @@ class Settings:
         if problem["type"] == "missing":
             return f"the setting '{'.'.join(names)}' is missing; add it to usecase.properties"
         return f"settings: {problem['msg']}"
+
+
+def _reads_environment(model: type[BaseModel]) -> bool:
+    """Whether it is a `BaseSettings`, asked without importing that."""
+    return hasattr(model, "settings_customise_sources")
 
 
 def _only_from_arguments(model: type[M]) -> type[M]:

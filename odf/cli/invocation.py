@@ -20,6 +20,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from odf.cli import startup
 from odf.cli.text import count, plain, table
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Invocation:
             engine = self._engine = assemble(Recipe(self.usecase, self.defines))
             settings = engine.container.get(FrameworkSettings)
             log.start(settings.log_level, settings.log_format)
+            startup.end()
             with Odf(engine) as odf:
                 yield odf
 

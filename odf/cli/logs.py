@@ -29,7 +29,8 @@ class Log:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.start()
+        if self._held:
+            self.start()
         _remove(self._sink)
 
     def start(self, level: str = "INFO", form: str = "text") -> None:

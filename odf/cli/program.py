@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from odf.cli import commands
+from odf.cli import commands, startup
 from odf.cli.invocation import Invocation
 from odf.cli.text import plain
 
@@ -82,6 +82,14 @@ def _installed(entry: Any) -> click.Command:
 
 class Program(click.Group):
     """Looks for a command among the built-in ones, then the entry points, then the use case's `odf_cli` hooks."""
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        """As the whole program, unlike `main`."""
+        startup.begin()
+        try:
+            return self.main(*args, **options)
+        finally:
+            startup.end()
 
     def main(self, *args: Any, **options: Any) -> Any:
         return super().main(*args, windows_expand_args=False, **options)  # `note=*` is a value, not a file pattern

@@ -1,16 +1,15 @@
 """Brings a database up to this release's schema. Version N is the first N scripts, applied in order."""
 
 import re
-from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from odf.core import UsageError
-from odf.store import format1
 from odf.store.database import Database, Link
 
 SCRIPTS = [Path(__file__).with_name(name) for name in ("baseline.sql", "effects.sql")]
-CONVERSIONS: dict[str, Callable[[Link], None]] = {"effects.sql": format1.convert}
-"""What SQL can't do to the data. Each runs at its script's line `-- CONVERT`, with the old and new tables at hand."""
+CONVERSIONS = {"effects.sql": "odf.store.format1"}
+"""What SQL can't do to the data. Each module's `convert` runs at its script's line `-- CONVERT`."""
 _NAME_TAKEN = "42P07"
 
 
@@ -31,7 +30,7 @@ def migrate(database: Database, salt: str) -> str:
             before, _, after = script.read_text("utf-8").partition("\n-- CONVERT\n")
             _run(link, before)
             if found and script.name in CONVERSIONS:
-                CONVERSIONS[script.name](link)
+                import_module(CONVERSIONS[script.name]).convert(link)
             _run(link, after)
         if not found:
             link.run("INSERT INTO {meta} VALUES (0, ?, 0)", salt)

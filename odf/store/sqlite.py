@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import orjson
-from filelock import FileLock, Timeout
 
 from odf.core import UsageError
 from odf.store.database import Contention, Database, Link, Outage, Presence, Row
@@ -210,13 +209,15 @@ class LockFiles(Presence):
         return [worker for worker in workers if self._is_free(self._lock(worker))]
 
     def _lock(self, worker: int) -> Any:
+        from filelock import FileLock
+
         self._folder.mkdir(parents=True, exist_ok=True)
         return FileLock(self._folder / f"{worker}.lock", thread_local=False)
 
     def _is_free(self, lock: Any) -> bool:
         try:
             lock.acquire(blocking=False)
-        except (Timeout, OSError):
+        except OSError:  # filelock's Timeout is one
             return False
         self._drop(lock)
         return True

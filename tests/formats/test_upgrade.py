@@ -8,7 +8,7 @@ import pytest
 from upgrading import World
 
 from odf.core import UsageError
-from odf.store import format1, migrations
+from odf.store import format1
 
 
 def statuses(world, reference):
@@ -112,10 +112,11 @@ def test_a_migrated_schema_equals_a_fresh_one(written, upgraded):
 
 def test_a_migration_that_fails_leaves_the_database_to_the_earlier_release(written, monkeypatch):
     def fail(link):
-        format1.convert(link)
+        convert(link)
         raise OSError("the disk is full")
 
-    monkeypatch.setitem(migrations.CONVERSIONS, "effects.sql", fail)
+    convert = format1.convert
+    monkeypatch.setattr(format1, "convert", fail)
     with pytest.raises(OSError, match="disk is full"):
         written.world("interrupted").open()
     old_release.wait(old_release.launch(written.release, [("finish", written.own | {"code": "interrupted"})]))

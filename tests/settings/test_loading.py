@@ -161,7 +161,7 @@ def test_plugins_bring_their_processes_plugins_and_settings_but_not_their_identi
 
 
 def test_an_installed_use_case_keeps_its_data_in_the_users_folder(start, install, tmp_path, monkeypatch):
-    monkeypatch.setattr("odf.app.loading.user_data_path", lambda name, author: tmp_path / "home" / name)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name, author: tmp_path / "home" / name)
     folder = install("odf.usecases", parcels=(HALF, None))
     (folder / "usecase.properties").write_text("code=${usecase.code}\nversion=${usecase.version}")
     chosen = start("parcels").usecase
