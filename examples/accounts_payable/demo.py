@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import click
 from loguru import logger
 
-from odf.app import Odf
+from odf.app import ManualTaskInfo, Odf
 from odf.cli.invocation import Invocation, table
 from odf.testing import VirtualClock
 
@@ -15,6 +15,7 @@ from .flaky_erp import FlakyErp
 
 HERE = Path(__file__).parent
 NEVER_PAID = "INV-1005"
+PEOPLE = {"Review the price": "buyer", "First approval": "accountant", "Second approval": "controller"}
 
 
 @click.command()
@@ -34,15 +35,20 @@ def play(odf: Odf, erp: FlakyErp) -> tuple[list[tuple[object, ...]], str]:
     """People say yes to all, and the bank reports every payment but one."""
     [sheet] = odf.submit("invoices", [{"path": str(HERE / "invoices.csv")}])
     odf.run_until_idle(wait=600)
-    for task in odf.tasks():
-        odf.complete(task.id, {"approved": True} if "Approve" in task.name else {"accept_price": True}, by="clerk")
-    odf.run_until_idle(wait=600)
+    while tasks := odf.tasks():
+        for task in tasks:
+            odf.complete(task.id, yes_to(task), by=PEOPLE[task.name])
+        odf.run_until_idle(wait=600)
     for posting, number in erp.postings.items():
         if number != NEVER_PAID:
             odf.send_message("paid", {"payment": f"for {posting}"}, reference=number, key=posting)
     odf.run_until_idle(wait=timedelta(days=14))
     rows = [_row(odf, erp, record.id) for record in odf.records() if record.id != sheet]
     return rows, odf.show(sheet).record.variables["summary"]
+
+
+def yes_to(task: ManualTaskInfo) -> dict[str, bool]:
+    return {"approved" if "approval" in task.name else "accept_price": True}
 
 
 def _row(odf: Odf, erp: FlakyErp, id: str) -> tuple[object, ...]:

@@ -3,6 +3,7 @@
 from datetime import date
 from decimal import Decimal
 from enum import StrEnum
+from pathlib import Path
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +12,7 @@ class Settings(BaseModel):
     approval_limit: Decimal
     summary_to: str
     erp_url: str | None = None
+    scans: Path = Path(__file__).with_name("scans")
 
 
 class Line(BaseModel):
@@ -43,11 +45,15 @@ class Matched(BaseModel):
 
 
 class Review(BaseModel):
-    accept_price: bool
+    """Left as they are, the lines stay those of the sheet."""
+
+    lines: list[Line] = Field(default=[], min_length=1, description="Correct what differs from the scan.")
+    accept_price: bool = Field(title="Accept the price")
 
 
 class Approval(BaseModel):
     approved: bool
+    comment: str = ""
 
 
 class Posted(BaseModel):

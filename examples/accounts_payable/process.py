@@ -8,7 +8,7 @@ from odf.core import Input, ManualTask, Parallel, Process, Switch, WaitFor, When
 from odf.recovery import Escalate, Retry
 
 from .models import Approval, Invoice, Outcome, Review, Settings
-from .tasks import Archive, BookCredit, ChasePayment, MailSummary, Match, Post, ReadInvoices, Reject
+from .tasks import Archive, AttachScan, BookCredit, ChasePayment, MailSummary, Match, Post, ReadInvoices, Reject
 
 
 def over_limit(invoice: Input[Invoice], settings: Settings) -> bool:
@@ -23,13 +23,21 @@ def pay_by(invoice: Input[Invoice]) -> date:
     return invoice.pay_by
 
 
-review = ManualTask("Review the price", Review, teams=["Purchasing"])
-approve = ManualTask("Approve the invoice", Approval, teams=["Finance"])
+def in_brief(invoice: Input[Invoice]) -> str:
+    return f"{invoice.vendor} asks for {invoice.total:,} on the order {invoice.order}."
+
+
+shown: dict[str, Any] = {"description": in_brief, "due": pay_by, "show": ["invoice.pdf"]}
+review = ManualTask("Review the price", Review, teams=["Purchasing"], **shown)
+first = ManualTask("First approval", Approval, teams=["Finance"], **shown)
+second = ManualTask("Second approval", Approval, teams=["Finance"], not_by=[review.name, first.name], **shown)
+approvals = [first, When(refused, [Reject], name="refused?"), second, When(refused, [Reject], name="refused now?")]
 
 invoices = Process(
     "invoices",
     [
         ReadInvoices,
+        AttachScan,
         Match,
         Switch(
             "outcome",
@@ -40,7 +48,7 @@ invoices = Process(
                 Outcome.NO_ORDER: [Reject],
             },
         ),
-        When(over_limit, [approve, When(refused, [Reject], name="refused?")], name="over the limit?"),
+        When(over_limit, approvals, name="over the limit?"),
         Parallel([Post], [Archive]),
         WaitFor("paid", timeout=timedelta(days=10), otherwise=[ChasePayment]),
         MailSummary,

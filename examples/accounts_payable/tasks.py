@@ -6,7 +6,7 @@ from odf_files import SheetSplitTask
 from odf_mail import Mailer
 
 from odf.core import BotTask, Input, Logger, SingleResult, TaskInput
-from odf.transaction import Child, JoinTask
+from odf.transaction import Child, Files, JoinTask
 
 from .erp import Erp
 from .models import Invoice, Matched, Outcome, Posted, Settings
@@ -19,6 +19,20 @@ class ReadInvoices(SheetSplitTask):
     independent = True
     model = Invoice
     group_by = "number"
+
+
+class AttachScan(BotTask):
+    """For the people who will be asked about this invoice. Their page says so if there is none."""
+
+    read_only = True
+
+    def __init__(self, invoice: Input[Invoice], settings: Settings, files: Files) -> None:
+        self.invoice, self.settings, self.files = invoice, settings, files
+
+    def run(self) -> None:
+        scan = self.settings.scans / f"{self.invoice.number}.pdf"
+        if scan.parent == self.settings.scans and scan.is_file():  # a number with a slash names no file of ours
+            self.files.attach("invoice.pdf", scan)
 
 
 class InvoiceTask(BotTask):

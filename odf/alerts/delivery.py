@@ -1,9 +1,10 @@
 """Each alert starts a record of its channel's process, in the commit that raised it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from odf.alerts.alert import AlertTask
-from odf.core import Failure, Process, TaskOutput, UseCase, values
+from odf.core import BotTask, Failure, Process, TaskOutput, UseCase, values
 from odf.core.clock import moment
 from odf.core.rung import Rung
 from odf.engine import Changes, Course, Data, Engine, Listener, Move, Outcome, Token, compile_process, open_error
@@ -16,10 +17,21 @@ MAX_DELAY = 600
 
 def deliver_alerts(engine: Engine, channel: str, task: type[AlertTask]) -> None:
     """Call it from `odf_setup`. It adds the process `alerts.<channel>`, which retries for about a day."""
+    engine.listeners.append(_Dispatch(add_delivery(engine, channel, [task]), engine.container.get(UseCase).name))
+
+
+def add_delivery(engine: Engine, channel: str, steps: Sequence[type[BotTask]]) -> str:
+    """The same process for anything else that people are told. Returns its name, for `start_delivery`."""
     recovery = (Retry(retries=RETRIES, max_delay=MAX_DELAY), _KeepOpen())
-    process = Process(PREFIX + channel, [task], concurrency=1, recovery=recovery)
+    process = Process(PREFIX + channel, steps, concurrency=1, recovery=recovery)
     engine.sources.append(lambda: [compile_process(engine, process)])
-    engine.listeners.append(_Dispatch(process.name, engine.container.get(UseCase).name))
+    return process.name
+
+
+def start_delivery(changes: Changes, process: str, variables: values.Variables) -> None:
+    """As with a monitor's poll, the transaction is not counted among the use case's own."""
+    txn = changes.start_transaction("IN_PROGRESS", standing=True)
+    changes.start_record(txn, changes.engine.catalog.graphs[process], values.encode(variables))
 
 
 @dataclass
@@ -33,9 +45,7 @@ class _Dispatch(Listener):
         rest = dict(detail)
         known = {name: rest.pop(name, None) for name in ("message", "process", "step", "record")}
         alert = {"usecase": self.usecase, "kind": kind, "time": moment(changes.now), **known, "detail": rest}
-        # As with a monitor's poll, the transaction is not counted among the use case's own.
-        txn = changes.start_transaction("IN_PROGRESS", standing=True)
-        changes.start_record(txn, changes.engine.catalog.graphs[self.process], values.encode(alert))
+        start_delivery(changes, self.process, alert)
 
 
 class _KeepOpen(Rung):

@@ -4,10 +4,11 @@ from email import message_from_bytes, policy
 
 import httpx
 import pytest
-from accounts_payable.demo import HERE, play
+from accounts_payable.demo import HERE, play, yes_to
 from accounts_payable.flaky_erp import FlakyErp
 from odf_http import Http
 
+from odf.core import UsageError
 from odf.testing import fault_sweep
 
 SHEET = {"path": str(HERE / "invoices.csv")}
@@ -48,6 +49,21 @@ def test_what_a_person_refuses_is_not_posted(odf, erp):
     assert sorted(erp.books["rejections"].values()) == ["INV-1002", "INV-1003", "INV-1006"]
 
 
+@pytest.mark.parametrize("approved", [True, False])
+def test_a_large_invoice_takes_two_people_who_each_see_its_scan(odf, erp, approved):
+    odf.submit("invoices", [SHEET])
+    odf.run_until_idle(wait=600)
+    odf.complete(odf.tasks(reference="INV-1002")[0].id, {"approved": True}, by="accountant")
+    odf.run_until_idle(wait=600)
+    [second] = odf.tasks(reference="INV-1002")
+    assert odf.file(odf.task_files(second.id)[0].id)[1] == (HERE / "scans" / "INV-1002.pdf").read_bytes()
+    with pytest.raises(UsageError, match="someone else"):
+        odf.complete(second.id, {"approved": True}, by="Accountant")
+    odf.complete(second.id, {"approved": approved}, by="controller")
+    odf.run_until_idle(wait=600)
+    assert ("INV-1002" in erp.postings.values()) == approved
+
+
 def test_no_fault_posts_an_invoice_twice_or_strands_one():
     erps = []
 
@@ -67,7 +83,7 @@ def test_no_fault_posts_an_invoice_twice_or_strands_one():
         assert set(Counter(erps[-1].postings.values()).values()) <= {1}
 
     def says_yes(task):
-        return None if task.error else {"approved": True} if "Approve" in task.name else {"accept_price": True}
+        return None if task.error else yes_to(task)
 
     options = {"bindings": fakes, "answer": says_yes, "check": check, "wait": 15 * 86_400, "erpUrl": "http://127.0.0.1"}
     report = fault_sweep("accounts_payable", {"invoices": [SHEET]}, **options)
