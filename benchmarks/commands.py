@@ -47,7 +47,7 @@ def main() -> None:
         for title, (usecase, more) in usecases.items():
             for command in ("status", "errors"):
                 ways = [
-                    (tree, ODF, "-u", usecase, f"-DdataDir={folder}/{title}/{tree.name}", command)
+                    (tree, ODF, "-u", tree / usecase, f"-DdataDir={folder}/{title}/{tree.name}", command)
                     for tree in (old, ROOT)
                 ] + [(ROOT, LIBRARIES.format(more=more))]
                 runs = [[milliseconds(*way) for way in ways] for _ in range(args.runs + 1)][1:]

@@ -127,10 +127,14 @@ class Odf(Operating, Changing, Rerunning, Batches, Messaging, Housekeeping, Copi
                 raise ProcessStopped(f"{halt.reason} (process '{name}' is stopped until `odf resume`)")
 
     def serve(
-        self, *, queues: Sequence[str] = ("default",), slots: int | None = None, stop: threading.Event | None = None
-    ) -> None:
-        """Work until `stop` is set, then let running steps finish."""
-        self._work(Shift(queues=listed(queues), slots=slots, stop=stop))
+        self, *, queues: Sequence[str] = ("default",), slots: int | None = None, stop: threading.Event | None = None,
+        one_of: int = 1,
+    ) -> None:  # fmt: skip
+        """Work until `stop` is set, then let running steps finish.
+
+        As `one_of` several workers that are started together, it takes only its share of each process's concurrency.
+        """
+        self._work(Shift(queues=listed(queues), slots=slots, stop=stop, shares=max(one_of, 1)))
 
     def _work(self, shift: Shift) -> None:
         self.get(Capture).start()

@@ -104,5 +104,5 @@ def serve(
             options = [f"--queue={queue}" for queue in queues] + [f"--slots={slots}"] * bool(slots)
             supervise(invocation, odf, workers, options, stop)
         else:
-            odf.serve(queues=queues, slots=slots, stop=stop)
+            odf.serve(queues=queues, slots=slots, stop=stop, one_of=one_of or 1)
         say("Stopped")
