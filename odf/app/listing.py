@@ -78,7 +78,13 @@ class Listing(Inbox):
             names = [name for name in self.actors() if name.casefold() == by.casefold()]
             where.add(*(("actor {in}", names) if len(names) != 1 else ("actor = ?", names[0])))
         where.add("record_id {in}", None if record is None else self._numbers_in_history(record))
-        where.add("time >= ?", since).add("time < ?", until)
+        where.add("time + 0 >= ?", since).add("time + 0 < ?", until)
+        if audit and (since or until):  # its index narrows the ids, in whose order the lines are read
+            sql, *bounds = Where("actor IS NOT NULL").add("time >= ?", since).add("time < ?", until).clause()
+            [ids] = self._all(
+                f"SELECT coalesce(min(id + 0), 1), coalesce(max(id + 0), 0) FROM {{history}} WHERE {sql}", *bounds
+            )
+            where.add("id BETWEEN ? AND ?", *ids)
         where.add("process = ?", self._process(process)).add("substr(kind, 1, ?) = ?", len(kind or ""), kind)
         if kind and kind.startswith("alert."):
             where.add("substr(kind, 1, 6) = 'alert.'")  # as its index says it

@@ -76,7 +76,7 @@ CREATE INDEX {output_record_id} ON {output} (record_id);
 ALTER TABLE {history} ADD COLUMN reference {text};
 CREATE INDEX {history_reference} ON {history} (reference) WHERE reference IS NOT NULL;
 CREATE INDEX {history_who} ON {history} (actor, id) WHERE actor IS NOT NULL;
-CREATE INDEX {history_when} ON {history} (time) WHERE actor IS NOT NULL;
+CREATE INDEX {history_when} ON {history} (time, id) WHERE actor IS NOT NULL;
 
 -- CONVERT
 

@@ -49,10 +49,6 @@ class Account(BaseModel):
         """Whether it is a member of any of them, however they are capitalised."""
         return not {team.casefold() for team in teams}.isdisjoint(team.casefold() for team in self.teams)
 
-    def serves(self, teams: list[str]) -> bool:
-        """Whether a manual task for these teams is this account's business. One for no team is not a clerk's."""
-        return self.role == "admin" or self.is_in(teams) or (not teams and self.role != "clerk")
-
     def public(self) -> dict[str, Any]:
         kind = "token" if self.token else "sso" if self.subject else "user"
         return self.model_dump(include={"name", "role", "teams", "email"}) | {"kind": kind}

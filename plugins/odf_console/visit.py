@@ -6,15 +6,16 @@ from typing import Annotated, Any, cast
 from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
-from fastapi import Depends, HTTPException, Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import FormData
 
-from odf.app import ManualTaskInfo, Odf
+from odf.app import Odf
 from odf.core import Clock, Logger
 from odf.secrets import Secrets
 from odf_console.accounts import Accounts
 from odf_console.attempts import Attempts
+from odf_console.audience import count_tasks
 from odf_console.book import Account
 from odf_console.bulk import Jobs
 from odf_console.diagram import step_names
@@ -103,14 +104,6 @@ class Visit:
         """For texts of the console's own. What `Odf` returns is masked already."""
         return self.console.secrets.mask(text)
 
-    def require_team(self, task: ManualTaskInfo) -> None:
-        if not self.account.serves(task.teams):
-            raise HTTPException(403, f"this manual task is for {' or '.join(task.teams)}, and {self.by} is not there")
-
-    def count_own_tasks(self) -> int:
-        """For the menu: as many as the inbox lists."""
-        return self.odf.count_tasks() if self.account.may("viewer") else 0
-
     def page(self, template: str, code: int = 200, *, counts: bool = True, **context: Any) -> Response:
         session, account = self.request.session, getattr(self.request.state, "account", None)
         self.request.state.is_page = True
@@ -132,7 +125,7 @@ class Visit:
             "usecase": self.odf.usecase.name if account else None,
         }
         if account and counts:
-            frame["open_tasks"] = self.count_own_tasks()
+            frame["open_tasks"] = count_tasks(self.odf, account)
         if account and counts and account.may("viewer"):
             frame |= {"open_errors": self.odf.count_errors(), "jobs": self.console.jobs.recent()}
         return HTMLResponse(TEMPLATES.get_template(template).render(frame | context), code)

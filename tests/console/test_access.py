@@ -15,8 +15,8 @@ OWN_AFFAIRS = {"/sign-out", "/account"}
 @pytest.fixture
 def routes(site):
     """Every route as its method, its pattern, and an address of something that exists."""
-    [record], task = site.fail(quantity=0), site.ask("notes")
-    [error], [file] = site.odf.errors(), site.odf.show(record).files
+    [record] = site.fail(process="payouts", quantity=0)
+    [error], [file], [task] = site.odf.errors(), site.odf.show(record).files, site.odf.tasks()
     ids = {"errors": error.id, "tasks": task.id, "files": file.id, "records": record}
     names = {"breakers": "ledger", "users": "admin", "processes": "orders"}
     found = []
@@ -25,7 +25,7 @@ def routes(site):
             continue
         area = route.path.replace("/api/", "/").split("/")[1]
         known = {"id": ids.get(area), "name": names.get(area), "process": "orders", "cause": error.group}
-        address = route.path.replace(":path", "").format(**known, action="open", code="unknown")
+        address = route.path.replace(":path", "").format(**known, file=file.id, action="open", code="unknown")
         found += [(method, route.path, address) for method in route.methods - {"HEAD"}]
     assert {"/", "/api/errors/retry", "/api/openapi.json", "/metrics", "/users"} <= {path for _, path, _ in found}
     return found
@@ -54,7 +54,7 @@ def test_a_viewer_sees_every_page_and_changes_nothing(site, routes):
     for method, path, address in routes:
         client = program if path.startswith("/api/") else person
         if method == "GET" and path not in OPEN:
-            expected = 403 if path == "/users" else 200
+            expected = {"/users": 403, "/tasks/answer": 400}.get(path, 200)
             assert client.get(address, params=queries.get(path)).status_code == expected, path
         elif path not in OPEN | OWN_AFFAIRS:
             response = client.post(address, data={"csrf": csrf, "action": "abort", "all": True})

@@ -94,6 +94,7 @@ def test_two_databases_of_one_use_case_on_one_host_keep_their_sessions_apart(sit
 def test_a_team_is_the_same_in_any_letter_case(site):
     task, client = site.ask(), site.program("operator", "sales", "SALES")
     assert site.accounts.find("operator program").teams == ["sales"]
+    assert [one["id"] for one in client.get("/api/tasks").json()] == [task.id]
     client.post(f"/api/tasks/{task.id}/complete", json={"decision": "APPROVE", "limit": 1}).raise_for_status()
 
 
