@@ -14,6 +14,8 @@ from odf.app import NotFound, Odf
 from odf.core import Clock, UsageError
 from odf.engine import Engine
 from odf_console.book import STATE, Account, Book, Role
+from odf_console.plugin import ConsoleSettings
+from odf_console.server import HOST, PORT
 from odf_console.sso_settings import SsoSettings
 
 FIRST_USER = "admin"
@@ -30,6 +32,11 @@ class Accounts:
 
     def __init__(self, odf: Odf) -> None:
         self._odf, self._clock, self._hasher = odf, odf.get(Clock), PasswordHasher()
+
+    @property
+    def url(self) -> str:
+        """Where links lead, as far as the settings tell."""
+        return self._odf.get(ConsoleSettings).console_url or f"http://{HOST}:{PORT}"
 
     def all(self) -> list[Account]:
         return [account for _, account in sorted(self._read().accounts.items())]

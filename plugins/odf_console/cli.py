@@ -18,13 +18,13 @@ _ROLES = click.Choice(["clerk", "viewer", "operator", "admin"])
 _role = click.option("--role", type=_ROLES, default="operator", show_default=True)
 _teams = click.option("--team", "teams", multiple=True, help="A team whose manual tasks it may answer. Repeatable.")
 _email = click.option("--email", help="Where mail about their manual tasks goes.")
-_url = click.option("--url", default="http://127.0.0.1:8080", show_default=True, help="The console's address.")
+_url = click.option("--url", help="The console's address. By default consoleUrl, or http://127.0.0.1:8080.")
 
 
 @click.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--url", help="The address that people use, if that is a proxy's.")
+@click.option("--url", help="The address that people use, if that is a proxy's. By default consoleUrl.")
 @click.pass_obj
 def console(invocation: Invocation, port: int, host: str, url: str | None) -> None:
     """Serve the web console and the JSON API."""
@@ -79,21 +79,23 @@ def list_users(invocation: Invocation) -> None:
 @_email
 @_url
 @click.pass_obj
-def add(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...], email: str | None, url: str) -> None:
+def add(
+    invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...], email: str | None, url: str | None
+) -> None:
     """Add a user, and print a link with which they choose a password."""
     with _accounts(invocation) as accounts:
         accounts.add_user(name, role, teams, email=email or "")
-        _say_link(invocation, url, accounts.new_link(name.strip()))
+        _say_link(invocation, url or accounts.url, accounts.new_link(name.strip()))
 
 
 @users.command()
 @click.argument("name")
 @_url
 @click.pass_obj
-def link(invocation: Invocation, name: str, url: str) -> None:
+def link(invocation: Invocation, name: str, url: str | None) -> None:
     """Print a new sign-in link, for a forgotten password."""
     with _accounts(invocation) as accounts:
-        _say_link(invocation, url, accounts.new_link(name))
+        _say_link(invocation, url or accounts.url, accounts.new_link(name))
 
 
 @users.command()

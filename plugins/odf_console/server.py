@@ -9,6 +9,7 @@ from functools import partial
 from odf.app import Odf
 from odf.core import UsageError
 from odf_console.extra import needs_extra
+from odf_console.plugin import ConsoleSettings
 
 HOST, PORT = "127.0.0.1", 8080
 _print = partial(print, flush=True)
@@ -20,13 +21,15 @@ def background(
 ) -> Iterator[str]:
     """Serve until the block ends, and give the console's address. Port 0 takes any that is free.
 
-    `url` is the address that people use, where that is a proxy's. The address and the first sign-in link go to `say`.
+    `url` is the address that people use, by default the setting `consoleUrl`. The address and the first sign-in link
+    go to `say`.
     """
     with needs_extra():
         import uvicorn
 
         from odf_console.app import create_app
 
+    url = url or odf.get(ConsoleSettings).console_url
     if url and not url.startswith(("http://", "https://")):
         raise UsageError(f"the console's URL starts with https:// or http://, and '{url}' does not")
     with _listen(host, port) as listener:

@@ -9,9 +9,11 @@ from urllib.parse import quote
 import old_release
 import pytest
 import servers
+from click.testing import CliRunner
 from console_site import PASSWORD, PROCESSES, Ledger, text
 from odf_console.book import Book
 
+from odf.cli import main
 from odf.core import ManualTask, Process
 from odf.engine import Engine
 
@@ -63,6 +65,13 @@ def test_saving_a_team_on_an_old_page_does_not_bring_back_the_old_role(site):
     ann = site.accounts.find("ann")
     assert (ann.role, ann.teams, ann.email) == ("viewer", ["Support"], "ann@example.com")
     assert "Nothing was changed" in text(admin.post(action, data=values))
+
+
+def test_links_lead_to_the_address_in_the_settings(serve, start, database):
+    site = serve(start("bpmn_patterns", consoleUrl="https://bots.example.com/"))
+    options = [f"-D{key}={value}" for key, value in {**database, "consoleUrl": "https://bots.example.com/"}.items()]
+    printed = CliRunner().invoke(main, ["-u", "bpmn_patterns", *options, "users", "add", "ann"]).output
+    assert all(" https://bots.example.com/sign-in" in line for line in (site.said[1], printed))
 
 
 def test_a_new_link_ends_the_older_ones(site):
