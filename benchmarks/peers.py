@@ -1,4 +1,4 @@
-"""odf beside Huey, SpiffWorkflow and DBOS, on SQLite at equal durability. Linux, with a C compiler.
+"""odf beside Restate, Huey, SpiffWorkflow and DBOS, at equal durability. Linux, with a C compiler and npm.
 
 Each figure is the median of `--runs` runs, taken in turns. A peer's figure is that of its best variant.
 """
@@ -19,8 +19,8 @@ import psutil
 from peer_env import drive
 
 HERE = Path(__file__).parent
-NAMES = {"odf": "odf", "huey": "Huey", "spiff": "SpiffWorkflow", "dbos": "DBOS"}
-RECORDS = {"odf": 10_000, "huey": 2000, "spiff": 1000, "dbos": 400}
+NAMES = {"odf": "odf", "restate": "Restate", "huey": "Huey", "spiff": "SpiffWorkflow", "dbos": "DBOS"}
+RECORDS = {"odf": 10_000, "restate": 3000, "huey": 2000, "spiff": 1000, "dbos": 400}
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Measure:
     workload: str
     module: str = ""
     slow_disk: bool = False
-    tools: tuple[str, ...] = tuple(NAMES)
+    tools: tuple[str, ...] = ("odf", "huey", "spiff", "dbos")
     dbos_variants: tuple[str, ...] = ("", "4")
 
     @property
@@ -38,12 +38,12 @@ class Measure:
 
 
 MEASURES = [
-    Measure("Five-step records a second", "plain"),
+    Measure("Five-step records a second", "plain", tools=tuple(NAMES)),
     Measure("With 1 ms syncs", "plain", slow_disk=True),
     Measure("A fifth failing, `persisting`", "failing", "persisting"),
     Measure("A fifth failing, `multi-process`", "failing", "multi-process"),
     Measure("Each step writing an entity", "entity", tools=("odf", "dbos")),
-    Measure("One record on an idle worker, median ms", "latency", dbos_variants=("queue",)),
+    Measure("One record on an idle worker, median ms", "latency", tools=tuple(NAMES), dbos_variants=("queue",)),
     Measure("The same, beside DBOS called with no worker", "latency", tools=("odf", "dbos")),
     Measure("New database to first finished record, s", "first"),
 ]
@@ -125,7 +125,7 @@ def main() -> None:
     args, results = parser.parse_args(), {}
     for package in ("odf", "plugins", "example_usecase"):  # as pip has done for the peers
         compileall.compile_dir(HERE.parent / package, quiet=1)
-    print(f"| Measure | {' | '.join(NAMES.values())} | Times the best peer | Times DBOS |\n|---|{'--:|' * 6}")
+    print(f"| Measure | {' | '.join(NAMES.values())} | Times the best peer | Times DBOS |\n|---|{'--:|' * 7}")
     with tempfile.TemporaryDirectory() as folder:
         slow_sync = Path(folder, "slow_sync.so")
         subprocess.run(["cc", "-shared", "-fPIC", "-o", slow_sync, HERE / "slow_sync.c", "-ldl"], check=True)
@@ -133,8 +133,8 @@ def main() -> None:
             results[measure] = take(measure, args.runs, args.scale, slow_sync)
             print(row(measure, results[measure]), flush=True)
         seconds, dbos_start = help_seconds(), results[MEASURES[-1]]["dbos"]
-        print(f"| `odf --help`, s | {seconds:.2f} | | | {dbos_start:.2f} | | {dbos_start / seconds:.2f} |")
-        print(f"| An idle `odf serve`, % of a core | {idle_percent(folder):.2f} | | | | | |")
+        print(f"| `odf --help`, s | {seconds:.2f} | | | | {dbos_start:.2f} | | {dbos_start / seconds:.2f} |")
+        print(f"| An idle `odf serve`, % of a core | {idle_percent(folder):.2f} | | | | | | |")
     if args.chart:
         args.chart.write_text(chart(results))
 

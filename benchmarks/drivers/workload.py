@@ -3,6 +3,7 @@
 - `plain`: records a second.
 - `failing`: the same, and the third step raises for every fifth record.
 - `entity`: the same as `plain`, and each step also inserts a row, atomically with its result.
+- `waiting`: the same as `plain`, and each step waits for `--wait` seconds, with `--in-flight` records at once.
 - `latency`: milliseconds for one record on an idle worker, the median.
 - `first`: seconds from `--spawned` to the first finished record on a new database.
 """
@@ -16,8 +17,10 @@ from collections.abc import Callable
 
 STEPS = 5
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--workload", choices=["plain", "failing", "entity", "latency", "first"], default="plain")
+parser.add_argument("--workload", choices=["plain", "failing", "entity", "waiting", "latency", "first"], default="plain")
 parser.add_argument("--records", type=int, default=2000)
+parser.add_argument("--wait", type=float, default=0)
+parser.add_argument("--in-flight", type=int, default=200)
 parser.add_argument("--database", help="a PostgreSQL URL; by default a new SQLite file")
 parser.add_argument("--variant", default="", help="one of the driver's own ways to run")
 parser.add_argument("--spawned", type=float, default=time.time())
@@ -32,7 +35,7 @@ def work(record: int, step: int, value: int) -> int:
     return value + 1
 
 
-def measure(run: Callable[[range], object], succeeded: Callable[[], int]) -> None:
+def measure(run: Callable[[range], object], succeeded: Callable[[], int], more: dict | None = None) -> None:
     """`run` takes records from submission to their end. `succeeded` counts those with five stored results."""
     records = range(1 if args.workload == "first" else args.records)
     if args.workload == "latency":
@@ -45,7 +48,7 @@ def measure(run: Callable[[range], object], succeeded: Callable[[], int]) -> Non
     expected = len(records) - len(records[::5]) * (args.workload == "failing")
     if (found := succeeded()) != expected:
         raise SystemExit(f"{found} records succeeded, not {expected}")
-    print(json.dumps({"value": value}), flush=True)
+    print(json.dumps({"value": value, **(more or {})}), flush=True)
 
 
 def _milliseconds(run: Callable[[range], object], records: range) -> float:

@@ -6,6 +6,7 @@ loop's turns, so it may still call `asyncio.run`.
 """
 
 import asyncio
+import gc
 from collections import deque
 from collections.abc import Coroutine, Sequence
 from contextlib import suppress
@@ -21,6 +22,8 @@ from odf.engine.machine import Job, Loop
 if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
+OBJECTS = 25
+"""About how many a waiting step holds."""
 BLOCKED = 0.5
 """Seconds for which one step may keep the loop before it is named."""
 
@@ -77,6 +80,7 @@ class EventLoop(Loop):
 
     def _live(self) -> None:
         asyncio.set_event_loop(self.loop)
+        threshold = gc.get_threshold()[0]
         with asyncio.Runner(loop_factory=lambda: self.loop):
             while not self._closed:
                 with suppress(SystemExit, KeyboardInterrupt):  # of a step, whose task has it too
@@ -87,11 +91,20 @@ class EventLoop(Loop):
                     if not self._idle:
                         self._berths.append(berth := _Berth(self))
                         self._idle.append(berth)
+                        self._spare_collector()
                     self._idle.pop().go_on(self._jobs.popleft())
             for berth in self._berths:
                 berth.close(self._engine)
+            count = len(self._berths)
             self._berths.clear()
             self._idle.clear()
+        if gc.get_threshold()[0] == OBJECTS * count:
+            gc.set_threshold(threshold)
+
+    def _spare_collector(self) -> None:
+        """Python looks for cycles after each 700 new objects. Those of waiting steps would take a third of its time."""
+        if 0 < gc.get_threshold()[0] < OBJECTS * len(self._berths):
+            gc.set_threshold(OBJECTS * len(self._berths))
 
 
 class _Berth(Slot):
