@@ -15,7 +15,7 @@ from laws.outside import (
     undone_by,
 )
 
-from odf.core import MultipleResults, Process, UsageError
+from odf.core import MultipleResults, Process, UsageError, While
 from odf.recovery import Fallback, Handle
 
 
@@ -121,6 +121,16 @@ def test_a_parent_splits_again_once_its_recovered_child_has_been_aborted(begin, 
     odf.retry(next(error.id for error in odf.errors() if error.task == "bots.Ship"), at="Split")
     odf.run_until_idle()
     assert (outside.keys("Pay"), odf.waits(), odf.records()[0].state) == ("a", [], "completed")
+
+
+def test_a_recovered_childs_loop_is_not_paid_again_when_its_parent_splits_again(begin, outside):
+    pay = outside.task("Pay", lambda bot: {"paid": True}, repeatable=False)
+    row = outside.task("Check", DOWN, OK), While(lambda data: "paid" not in data, [pay])
+    odf = begin(split(rows(1), independent=True), *row, join([]), outside.task("Ship", DOWN, OK))
+    abort_and_recover(odf, odf.errors()[0].record)
+    odf.retry(all=True, at="Split")
+    odf.run_until_idle()
+    assert (outside.keys("Pay"), errors(odf)) == ("a", [])
 
 
 def test_recovering_a_family_and_then_its_child_pays_once(begin, outside):

@@ -182,7 +182,7 @@ def waits_for_earlier(changes: "Changes", token: Token) -> bool:
     if lifecycle.abort_and_wait(changes, token, [one for one in family if one.root is one and kin.is_open(one)]):
         return True
     if successors:
-        sql = "UPDATE {effect} SET top_id = ? WHERE top_id {in}"
+        sql = "UPDATE {effect} SET top_id = ?, passed = 0 WHERE top_id {in}"
         changes.query(sql, kin.top_of(token.record.txn), [one.id for one in successors])
     return False
 
