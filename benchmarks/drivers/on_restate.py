@@ -54,7 +54,9 @@ granian = [sys.executable, "-m", "granian", "--interface=asgi", "--host=127.0.0.
 with ExitStack() as stack:
     for command in ([args.variant], granian):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        stack.callback(stack.enter_context(subprocess.Popen(command, env=env, cwd=Path(__file__).parent, **quiet)).terminate)
+        stack.callback(
+            stack.enter_context(subprocess.Popen(command, env=env, cwd=Path(__file__).parent, **quiet)).terminate
+        )
     runner = stack.enter_context(asyncio.Runner())
     http = runner.run(connect())
     stack.callback(lambda: runner.run(http.close()))

@@ -86,7 +86,9 @@ def run(records):
 kinds = {"": Sleep, "timed": Cancellable, "once": Once, "blocking": Block}
 task = kinds.get(args.variant) or (read() if args.variant == "entities" else call())
 peaks, ended = {"descriptors": 0, "connections": 0}, threading.Event()
-with Odf.of(Process("chain", [task] * STEPS, concurrency=args.in_flight), dataDir=folder, databaseUrl=args.database) as odf:
+with Odf.of(
+    Process("chain", [task] * STEPS, concurrency=args.in_flight), dataDir=folder, databaseUrl=args.database
+) as odf:
     threading.Thread(target=watch, daemon=True).start()
     before = time.process_time()
     measure(run, lambda: sum(one.variables["value"] == STEPS for one in odf.records("chain", state="completed")), peaks)

@@ -17,7 +17,9 @@ from collections.abc import Callable
 
 STEPS = 5
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--workload", choices=["plain", "failing", "entity", "waiting", "latency", "first"], default="plain")
+parser.add_argument(
+    "--workload", choices=["plain", "failing", "entity", "waiting", "latency", "first"], default="plain"
+)
 parser.add_argument("--records", type=int, default=2000)
 parser.add_argument("--wait", type=float, default=0)
 parser.add_argument("--in-flight", type=int, default=200)

@@ -1,6 +1,7 @@
 """What a `ConnectorKey`, a `FormKey` or `BankLingo.ExecuteCommand` can name."""
 
 import importlib
+import inspect
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, cast
@@ -39,6 +40,9 @@ class Commands:
 
     def __contains__(self, name: str) -> bool:
         return name in self._functions
+
+    def is_async(self, name: str) -> bool:
+        return inspect.iscoroutinefunction(self._functions.get(name))
 
     def call(self, attempt: Attempt, name: str, arguments: Any) -> Any:
         if name not in self._functions:

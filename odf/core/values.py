@@ -38,10 +38,21 @@ class _Refused(Exception):
         self.reason, self.path = reason, ""
 
 
+class _Room:
+    """Counts down the bytes that the text will take at least, so that one that is too large is never built."""
+
+    left = MAX_SIZE
+
+    def take(self, size: int) -> None:
+        self.left -= size
+        if self.left < 0:
+            raise _Refused(f"is too large: a record holds {MAX_SIZE:,} bytes at most")
+
+
 def pack(variables: Mapping[str, Any]) -> Variables:
     """The JSON form of `variables`, or an `UnstorableValue` that names the field."""
     try:
-        return _pack_mapping(variables, 0)
+        return _pack_mapping(variables, 0, _Room())
     except _Refused as refused:
         field = refused.path.lstrip(".")[:200]
         raise UnstorableValue(f"field '{field}' {refused.reason}") from None
@@ -96,37 +107,37 @@ def _storable(value: Any) -> Any:
     return to_jsonable_python(value, fallback=str)
 
 
-def _pack_mapping(mapping: Mapping[str, Any], depth: int) -> Variables:
+def _pack_mapping(mapping: Mapping[str, Any], depth: int, room: _Room) -> Variables:
     packed = {}
     for key, value in mapping.items():
         try:
             if type(key) is not str or not key.isascii():
                 if not isinstance(key, str):
                     raise _Refused(f"has a key of type {type(key).__name__}; keys must be text")
-                key = _pack(key, depth)
-            packed[key + "_" if _TAG in key and key.startswith(_TAG) else key] = _pack(value, depth + 1)
+                key = _pack(key, depth, room)
+            room.left -= len(key) + 4
+            packed[key + "_" if _TAG in key and key.startswith(_TAG) else key] = _pack(value, depth + 1, room)
         except _Refused as refused:
             refused.path = f".{key}{refused.path}"
             raise
     return packed
 
 
-def _pack(value: Any, depth: int) -> Any:
+def _pack(value: Any, depth: int, room: _Room) -> Any:
     kind = type(value)
-    if (
-        (kind is str and value.isascii())
-        or (kind is int and -(2**63) <= value < 2**63)
-        or kind is bool
-        or value is None
-    ):
+    if (kind is int and -(2**63) <= value < 2**63) or kind is bool or value is None:
         return value
-    if isinstance(value, int):
-        return int(value) if -(2**63) <= value < 2**63 else {_TAG: ["int", hex(value)]}
     if isinstance(value, str):
+        room.take(len(value))
         try:
-            return str.encode(value).decode()
+            return value if kind is str and value.isascii() else str.encode(value).decode()
         except UnicodeEncodeError:
             raise _Refused("holds text that is not valid Unicode") from None
+    if isinstance(value, int):
+        if -(2**63) <= value < 2**63:
+            return int(value)
+        room.take(value.bit_length() // 4)
+        return {_TAG: ["int", hex(value)]}
     if isinstance(value, float):
         if not math.isfinite(value):
             raise _Refused(f"is {value}, which JSON can't hold; use None")
@@ -134,22 +145,25 @@ def _pack(value: Any, depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise _Refused(f"is nested more than {MAX_DEPTH} deep, or contains itself")
     if kind is dict or isinstance(value, Mapping):
-        return _pack_mapping(value, depth)
+        room.take(2)
+        return _pack_mapping(value, depth, room)
     if isinstance(value, list | tuple):
-        return _pack_items(value, depth)
+        room.take(2 * len(value))
+        return _pack_items(value, depth, room)
     for known, name in _WRITERS.items():
         if isinstance(value, known):
+            room.take(20)
             return {_TAG: [name, write_datetime(value) if isinstance(value, datetime) else str(value)]}
     if isinstance(value, BaseModel):
-        return _pack_mapping(of_model(value), depth)
+        return _pack_mapping(of_model(value), depth, room)
     raise _Refused(f"is a {kind.__name__}; a record holds JSON's types, Decimal, date, datetime and UUID")
 
 
-def _pack_items(items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
+def _pack_items(items: list[Any] | tuple[Any, ...], depth: int, room: _Room) -> list[Any]:
     packed: list[Any] = []
     try:
         for item in items:
-            packed.append(_pack(item, depth + 1))
+            packed.append(_pack(item, depth + 1, room))
     except _Refused as refused:
         refused.path = f"[{len(packed)}]{refused.path}"
         raise

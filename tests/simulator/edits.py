@@ -13,7 +13,11 @@ class Added(BotTask):
 
 
 def edited(usecase, steps):
-    return [one for step in steps for one in _edit(usecase, step)]
+    steps = [one for step in steps for one in _edit(usecase, step)]
+    return [
+        replace(step, not_by=[steps[place - 1].name]) if getattr(step, "not_by", None) else step
+        for place, step in enumerate(steps)
+    ]
 
 
 def _edit(usecase, step):

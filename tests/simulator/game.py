@@ -15,7 +15,7 @@ from odf.testing.simulator import Host, Simulation
 from simulator import flows, models, people, slips, usecases
 from simulator.audit import Audit
 from simulator.laws import Laws
-from simulator.traps import Traps
+from simulator.traps import Awaiting, Traps
 from simulator.world import Broken, World
 
 LUCK = ["refused", "declined", "later", "slow", "request lost", "reply lost", "arrives late", "killed", "no database"]
@@ -39,6 +39,7 @@ ODDS = (
         "audit": 0.4,
     }
     | dict.fromkeys(["freeze", "outage", "clock", "order", "move", "force breaker", "pause after"], 0.2)
+    | {"async": 0.4, "wide": 0.15, "four eyes": 0.4}
 )
 """The share of runs in which each feature is on."""
 MOVES = 20
@@ -158,7 +159,7 @@ class Game:
         if usecase.model:
             (folder / "first.bpmn").write_text(usecase.model)
         self.usecase, self.specs = usecase, usecase.specs | self.specs
-        plugins = [usecase, *[Traps(self)] * ("traps" in self.features)]
+        plugins = [usecase, *[Traps(self)] * ("traps" in self.features), *[Awaiting()] * ("async" in self.features)]
         settings = {"plugins": plugins, "modules": [slips.Sessions], "concurrency": usecase.concurrency}
         self.odf = self.simulation.open(Recipe(folder, settings))
         self.versions.append(self.odf)

@@ -22,7 +22,7 @@ class Laws:
         """The orders of which a step has run."""
         self.answered = set()
         """Business that a person has looked at. It may stand without a result."""
-        self.hearers = {}
+        self.hearers, self.approvers = {}, {}
         self.loosely = False
         """A person has sent a record on with variables from before an undo, or has overruled its errors."""
 
@@ -43,6 +43,13 @@ class Laws:
         if "rate" in spec.options and any(now - then < 1.9 for then in world.starts[spec][-1:]):
             world.fail("a rate holds", spec.name)
         world.starts[spec].append(now)
+
+    def was_answered(self, task, by):
+        name = task.name.partition("v")[0]
+        if self.approvers.get((task.record, name.removeprefix("Check"))) == by and name.startswith("Check"):
+            self.world.fail("one person can't give two approvals", f"{by} at {task.name}")
+        if self.is_calm("restore"):
+            self.approvers[task.record, name] = by
 
     def about_to_act(self, entry):
         path, known = entry.business.partition(":")[0], self.world.by_key.get(entry.key)

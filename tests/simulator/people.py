@@ -191,7 +191,9 @@ class Operator:
                 return
             cancels = dice and "abort" in self.game.features and dice.random() < 0.3
             answer = {"decision": "CANCEL" if cancels else "SKIP" if happened else "RETRY"}
-        self.do(f"answer {task.name} with {list(answer.values())}", self.odf.complete, task.id, answer)
+        by = dice.choice(["ann", "bob"]) if dice else f"clerk of {task.name}"
+        if self.do(f"{by} answers {task.name}: {list(answer.values())}", self.odf.complete, task.id, answer, by=by):
+            self.game.laws.was_answered(task, by)
 
     def may_requeue(self):
         return "requeue" in self.game.features and "second" in self.odf.processes()

@@ -1,6 +1,7 @@
-"""A plugin that goes wrong inside commits, where one record's trouble could take every other along."""
+"""Plugins: one that makes steps `async`, and one that goes wrong inside commits, where it could harm every record."""
 
 from dataclasses import dataclass
+from zlib import crc32
 
 from odf.core import TaskError, hookimpl
 from odf.engine import Gate, Listener, StaleWrite, Write
@@ -14,6 +15,18 @@ class Refusal(Write):
 
     def apply(self, changes, token):
         raise StaleWrite("it has changed") if self.is_stale else TaskError("TRAP", "the database refuses it")
+
+
+class Awaiting:
+    """Has most steps scheduled as `async` ones are. They stay plain functions, which can wait in simulated time."""
+
+    @hookimpl
+    def odf_setup(self, engine):
+        engine.decorators.append(self.mark)
+
+    def mark(self, builder, node):
+        if crc32(node.id.encode()) % 3 and not node.plan.needs & builder.engine.container.resources:
+            node.awaits = frozenset({"run", "compensate", "reconcile"})
 
 
 class Traps(Listener, Gate):

@@ -82,7 +82,7 @@ class UseCase:
         self.edits = random.Random(f"edits {game.seed} {version}") if version else None
         self.specs, self.commands, self.processes, self.model = {}, {}, [], None
         self.module = self.dice.choice(["fail-fast", "persisting", "persisting", "multi-process"])
-        self.concurrency = self.dice.choice([1, 2, 3])
+        self.concurrency = self.dice.choice([1, 2, 3]) * (4 if "wide" in game.features else 1)
         self.is_crippled, self.calls, self.listens = False, 0, False
         self.compensates, self.eagerness = False, self.dice.choice([1, 1, 2])
         inbox = [type("Inbox", (Inbox,), {"game": game})] * ("monitor" in game.features)
@@ -162,7 +162,8 @@ class UseCase:
         if self.has("manual", 0.2):
             look, approved = ManualTask(f"Look{len(self.specs)}", Approval), self.effect(place)
             approved.spec.needs_approval = True
-            return [look, When(lambda record: record.get("approved", False), [approved])]
+            check = [ManualTask(f"Check{look.name}", not_by=[look.name])] * ("four eyes" in self.game.features)
+            return [look, *check, When(lambda record: record.get("approved", False), [approved])]
         step = self.task(self.spec("reader", place)) if self.has("reader", 0.2) else self.effect(place)
         return [] if self.is_edited(0.1) else [step]
 

@@ -57,6 +57,7 @@ def add_connector(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
     elif key in commands or draft.restoring:
         node = CommandTask(tag.id, tag.name)
         node.commands, node.command, node.read_only = commands, key, False
+        node.awaits = frozenset(["run"] if commands.is_async(key) else [])
     else:
         raise what.properties["ConnectorKey"].refuse(commands.missing(key, or_task=True))
     node.outputs = _outputs(what, "lastServiceResult")

@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from odf.engine.commit.changes import Changes
     from odf.engine.commit.rows import Token
 
+MAX_ROWS_SIZE = 1_000_000_000
+_ROW_SIZE = 200
+"""What each row counts for beside its variables."""
 POSTPONED = "timer:postponed"
 """The wait key of a step that has put itself off."""
 
@@ -130,7 +133,12 @@ def move_for(output: Any) -> Move:
 def encode_rows(rows: Iterable[Any]) -> list[str]:
     if isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
         raise UnstorableValue(f"the rows are a {type(rows).__name__}, not a list of dicts")
-    return [values.encode(_mapping(row)) for row in rows]
+    encoded, size = [], 0
+    for row in rows:
+        encoded.append(text := values.encode(_mapping(row)))
+        if (size := size + len(text) + _ROW_SIZE) > MAX_ROWS_SIZE:
+            raise UnstorableValue(f"one step's rows take {MAX_ROWS_SIZE:,} bytes at most; split in two stages")
+    return encoded
 
 
 def _mapping(row: Any) -> Mapping[str, Any]:

@@ -262,7 +262,7 @@ class Crew:
             started = clock()
             outcome = run(attempt)
             ended = clock()
-            outcome.seconds = ended - started
+            outcome.seconds, attempt.task = ended - started, None  # a cycle would keep its input until a collection
             if outcome.writes:
                 slot.wrote(outcome.writes)
             with self._state:
