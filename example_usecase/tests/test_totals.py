@@ -1,6 +1,10 @@
 """The wordings of a total, and what must never leave an invoice short."""
 
+from io import BytesIO
+
 import pytest
+from pypdf import PdfWriter
+from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from example_usecase.totals import find_total
 from odf.core import BusinessError
@@ -62,6 +66,17 @@ def test_no_attachment_that_may_be_an_invoice_is_left_out(desk):
     errors = desk.run().errors(include_closed=True)
     assert sorted((error.message.split()[0], error.code) for error in errors) == sorted((n, c) for n, _, c in others)
     assert desk.sent() == []
+
+
+def test_a_scanned_page_beside_one_with_a_total_is_not_left_out(desk):
+    writer, picture = PdfWriter(BytesIO(desk.pdf("Total: 5.00"))), StreamObject()
+    picture[NameObject("/Subtype")] = NameObject("/Image")
+    pictures = DictionaryObject({NameObject("/Scan"): picture})
+    writer.add_blank_page()[NameObject("/Resources")] = DictionaryObject({NameObject("/XObject"): pictures})
+    writer.write(output := BytesIO())
+    desk.mail({"two.pdf": output.getvalue()})
+    [error] = desk.run().errors(include_closed=True)
+    assert "a page with no text" in error.message
 
 
 def test_letters_and_logos_are_passed_over_and_a_pdf_counts_under_any_name(desk):

@@ -111,6 +111,17 @@ def test_a_zero_that_was_calculated_is_read(tmp_path):
     assert [row["amount"] for row in read_rows(path)] == [0]
 
 
+def test_a_formula_for_text_may_give_an_empty_one_but_not_none(tmp_path):
+    def saved(result):
+        path = sums(tmp_path / "sums.xlsx", "A", "B")
+        rewrite(path, "xl/worksheets/sheet1.xml", lambda xml: xml.replace(b"<v>B</v>", result))
+        return [row["amount"] for row in read_rows(path)]
+
+    assert saved(b"<v></v>") == ["A", ""]
+    with pytest.raises(InvalidFile, match="the formula in B3 has no saved result"):
+        saved(b"")
+
+
 def test_an_uncalculated_formula_in_a_footer_or_another_sheet_does_no_harm(xlsx_file):
     assert list(read_rows(xlsx_file(Orders=[*TABLE, ["Total", "=SUM(B:B)"]], Notes=[["=1"]]), footer=1)) == ROWS
 
@@ -211,7 +222,7 @@ def test_a_row_far_past_the_limit_is_refused(xlsx_file):
     [
         (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged or cut short"),
         (b"PK\x03\x04 cut off", "damaged or cut short"),
-        (b"<html>Sign in</html>", "a web page or XML with no table"),
+        (b"<html>Sign in</html>", "a web page with no table"),
         (b"", "is empty"),
     ],
 )

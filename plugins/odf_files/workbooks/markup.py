@@ -32,7 +32,7 @@ def sheets(file: BufferedReader, name: str, encoding: str | None) -> list[Sheet]
         text = content.decode(encoding)
     opened, closed = (len(re.findall(f"<{mark}table[\\s>]", text, re.IGNORECASE)) for mark in ("", "/"))
     if not opened:
-        raise InvalidFile(f"{name} is a web page or XML with no table in it, not a workbook")
+        raise InvalidFile(f"{name} is a web page with no table, or XML of a kind that is not read; save it as XLSX")
     if closed < opened:
         raise ValueError("its table has no end")
     return [Sheet("Sheet1", True, partial(_html_lines, text))]

@@ -76,7 +76,7 @@ class _Book:
 
     def _lacks_result(self, part: str, column: int, cell: Any, content: str | None) -> bool:
         """A program that can't calculate saves 0 or nothing for each formula, and asks Excel to calculate."""
-        if not content and cell.get("t", "n") == "n":
+        if content is None or (not content and cell.get("t", "n") == "n"):
             return True
         return self._uncalculated and column not in self._calculated(part)
 
@@ -117,7 +117,7 @@ def _cells(row: Any) -> Iterator[tuple[int, Any, str | None, bool]]:
         for child in cell:
             tag = child.tag[-2:]
             if tag in ("}v", "v"):
-                content = child.text or content
+                content = child.text or content or ""
             elif tag == "is":
                 content = _joined(child)
             elif tag in ("}f", "f"):
