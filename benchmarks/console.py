@@ -1,19 +1,21 @@
 """Times every page of the console on a large database, and a worker's pace while a whole group is retried.
 
 The console and the worker are processes of their own, as in production. Filling the database takes minutes at full
-size; `--data FOLDER` keeps it for the next run.
+size; `--data FOLDER` keeps it for the next run, on PostgreSQL too. With `--no-retry` a run leaves it as it was.
 """
 
 import argparse
+import html
 import multiprocessing
 import re
 import statistics
 import tempfile
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from pathlib import Path
 from urllib.parse import urlencode
 
 import databases
@@ -21,6 +23,7 @@ import httpx
 from loguru import logger
 from odf_console.accounts import Accounts
 from odf_console.server import background
+from servers import Postgres
 from usecases.ledger import Book
 
 from odf.app import Odf
@@ -28,6 +31,24 @@ from odf.core import ManualTask, Process
 
 PASSWORD = "a password for the benchmark"
 BATCH = 50_000
+LIMIT = 200
+
+
+class KeptPostgres(Postgres):
+    """A private server whose files stay in `folder`."""
+
+    def __init__(self, folder):
+        super().__init__(durable=True)
+        self.folder = Path(folder, "postgresql")
+
+    def __enter__(self):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.make_room() if (self.folder / "data").exists() else self.install()
+        self.start()
+        return self
+
+    def __exit__(self, *exception):
+        self.stop()
 
 
 def open_odf(settings):
@@ -41,7 +62,7 @@ def order(number, broken=False):
 
 
 def fill(odf, finished, errors):
-    """Up to the wanted counts, with the failures spread among the rest."""
+    """Up to the wanted counts, with the failures spread among the rest. Says how many records it added."""
     counts = odf.count_transactions()
     finished, errors = max(finished - counts.get("COMPLETED", 0), 0), max(errors - odf.count_errors(), 0)
     first, total = sum(counts.values()), finished + errors
@@ -50,13 +71,15 @@ def fill(odf, finished, errors):
         odf.submit("orders", (order(first + n, n * errors % total < errors) for n in places), reference="number")
         odf.run_until_idle()
     if not odf.count_tasks():
-        odf.submit("reviews", map(order, range(1000)))
+        odf.submit("reviews", map(order, range(1000)), reference="number", batch="reviews")
     if not Accounts(odf).all():
         Accounts(odf).add_user("admin", "admin", password=PASSWORD)
+    return total
 
 
 def pages(odf):
     [group], [error], [task] = odf.error_groups(1), odf.errors(limit=1), odf.tasks(limit=1)
+    [finished] = odf.records(state="completed", limit=1)
     early = (error.time + timedelta(seconds=1)).isoformat()
     tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
     searches = {
@@ -68,6 +91,9 @@ def pages(odf):
         "running (none)": {"state": "running"},
         "process (none)": {"process": "refunds"},
         "step": {"process": "orders", "step": "Book", "state": "failed"},
+        "waiting": {"process": "reviews", "step": "Review", "waits_for": "person"},
+        "batch": {"batch": "reviews"},
+        "code": {"code": error.code},
         "status": {"status": "FAILED"},
         "status (none)": {"status": "ABORTED"},
         "process and status (none)": {"process": "refunds", "status": "FAILED"},
@@ -83,6 +109,16 @@ def pages(odf):
         "error group": f"/errors/groups/{group.group}",
         "error": f"/errors/{error.id}",
         "confirmation": f"/errors/confirm?action=retry&group={group.group}",
+        "confirmation, abort": f"/errors/confirm?action=abort&group={group.group}",
+        "confirmation, everything": "/errors/confirm?action=retry&all=true",
+        "errors in doubt (none)": "/errors?in_doubt=true",
+        "batches": "/batches",
+        "preview: abort 1,000": "/change?action=abort&batch=reviews",
+        "preview: rerun 1": f"/change?action=rerun&reference={finished.reference}",
+        "preview: migrate (none)": "/change?action=migrate&process=orders",
+        "transactions": "/transactions",
+        "stranded (none)": "/transactions?stranded=true",
+        "search": f"/search?q={finished.reference}",
         "record": f"/records/{error.record}",
         **{f"records: {name}": f"/records?{urlencode(query)}" for name, query in searches.items()},
         "manual tasks": "/tasks",
@@ -90,7 +126,14 @@ def pages(odf):
         "event log": "/events",
         "event log: alerts (none)": "/events?kind=alert.",
         "audit trail": "/audit",
+        "audit trail: a record": f"/audit?record={error.reference}",
+        "audit trail: a person": "/audit?by=ADMIN",
+        "event log: a record": f"/events?record={error.reference}",
+        "event log: early": f"/events?{urlencode({'until': early})}",
+        "event log: late (none)": f"/events?{urlencode({'since': tomorrow})}",
         "users": "/users",
+        "account": "/account",
+        "API page": "/api-guide",
         "/api/status": "/api/status",
         "/api/errors": "/api/errors",
         "/metrics": "/metrics",
@@ -126,7 +169,9 @@ def process(target, settings):
 def post(client, page, **fields):
     """Send the page's form as a browser would."""
     hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', client.get(page).text)
-    client.post(page.partition("?")[0], data=dict(hidden) | fields).raise_for_status()
+    client.post(
+        page.partition("?")[0], data={name: html.unescape(text) for name, text in hidden} | fields
+    ).raise_for_status()
 
 
 def milliseconds(client, address):
@@ -163,14 +208,17 @@ def main():
     parser.add_argument("--records", type=int, default=1_000_000, help="finished records")
     parser.add_argument("--errors", type=int, default=100_000, help="open errors")
     parser.add_argument("--repeat", type=int, default=7, help="loads of each page")
-    parser.add_argument("--data", help="a folder that keeps the SQLite database")
+    parser.add_argument("--data", help="a folder that keeps the database")
     databases.add_option(parser)
     parser.add_argument("--no-retry", action="store_true", help="only time the pages")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch, databases.new_urls(options.postgresql) as new_url:
-        settings = {"dataDir": options.data or scratch, "databaseUrl": new_url()}
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        Path(scratch).chmod(0o755)  # for the server's own user
+        server = options.postgresql and stack.enter_context(KeptPostgres(options.data or scratch))
+        settings = {"dataDir": options.data or scratch, "databaseUrl": server.url() if server else ""}
         with open_odf(settings) as odf:
-            fill(odf, options.records, options.errors)
+            if fill(odf, options.records, options.errors) and server:
+                server.sql("VACUUM ANALYZE")  # as autovacuum will have done on a database that grew over months
         with open_odf(settings) as odf, process(serve_console, settings) as url:
             measure(odf, url, settings, options)
 
@@ -183,7 +231,8 @@ def measure(odf, url, settings, options):
         print(f"{'page':<36}{'median ms':>10}{'worst ms':>10}")
         for name, address in addresses.items():
             times = [milliseconds(client, address) for _ in range(options.repeat)]
-            print(f"{name:<36}{statistics.median(times):>10.0f}{max(times):>10.0f}", flush=True)
+            median = statistics.median(times)
+            print(f"{name:<36}{median:>10.0f}{max(times):>10.0f}{'  over the limit' * (median > LIMIT)}", flush=True)
         if not options.no_retry:
             with process(serve_work, settings):
                 time_retry(odf, client, addresses["confirmation"])

@@ -4,6 +4,7 @@ from odf.app.answering import Answered
 from odf.app.api import Odf
 from odf.app.batches import Batch
 from odf.app.changing import Migrated, Outlook
+from odf.app.coverage import Coverage
 from odf.app.inbox import TaskForm
 from odf.app.lookup import NotFound
 from odf.app.models import (
@@ -12,6 +13,7 @@ from odf.app.models import (
     ErrorGroup,
     Interval,
     ManualTaskInfo,
+    Place,
     Position,
     ProcessStatus,
     QueueStatus,
@@ -35,6 +37,7 @@ __all__ = [
     "AttachedFile",
     "Batch",
     "Breaker",
+    "Coverage",
     "ErrorGroup",
     "Interval",
     "InvalidAnswer",
@@ -44,6 +47,7 @@ __all__ = [
     "Odf",
     "Outlook",
     "OutputLine",
+    "Place",
     "Position",
     "ProcessStatus",
     "QueueStatus",

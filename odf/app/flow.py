@@ -3,19 +3,22 @@
 from collections import Counter, defaultdict
 from datetime import datetime
 
+from pydantic import BaseModel
+
 from odf.app.lookup import NotFound
 from odf.app.models import Interval, RecordState, Shape, ShapeStep
 from odf.app.records import Records
 from odf.app.selection import STATES
 from odf.core import UsageError
 from odf.core.clock import moment
-from odf.engine import FAILED, STANDING, UNDO
+from odf.engine import FAILED, HELD, STANDING, UNDO, WAITING
 
 MAX_INTERVALS = 10_000
-_FAILED_AT = f"SELECT node, {FAILED}, count(*) FROM {{token}} WHERE state = {FAILED} AND process = ? GROUP BY node"
+_FAILED_AT = f"""
+    SELECT node, {FAILED}, count(DISTINCT record_id) FROM {{token}} WHERE state = {FAILED} AND process = ? GROUP BY 1"""
 _OTHERS_AT = f"""
-    SELECT node, state, count(*) FROM {{token}} WHERE state <> {FAILED} AND role <> {STANDING} AND process = ?
-    GROUP BY node, state"""
+    SELECT node, CASE WHEN state = {HELD} THEN {WAITING} ELSE state END, count(DISTINCT record_id) FROM {{token}}
+    WHERE state <> {FAILED} AND role <> {STANDING} AND process = ? GROUP BY 1, 2"""
 
 
 class Flow(Records):
@@ -39,8 +42,13 @@ class Flow(Records):
             source=graph.source,
         )  # fmt: skip
 
+    def input_model(self, process: str) -> type[BaseModel] | None:
+        """The model that a process of today's checks its input with, if it has one."""
+        graph = self._engine.catalog.graphs.get(process)
+        return graph.input if graph else None
+
     def steps(self, process: str) -> dict[str, dict[RecordState, int]]:
-        """How many are at each step of a process now, by state. Steps with none are left out."""
+        """How many records are at each step of a process now, by state. Steps with none are left out."""
         counts = defaultdict[str, Counter[RecordState]](Counter)
         for sql in (_FAILED_AT, _OTHERS_AT):
             for step, state, amount in self._all(sql, self._process(process)):

@@ -1,5 +1,6 @@
 """Lists of errors, events and files."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -8,7 +9,7 @@ from typing import Any, Unpack
 from odf.app.facet import listed
 from odf.app.inbox import Inbox
 from odf.app.lookup import NotFound, find, number_of
-from odf.app.models import AttachedFile, ErrorGroup
+from odf.app.models import AttachedFile, ErrorGroup, Place
 from odf.app.selection import Filters
 from odf.app.where import Where
 from odf.core import ErrorEntity, Event
@@ -16,7 +17,15 @@ from odf.core.clock import moment
 from odf.engine import HISTORY, read_errors
 
 _USERS_TEXT = ("reference", "message", "trace", "details", "input")
-_GROUPS = "SELECT max(id), count(*), min(time), max(time) FROM {error} e WHERE "
+_GROUPS = """
+    WITH places AS (
+        SELECT cause, process, step, count(*) AS amount, max(id) AS id, min(time) AS first, max(time) AS last
+        FROM {{error}} e WHERE {} GROUP BY cause, process, step
+    ), causes AS (
+        SELECT cause, max(id) AS newest, sum(amount) AS total, min(first) AS first, max(last) AS last FROM places
+        GROUP BY cause HAVING {}
+    ) SELECT newest, total, causes.first, causes.last, process, step, amount FROM places JOIN causes USING (cause)
+    ORDER BY total DESC, newest DESC, amount DESC, process, step"""
 _OF_RECORDS = """e.record_id {in}
     AND e.root_id IN (SELECT root_id FROM {record} r JOIN {txn} own ON own.id = r.txn_id WHERE r.id {in})"""
 
@@ -55,11 +64,10 @@ class Listing(Inbox):
     ) -> list[ErrorGroup]:  # fmt: skip
         """The open errors by cause, the largest group first. A cause may span the processes that share a task."""
         where = self._of_errors(Where(), {**filters, "process": process}).add("in_doubt = ?", int(in_doubt) or None)
-        where.add("resolution IS NULL GROUP BY cause")
-        return self._groups(*where.ordered("2 DESC, 1 DESC", limit, offset))
+        return self._groups(where, limit, offset)
 
     def error_group(self, group: str) -> ErrorGroup:
-        for found in self._groups("resolution IS NULL AND cause = ? GROUP BY cause", self._group(group)):
+        for found in self._groups(Where().add("cause = ?", self._group(group))):
             return found
         raise NotFound(f"the errors of the group '{group}' were just closed")
 
@@ -110,13 +118,19 @@ class Listing(Inbox):
             for error in read_errors(self._engine, where, *parameters)
         ]
 
-    def _groups(self, where: str, *parameters: Any) -> list[ErrorGroup]:
-        groups = self._all(_GROUPS + where, *parameters)
+    def _groups(self, where: Where, limit: int | None = None, offset: int = 0) -> list[ErrorGroup]:
+        chosen, *parameters = where.add("resolution IS NULL").clause()
+        page, *bounds = Where().ordered("total DESC, newest DESC", limit, offset)
+        places, totals = defaultdict[int, list[Place]](list), dict[int, tuple[int, int, float, float]]()
+        for number, *total, process, step, count in self._all(_GROUPS.format(chosen, page), *parameters, *bounds):
+            totals[number] = (number, int(total[0]), total[1], total[2])
+            places[number].append(Place(process=process, step=step, count=count))
+        groups = list(totals.values())
         newest = {error.id: error for error in self._errors("e.id {in}", [group[0] for group in groups])}
         shared = {"group", "process", "step", "task", "type", "code", "place", "message", "in_doubt"}
         return [
             ErrorGroup(
-                count=count, first_seen=moment(first), last_seen=moment(last), example=example,
+                count=count, first_seen=moment(first), last_seen=moment(last), example=example, places=places[number],
                 **newest[example].model_dump(include=shared),
             )
             for number, count, first, last in groups

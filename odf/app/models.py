@@ -9,6 +9,7 @@ from odf.core.transaction import Transaction
 from odf.core.view import View
 
 RecordState = Literal["ready", "running", "waiting", "failed", "completed", "aborted"]
+TransactionState = Literal[RecordState, "aborting", "stranded"]
 Timing = Literal["at risk", "late"]
 
 
@@ -22,7 +23,10 @@ class Position(View):
 
 
 class Record(View):
-    """`status` is its transaction's. A live record has a `timing` when it is near or past its `due`."""
+    """`status` is its transaction's, and `parent` the transaction that this was split from.
+
+    A live record has a `timing` when it is near or past its `due`.
+    """
 
     id: str
     process: str
@@ -30,6 +34,7 @@ class Record(View):
     step: str | None
     variables: dict[str, Any]
     transaction: str | None
+    parent: str | None
     reference: str | None
     status: str | None
     started: datetime
@@ -79,8 +84,16 @@ class ManualTaskInfo(View):
         return self.error is not None and {"RETRY", "SKIP", "CANCEL"} <= set(decision.get("enum", ()))
 
 
+class Place(View):
+    """How many errors are at one step."""
+
+    process: str
+    step: str
+    count: int
+
+
 class ErrorGroup(View):
-    """The open errors of one cause. `example` is the newest."""
+    """The open errors of one cause. `example` is the newest, and gives `process` and `step`; `places` has them all."""
 
     group: str
     count: int
@@ -94,6 +107,7 @@ class ErrorGroup(View):
     place: str
     message: str
     example: str
+    places: list[Place]
     in_doubt: bool
 
 
@@ -108,15 +122,27 @@ class AttachedFile(View):
 
 
 class Story(View):
-    """All about one record's transaction: every process it passed, its family, and what people did."""
+    """All about one record's transaction: every process it passed, its family, and what people did.
 
+    `state` is the transaction's, and `current` the id of the record in which it stands or ended. It `follows` the
+    transaction that it was recovered or run again from. `related` is what its family's history says that concerns it,
+    and `family_errors` are the first 50 of the others' errors.
+    """
+
+    state: TransactionState
+    current: str
     record: Record
     transaction: Transaction | None
     records: list[Record]
     family: list[Transaction]
+    follows: str | None
+    followed_by: str | None
+    recoverable: bool
     history: list[Event]
+    related: list[Event]
     output: list[StepOutput]
     errors: list[ErrorEntity]
+    family_errors: list[ErrorEntity]
     tasks: list[ManualTaskInfo]
     files: list[AttachedFile]
     entities: dict[str, list[dict[str, Any]]]
@@ -186,7 +212,9 @@ class Shape(View):
 
 
 class Wait(View):
-    """Records that wait at one step for one kind of thing. `due` is the earliest that one goes on by itself."""
+    """Records that wait at one step for one kind of thing. `due` is the earliest that one goes on by itself,
+    or for a `breaker`, fails.
+    """
 
     process: str
     step: str

@@ -1,5 +1,6 @@
 """What operators do. Each action is kept in the history with who did it."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +19,7 @@ from odf.app.where import Where
 from odf.core import UsageError, values
 from odf.core.errors import UnstorableValue
 from odf.engine import GONE, STILL_OPEN, Changes, Doubt, OpenError, Refused, Token, Txn, actions, kin
-from odf.manual.corrections import FromJson, Typed, corrected
+from odf.manual.corrections import FromJson, Typed, corrected_at
 from odf.transaction import restart
 
 Action = Callable[[Changes, Token, bool], None]
@@ -54,6 +55,7 @@ class _Taken:
     aborted: list[tuple[int, ...]] = field(default_factory=list)
     ending: dict[int, int] = field(default_factory=dict)
     chosen: set[int] = field(default_factory=set)
+    processes: Counter[str] = field(default_factory=Counter)
 
     def add(self, other: "_Taken") -> None:
         self.done += other.done
@@ -62,6 +64,7 @@ class _Taken:
         self.aborted += other.aborted
         self.ending.update({txn: count for txn, count in other.ending.items() if txn not in self.ending})
         self.chosen |= other.chosen
+        self.processes += other.processes
 
     def note_aborts(self, changes: Changes, txns: list[Txn]) -> None:
         """Call it before the commit's moves are followed, while the families still stand."""
@@ -172,6 +175,7 @@ class Operating(Overview, Answering):
         acted = Acted(taken.done)
         acted.answered, acted.left_in_doubt = 0 if settles else taken.answered, taken.doubts
         acted.refused, acted.reason = len(taken.refusals), next(iter(taken.refusals), "")
+        acted.processes = dict(taken.processes.most_common())
         acted.ending, acted.previewed = sum(taken.ending.values()), previews.pack(taken.chosen) if dry_run else ""
         if not dry_run and (roots := list({root for family in set(taken.aborted) for root in family})):
             sql = "SELECT id FROM {txn} WHERE id {in} AND ended IS NULL AND standing = 0"
@@ -183,25 +187,25 @@ class Operating(Overview, Answering):
 
 
 def _retry(given: Mapping[str, Any], at: str | None, changes: Changes, token: Token, named: bool) -> None:
-    actions.retry(changes, token, _typed(given, token), at, named)
+    actions.retry(changes, token, _typed(given, changes, token), at, named)
 
 
 def _settle(happened: bool, result: Mapping[str, Any], changes: Changes, token: Token, named: bool) -> None:
     if result and not named:
         raise Refused("this transaction has several open errors; give the id of the one that the result is for")
-    actions.settle(changes, token, happened, _typed(result, token))
+    actions.settle(changes, token, happened, _typed(result, changes, token))
 
 
 def _abort(changes: Changes, token: Token, named: bool) -> None:
     actions.abort(changes, token)
 
 
-def _typed(given: Mapping[str, Any], token: Token) -> values.Variables:
-    """A value that was typed or sent as JSON takes the type of the variable that it replaces."""
+def _typed(given: Mapping[str, Any], changes: Changes, token: Token) -> values.Variables:
+    """A value that was typed or sent as JSON takes the input model's type, or that of the variable that it replaces."""
     is_json = isinstance(given, FromJson)
     if untyped := {name: value for name, value in given.items() if is_json or isinstance(value, Typed)}:
         try:
-            given = {**given, **corrected(values.decode(token.variables), untyped)}
+            given = {**given, **corrected_at(changes, token, untyped)}
         except ValueError as error:
             raise Refused(str(error) if is_json else f"{error}; to change its type, write KEY:=JSON") from None
     return _packed(given)
@@ -220,7 +224,9 @@ def _act_on_open(action: Action, errors: list[int], changes: Changes) -> _Taken:
     for token in changes.tokens("t.id IN (SELECT token_id FROM {error} WHERE id {in})", errors):
         if OpenError in token.data and token.data[OpenError].id in errors:
             try:
+                process = token.process
                 action(changes, token, False)
+                taken.processes[process] += 1
                 txns.append(token.record.txn)
             except Refused as refusal:
                 if Doubt in token.data:
@@ -237,16 +243,17 @@ def _abort_all(records: list[int], changes: Changes) -> _Taken:
     """Each counts, although one abort ends its whole family."""
     live = changes.tokens("t.id {in}", records)
     gone = list(set(records) - {token.id for token in live})
-    ended = changes.query("SELECT id, txn_id FROM {record} WHERE id {in}", gone) if gone else []
-    txns = {txn.id: txn for txn in changes.txns([txn for _, txn in ended])}
-    chosen = {token.id: token.record.txn for token in live} | {number: txns[txn] for number, txn in ended}
+    ended = changes.query("SELECT id, txn_id, process FROM {record} WHERE id {in}", gone) if gone else []
+    txns = {txn.id: txn for txn in changes.txns([row[1] for row in ended])}
+    chosen = {token.id: token.record.txn for token in live} | {number: txns[txn] for number, txn, _ in ended}
+    processes = {token.id: token.process for token in live} | {number: process for number, _, process in ended}
     for number, root in ((number, txn.root) for number, txn in chosen.items()):
         if kin.is_open(root) and not ((ending := root.data.get(kin.Ending)) and ending.status == "ABORTED"):
             changes.log("operator.abort", changes.loaded(number), record=number)
             changes.abort(root)
-    counted = [txn for txn in chosen.values() if txn.root.status != "COMPLETED"]
-    taken = _Taken(len(counted))
-    taken.note_aborts(changes, counted)
+    counted = {number: txn for number, txn in chosen.items() if txn.root.status != "COMPLETED"}
+    taken = _Taken(len(counted), processes=Counter(processes[number] for number in counted))
+    taken.note_aborts(changes, list(counted.values()))
     return taken
 
 

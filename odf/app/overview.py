@@ -1,25 +1,20 @@
-"""The use case at a glance, and one record in full."""
+"""The use case at a glance."""
 
 from collections import Counter, defaultdict
 from dataclasses import asdict
-from datetime import datetime
 from typing import get_args
 
-from odf.app.entities import Entities
+from odf.app.coverage import Covering
 from odf.app.flow import Flow
-from odf.app.listing import Listing
-from odf.app.lookup import find
-from odf.app.models import ProcessStatus, QueueStatus, RecordState, Status, Story, Wait, WorkerInfo
-from odf.app.output import read_output
-from odf.app.records import waits_for
+from odf.app.models import ProcessStatus, QueueStatus, RecordState, Status, Wait, WorkerInfo
 from odf.app.recovering import Recovering
-from odf.app.selection import STATES
+from odf.app.selection import STATES, WAITS_FOR, WAITS_ITSELF
 from odf.app.state import PluginState
+from odf.app.stories import Stories
 from odf.core import UseCase
 from odf.core.clock import moment
-from odf.engine import FAILED, READY, SLOT_BITS, STANDING, WAITING, children, deadlines, errors, left_by_all
+from odf.engine import FAILED, READY, SLOT_BITS, STANDING, children, deadlines, errors, left_by_all
 
-MAX_FAMILY = 200
 _FINISHED = "SELECT name, kind, amount FROM {tally} WHERE minute = 0 AND kind IN ('completed', 'aborted')"
 # A record is counted once, in the lowest state among its tokens.
 _FAILED = f"""
@@ -40,12 +35,11 @@ _ATTENDED = """
 _OVERDUE = "SELECT count(*) FROM {manual} WHERE state = 'open' AND due <= ?"
 _READY = f"SELECT process, queue, count(*) FROM {{token}} WHERE state = {READY} GROUP BY process, queue"
 _WAITS = f"""
-    SELECT process, node, state, wait_key, due IS NOT NULL, attempt > 0, pending > 0, count(*), min(due) FROM {{token}}
-    WHERE state >= {WAITING} AND (role <> {STANDING} OR attempt > 0) AND (pending = 0 OR wait_key IS NOT NULL)
-    GROUP BY 1, 2, 3, 4, 5, 6, 7"""
+    SELECT process, node, {WAITS_FOR}, count(DISTINCT record_id), min(due) FROM {{token}}
+    WHERE {WAITS_ITSELF} AND process {{in}} GROUP BY 1, 2, 3"""
 
 
-class Overview(Listing, Flow, PluginState, Entities, Recovering):
+class Overview(Stories, Covering, Flow, PluginState, Recovering):
     def status(self) -> Status:
         open_errors, workers = self.count_errors(), self._workers()
         with self._engine.database.read() as link:
@@ -87,41 +81,21 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         sql = "SELECT process, count(*) FROM {error} WHERE resolution IS NULL AND in_doubt = 1 GROUP BY process"
         return sum(amount for process, amount in self._all(sql) if process in processes or not processes)
 
-    def waits(self) -> list[Wait]:
+    def waits(self, process: str | None = None) -> list[Wait]:
         """What waits, where and why."""
-        counts, dues = Counter[tuple[str, str, str]](), defaultdict[tuple[str, str, str], list[datetime]](list)
-        for process, step, state, key, timed, failed, parent, count, due in self._all(_WAITS):
-            place = (process, step, waits_for(state, key, timed, failed, parent) or "")
-            counts[place] += count
-            dues[place] += [] if due is None else [moment(due)]
+        rows = self._all(_WAITS, [self._process(process)] if process else self.processes())
         return [
-            Wait(process=place[0], step=place[1], waits_for=place[2], count=count, due=min(dues[place], default=None))
-            for place, count in sorted(counts.items())
+            Wait(process=name, step=step, waits_for=reason, count=count, due=None if due is None else moment(due))
+            for name, step, reason, count, due in sorted(rows, key=lambda row: row[:3])
         ]
 
-    def show(self, id: object) -> Story:
-        """The story of a record, given its id or that of its transaction, error or manual task."""
-        engine = self._engine
-        number = find(engine, id, "record", "error", "manual").record
-        [(txn, parent)] = self._all(
-            "SELECT x.id, parent_id FROM {record} r JOIN {txn} x ON x.id = txn_id WHERE r.id = ?", number
-        )
-        records = self._records("txn_id = ? ORDER BY r.id", txn)
-        numbers = [engine.ids.number(record.id) for record in records]
-        family = "(x.id = ? OR x.parent_id {in}) AND x.id <> ? ORDER BY x.id LIMIT ?"
-        of_records = "root_id = (SELECT root_id FROM {txn} WHERE id = ?) AND record_id {in}"
-        return Story(
-            record=records[numbers.index(number)],
-            transaction=next(iter(self._transactions("x.id = ?", txn)), None),
-            records=records,
-            family=self._transactions(family, parent or txn, [txn, parent or txn], txn, MAX_FAMILY),
-            history=self._events("record_id {in} ORDER BY id", numbers),
-            output=read_output(engine, numbers),
-            errors=self._errors(f"e.{of_records} ORDER BY e.id", txn, numbers),
-            tasks=self._tasks(f"m.{of_records} ORDER BY m.id", txn, numbers),
-            files=self._files("record_id {in} ORDER BY id", numbers),
-            entities=self._masked(self._entities(engine.ids.public(txn))),
-        )
+    def process_status(self, process: str) -> ProcessStatus:
+        """One process's part of `status`."""
+        return self._processes(str(self._process(process)))[process]
+
+    def halted(self) -> dict[str, errors.Halt]:
+        """The processes that are paused or stopped, each with its `state` and `reason`."""
+        return self._halts()
 
     def _count(self, sql: str, *parameters: object) -> int:
         return int(self._all(sql, *parameters)[0][0])
@@ -139,7 +113,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
         with self._engine.database.read() as link:
             return errors.read_halts(link, self._engine.catalog.names)
 
-    def _processes(self) -> dict[str, ProcessStatus]:
+    def _processes(self, *asked: str) -> dict[str, ProcessStatus]:
         catalog, halts = self._engine.catalog, self._halts()
         counts = defaultdict[str, dict[RecordState, int]](lambda: dict.fromkeys(get_args(RecordState), 0))
         rows = [row for sql in (_FAILED, _LIVE, _LIVE_WITH_CHILDREN) for row in self._all(sql)]
@@ -153,7 +127,7 @@ class Overview(Listing, Flow, PluginState, Entities, Recovering):
                 "concurrency": limits.get(name) or self._engine.concurrency,
                 **(asdict(halts[name]) if name in halts else {}),
             })
-            for name in dict.fromkeys([*catalog.graphs, *counts])
+            for name in dict.fromkeys([*catalog.graphs, *counts, *asked])
         }  # fmt: skip
 
     def _workers(self) -> list[WorkerInfo]:

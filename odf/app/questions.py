@@ -26,9 +26,13 @@ class Question:
     repeats: bool = field(compare=False)
 
 
+def task_name(error: ErrorEntity | ErrorGroup) -> str:
+    """The task that failed, or whose undo did, without its module."""
+    return re.sub(r"^(?:[\w<>]+\.)+(?=\w+$)", "", error.task.removesuffix(".compensate"))
+
+
 def question_of(error: ErrorEntity | ErrorGroup) -> Question:
-    task = re.sub(r"^(?:[\w<>]+\.)+(?=\w+$)", "", error.task.removesuffix(".compensate"))  # without its module
-    repeats = error.code != "IN_DOUBT"
+    task, repeats = task_name(error), error.code != "IN_DOUBT"
     if error.step == UNDO:
         return Question(
             f"Was {task} undone?",

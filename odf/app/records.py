@@ -6,34 +6,23 @@ from typing import Any, Unpack
 
 from odf.app.lookup import find, number_of
 from odf.app.models import Position, Record
-from odf.app.selection import RECORDS, STATES, Filters, Selecting, Selection, given
+from odf.app.selection import RECORDS, STATES, WAITS_FOR, Filters, Selecting, Selection, given
 from odf.app.where import Where
 from odf.core import values
 from odf.core.clock import moment
 from odf.core.failure import masked
 from odf.core.transaction import Transaction
-from odf.engine import FAILED, HELD, WAITING, read_transactions
+from odf.engine import FAILED, WAITING, read_transactions
 from odf.store.database import Row
 
 _RECORDS = """
     SELECT r.id, r.process, outcome, variables, txn_id, standing, reference, status, r.started, r.ended, definition,
-           r.due, at_risk
+           x.parent_id, r.due, at_risk
     FROM {record} r JOIN {txn} x ON x.id = r.txn_id """
 _SHOWN = f"(x.standing = 0 OR EXISTS (SELECT 1 FROM {{token}} s WHERE s.id = r.id AND s.state = {FAILED}))"
 _RARER = 2  # a process that is this much rarer than a status is the cheaper place to start a search for both
 _NOT_COMPLETED = "x.status <> 'COMPLETED'"  # lets the database use the index that leaves those out
 _BY_TOKEN = "JOIN {token} t ON t.id = r.id"
-
-
-def waits_for(state: int, key: str | None, timed: bool, failed_before: bool, has_children: bool) -> str | None:
-    """One word for why a token rests."""
-    if state not in (WAITING, HELD):
-        return None
-    if state == HELD:
-        return "family"
-    if key:
-        return key.partition(":")[0]
-    return "children" if has_children or not timed else "retry" if failed_before else "timer"
 
 
 class Records(Selecting):
@@ -43,12 +32,12 @@ class Records(Selecting):
     ) -> list[Record]:  # fmt: skip
         """Records, oldest first. `after` is the last id of the page before."""
         chosen, state, status = given(filters), filters.get("state"), filters.get("status")
-        live = state in STATES.values()
-        where = self._narrowed(Where(_SHOWN) if status is None else Where(), filters, by_token=live)
+        live = state in STATES.values() and not chosen.keys() & {"step", "waits_for"}
+        where = self._narrowed(Where() if chosen.keys() & {"status", "waits_for"} else Where(_SHOWN), filters, live)
         where.add("x.started < ?", filters.get("until") if status else None)  # it follows, and saves later look-ups
         # The order names the table or index that narrows this search most, so that the database starts there.
         of_process = "r.process || '' = ?"  # not by its index
-        if live or state == "aborted" or chosen.keys() & {"reference", "step", "timing", "code", "group"}:
+        if live or state == "aborted" or chosen.keys() & {"reference", "step", "waits_for", "timing", "code", "group"}:
             order = ["t.id" if live else "r.id"]
         elif "batch" in chosen:
             order = ["x.id", "r.id"]
@@ -123,24 +112,24 @@ class Records(Selecting):
         return [self._record(row, positions[row[0]]) for row in rows]
 
     def _record(self, row: Row, positions: list[Position]) -> Record:
-        number, process, outcome, variables, txn, standing, reference, status, started, ended, definition = row[:-2]
-        (due, at_risk), now = row[-2:], self._engine.clock.time()
+        number, process, outcome, variables, txn, standing, reference, status, started, ended, definition = row[:-3]
+        (parent, due, at_risk), now = row[-3:], self._engine.clock.time()
         public = self._engine.ids.public
         return Record(
             id=public(number), process=process, state=outcome or positions[0].state,
             step=positions[0].step if positions else None, variables=self._masked(values.decode(variables)),
             transaction=None if standing else public(txn), reference=self._masked(reference),
             status=None if standing else status, started=moment(started), ended=ended and moment(ended),
-            positions=positions, definition=definition, due=due and moment(due),
+            parent=parent and public(parent), positions=positions, definition=definition, due=due and moment(due),
             timing=None if outcome or due is None else "late" if due <= now else "at risk" if at_risk <= now else None,
         )  # fmt: skip
 
     def _positions(self, records: list[int]) -> dict[int, list[Position]]:
-        sql = "SELECT record_id, node, state, wait_key, due, attempt, pending FROM {token} WHERE record_id {in}"
+        sql = f"SELECT record_id, node, state, {WAITS_FOR}, due FROM {{token}} WHERE record_id {{in}}"
         positions = defaultdict(list)
         order = "ORDER BY state, pending, id DESC"  # an activity starts after its boundary events, and comes first
-        for record, node, state, key, due, attempt, pending in self._all(f"{sql} {order}", records):
-            reason = waits_for(state, key, due is not None, attempt > 0, pending > 0)
+        for record, node, state, reason, due in self._all(f"{sql} {order}", records):
+            reason = reason if state >= WAITING else None
             position = Position(step=node, state=STATES[state], waits_for=reason, due=due and moment(due))
             positions[record].append(position)
         return positions

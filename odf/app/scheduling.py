@@ -11,13 +11,17 @@ from odf.schedule.timer import TimerNode, read_runs, timers
 
 
 class ScheduleInfo(View):
-    """`last_run` is the slot of the newest run. `running` is the id of a run that is under way."""
+    """`last_run` is the slot of the newest run. `running` is the id of a run that is under way.
+
+    Without `overlap`, no other starts meanwhile.
+    """
 
     process: str
     schedule: str
     next_run: datetime
     last_run: datetime | None
     running: str | None
+    overlap: bool
 
 
 class Scheduling(Facet):
@@ -48,4 +52,5 @@ class Scheduling(Facet):
             next_run=moment(timer.schedule.after(self._engine.clock.time())),
             last_run=None if last is None else moment(last),
             running=None if run is None else self._engine.ids.public(run),
+            overlap=timer.schedule.overlap,
         )

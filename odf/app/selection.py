@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime
+from string import ascii_letters, digits
 from typing import Any, TypedDict, get_args
 
 from odf.app import previews
@@ -10,7 +11,7 @@ from odf.app.lookup import NotFound
 from odf.app.models import RecordState
 from odf.app.where import Where
 from odf.core import UsageError
-from odf.engine import FAILED, HELD, READY, RUNNING, WAITING, unknown
+from odf.engine import FAILED, HELD, READY, RUNNING, STANDING, WAITING, unknown
 
 STATES: dict[int, RecordState] = {
     FAILED: "failed",
@@ -25,20 +26,30 @@ _LOWEST_STATE = "(SELECT min(state) FROM {token} u WHERE u.record_id = t.id) BET
 _IN_STATE = f"CASE WHEN t.pending = 0 THEN t.state BETWEEN ? AND ? ELSE {_LOWEST_STATE} END"
 _LIVE = "SELECT id FROM {record} WHERE outcome IS NULL AND process {in}"
 _TIMED = {"at risk": f"{_LIVE} AND at_risk <= ? AND due + 0 > ?", "late": f"{_LIVE} AND due <= ?"}
+_WORD = f"'{ascii_letters}{digits} _.-'"
+WAITS_FOR = f"""
+    CASE WHEN state = {HELD} THEN 'family'
+    WHEN wait_key IS NOT NULL THEN substr(wait_key, 1, length(wait_key) - length(ltrim(wait_key, {_WORD})))
+    WHEN pending > 0 OR due IS NULL THEN 'children' WHEN attempt > 0 THEN 'retry' ELSE 'timer' END"""
+"""One word for why a token rests. A wait key starts with it."""
+WAITS_ITSELF = f"state >= {WAITING} AND (role <> {STANDING} OR attempt > 0) AND (pending = 0 OR wait_key IS NOT NULL)"
+"""The tokens that wait, without idle monitors and those that only hold others."""
 _FAILED_WITH = "r.id IN (SELECT record_id FROM {{error}} WHERE resolution IS NULL AND {} = ?)"
 
 
 class Filters(TypedDict, total=False):
     """Records that meet all of these. One that is `None` is left out.
 
-    `status` and `reference` are their transaction's. `step` is where they are now. `code` and `group` are those of an
-    open error. `batch` is a name or an id. `since` and `until` bound their start. `timing` is `at risk` or `late`.
+    `status` and `reference` are their transaction's. `step` is where they are now, and with it a live `state` and
+    `waits_for` are what they do at that step. `code` and `group` are those of an open error.
+    `batch` is a name or an id. `since` and `until` bound their start. `timing` is `at risk` or `late`.
     `where` has variables, which are compared as text. `previewed` is that of a dry run's result, and keeps an action
     to the transactions that the dry run would have taken.
     """
 
     step: str | None
     state: str | None
+    waits_for: str | None
     status: str | None
     reference: str | None
     timing: str | None
@@ -79,7 +90,12 @@ class Selecting(Facet):
             "x.reference = ?", chosen.get("reference")
         )
         where.add("r.started >= ?", since).add("r.started < ?", until)
-        where.add("r.id IN (SELECT record_id FROM {token} WHERE node = ?)", chosen.get("step"))
+        live = [number for number, name in STATES.items() if name == state]
+        if is_placed := bool(chosen.keys() & {"step", "waits_for"}):
+            tokens = Where().add("node = ?", chosen.get("step"))
+            tokens.add(f"{WAITS_ITSELF} AND {WAITS_FOR} = ?", chosen.get("waits_for"))
+            sql, *parameters = (tokens.add("state BETWEEN ? AND ?", live[0], live[-1]) if live else tokens).clause()
+            where.add(f"r.id IN (SELECT record_id FROM {{token}} WHERE {sql})", *parameters)
         where.add(_FAILED_WITH.format("code"), chosen.get("code"))
         where.add(_FAILED_WITH.format("cause"), self._group(chosen["group"]) if "group" in chosen else None)
         where.add("x.batch_id {in}", self._batch_numbers(chosen["batch"]) if "batch" in chosen else None)
@@ -89,10 +105,10 @@ class Selecting(Facet):
         if timing:
             now = self._engine.clock.time()
             where.add(f"r.id IN ({_TIMED[timing]})", self._engine.catalog.names, *[now] * _TIMED[timing].count("?"))
-        if live := [number for number, name in STATES.items() if name == state]:
+        if live and not is_placed:
             test = _IN_STATE if by_token else f"EXISTS (SELECT 1 FROM {{token}} t WHERE t.id = r.id AND {_IN_STATE})"
             where.add(test, *[live[0], live[-1]] * 2)
-        elif state:
+        elif state and not live:
             where.add(f"r.outcome = '{state}'")
         return where
 

@@ -75,6 +75,8 @@ class Element(FlowNode):
     catchers: "tuple[Watcher, ...]" = ()
     """Its error, escalation and cancel boundary events."""
     compensator: "Compensator | None" = None
+    ways: tuple[str, ...] = ()
+    """The sequence flow of each exit, where the history would not show otherwise that it was taken."""
 
     def below(self) -> tuple[str, ...]:
         """Where its token's children start."""
@@ -130,6 +132,8 @@ class Element(FlowNode):
     def take(self, changes: Changes, token: Token, exits: list[int]) -> None:
         """Leave by these exits: the token by the first, and a new one by each other."""
         targets = changes.graph(token).next[self.id]
+        if self.ways and exits:
+            self.went(changes, token, [self.ways[one] for one in exits])
         if (self.feeds_inclusive or len(exits) > 1) and (scope := changes.parent(token)):
             stir(changes, scope)
             for other in exits[1:]:

@@ -25,6 +25,7 @@ _REASONS = {
     "schedule": "its schedule",
     "join": "other branches",
     "turn": "the instance before it",
+    "instances": "its other instances",
     "condition": "a condition",
     "reconcile": "a second look at whether it happened",
     "stopping": "work that is being stopped",
@@ -70,8 +71,12 @@ def _transactions(status: "Status") -> Iterator[str]:
 
 
 def _waits(waits: list["Wait"]) -> Iterator[str]:
-    rows = [(one.count, f"{one.process}/{one.step}", reason(one.waits_for), one.due) for one in waits]
+    rows = [(one.count, f"{one.process}/{one.step}", reason(one.waits_for), _next(one)) for one in waits]
     return table(["WAITING", "AT", "FOR", "NEXT"], rows)
+
+
+def _next(wait: "Wait") -> object:
+    return f"fails {when(wait.due)}" if wait.due and wait.waits_for == "breaker" else wait.due
 
 
 def _breakers(status: "Status") -> Iterator[str]:

@@ -4,12 +4,15 @@ import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import orjson
+
 from odf.core import values
 from odf.engine import Attempt, Changes, Node, Sequel, Token, undo_log
 
 Test = Callable[[Attempt], bool]
 """A condition: a user's function, or a script."""
 _NO_DETAIL = (None, None, None, None, 0)
+_LEAVING = ("step.completed", "step.passed")
 
 
 class FlowNode(Node):
@@ -36,6 +39,15 @@ class FlowNode(Node):
     def passed(self, changes: Changes, token: Token) -> None:
         """Note in the history that the token came this way."""
         changes.history.append((changes.now, "step.passed", token.process, self.id, token.record_id, *_NO_DETAIL))
+
+    def went(self, changes: Changes, token: Token, ways: list[str]) -> None:
+        """Note in the history by which ways the token leaves: on the step's own line, if that has just been added."""
+        detail, history = orjson.dumps({"ways": ways}).decode(), changes.history
+        if history and (line := history[-1])[3:5] == (self.id, token.record_id) and line[1] in _LEAVING and not line[8]:
+            history[-1] = (*line[:8], detail, line[9])
+        else:
+            place = (token.process, self.id, token.record_id)
+            history.append((changes.now, "step.left", *place, None, None, None, detail, 0))
 
 
 @dataclass(slots=True)

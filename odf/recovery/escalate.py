@@ -12,7 +12,7 @@ from odf.core.errors import UnstorableValue
 from odf.core.rung import On
 from odf.engine import Builder, Changes, Course, Moment, Move, Node, Outcome, Token, actions, errors, lifecycle
 from odf.manual import InvalidAnswer, Reply, Request, Reviewing, ask
-from odf.manual.corrections import corrected, json_or_text
+from odf.manual.corrections import corrected_at, json_or_text
 from odf.recovery.ladder import BuiltInRung, Place
 
 
@@ -80,7 +80,7 @@ class _Reviewed(Reviewing):
         answer = reply.whole
         if answer["decision"] == "RETRY":
             try:
-                data = values.pack(corrected(values.decode(token.variables), values.unpack(answer["data"])))
+                data = values.pack(corrected_at(changes, token, values.unpack(answer["data"])))
             except (ValueError, UnstorableValue) as error:
                 raise InvalidAnswer({"data": str(error)}) from None
             actions.retry(changes, token, data)

@@ -78,6 +78,10 @@ CREATE INDEX {history_reference} ON {history} (reference) WHERE reference IS NOT
 CREATE INDEX {history_who} ON {history} (actor, id) WHERE actor IS NOT NULL;
 CREATE INDEX {history_when} ON {history} (time, id) WHERE actor IS NOT NULL;
 
+-- Counts open errors by cause and place without reading their rows.
+CREATE INDEX {error_places} ON {error} (cause, process, step, in_doubt, id, time, root_id, resolution)
+    WHERE resolution IS NULL;
+
 -- CONVERT
 
 ALTER TABLE {token} DROP COLUMN number_seed;

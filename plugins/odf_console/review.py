@@ -10,7 +10,7 @@ from odf.app.questions import question_of
 from odf.core import ErrorEntity
 from odf.manual.corrections import json_or_text
 from odf_console.answers import Reading
-from odf_console.corrections import corrections, fields_for
+from odf_console.corrections import Corrections
 from odf_console.forms import Field, fields_of, free_answer
 from odf_console.visit import Visit
 from odf_console.wording import as_text
@@ -21,14 +21,6 @@ _CONSEQUENCES = (
     "A retry runs the failed step again, and a skip goes on without it. An abort ends the whole transaction for good,"
     " with all of its parts, and undoes the steps that can be undone."
 )
-
-
-class Corrections:
-    def __init__(self, error: ErrorEntity) -> None:
-        self.fields, self._input = fields_for(error.input, True), error.input
-
-    def read(self, form: Any, zone: Any) -> dict[str, Any]:
-        return corrections(self._input, True, form)
 
 
 @dataclass
@@ -55,7 +47,7 @@ class Review:
         fields = [replace(one, required=True) if one.name in start.anew else one for one in fields]
         if not (error and task.is_review):
             return cls(visit, fields)
-        corrections = None if task.in_doubt else Corrections(error)
+        corrections = None if task.in_doubt else Corrections.of(visit.odf, error)
         return cls(visit, _for_review(fields, task), corrections, _doubted(error) if task.in_doubt else _DECISIONS)
 
     @classmethod

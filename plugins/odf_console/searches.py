@@ -6,7 +6,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from odf.app import Batch, ErrorGroup, ManualTaskInfo, Record, RecordState
+from odf.app import Batch, ErrorGroup, Record, RecordState
 from odf.app.models import Timing
 from odf.core import ErrorEntity, Event
 from odf.core.transaction import Transaction
@@ -71,6 +71,7 @@ class Filters(BaseModel):
     process: str | None = None
     step: str | None = None
     state: RecordState | None = None
+    waits_for: str | None = Field(default=None, description="As in /api/waits, such as `person` or `timer`")
     status: str | None = None
     reference: str | None = None
     timing: Timing | None = None
@@ -124,17 +125,6 @@ class GroupSearch(Ranking, Filters):
 
     def find(self, visit: Visit, limit: int) -> list[ErrorGroup]:
         return visit.odf.error_groups(**self.filters(), **self.selection(visit), limit=limit)
-
-
-class TaskSearch(Ranking, Filters):
-    team: str | None = Field(default=None, description="A team, or * for all. By default, the caller's teams.")
-    priority: str | None = None
-    overdue: bool = False
-
-    def find(self, visit: Visit, limit: int) -> list[ManualTaskInfo]:
-        own = visit.account.teams if self.team is None and visit.account.role == "operator" else None
-        team = None if self.team == "*" else self.team
-        return visit.odf.tasks(**self.filters(team=team), **self.selection(visit), teams=own, limit=limit)
 
 
 class BatchSearch(Search):

@@ -8,7 +8,8 @@ from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from odf.app.questions import question_of
+from odf.app.questions import question_of, task_name
+from odf.engine import UNDO
 from odf_console import wording
 
 
@@ -24,6 +25,7 @@ TEMPLATES = Environment(
     loader=PackageLoader("odf_console"), autoescape=True, undefined=StrictUndefined, trim_blocks=True,
     lstrip_blocks=True, auto_reload=False,
 )  # fmt: skip
+TEMPLATES.tests["of_undo"] = lambda error: error.step == UNDO
 TEMPLATES.filters |= {
     "ago": wording.ago,
     "amount": "{:,}".format,
@@ -37,6 +39,7 @@ TEMPLATES.filters |= {
     "question": question_of,
     "segment": partial(quote, safe=""),
     "sentence": wording.sentence,
+    "task_name": task_name,
     "told": wording.told,
     "waiting_for": wording.waiting_for,
     "zipped": lambda left, right: list(zip(left, right, strict=False)),

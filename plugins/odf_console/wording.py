@@ -23,12 +23,20 @@ _WAITS = {
     "reconcile": "a second look at whether it happened",
     "stopping": "work that is being stopped",
     "doubt": "a doubt to be settled",
+    "breaker": "a circuit breaker",
+    "slot": "a free slot",
+    "rate": "the rate limit",
+    "join": "other branches",
+    "turn": "the instance before it",
+    "instances": "its other instances",
 }
 _TITLES = {
     "record.started": "Started",
     "record.completed": "Finished",
     "record.aborted": "Aborted",
+    "record.rerun": "Rerun",
     "step.completed": "Done",
+    "step.left": "Went on",
     "step.timed_out": "Ran out of time",
     "alert.records_due": "Alert: records are due",
     "step.lost": "Lost with its worker",
@@ -76,7 +84,23 @@ _TONES = {
     "running": ("operator.",),
     "waiting": ("task.", "recovery.", "breaker.", "effect.", "step.undone", "step.conflict"),
 }
-_SHOWN_APART = {"message", "error", "task", "input", "type", "code", "rung", "source", "undone", "happened", "joined"}
+_SHOWN_APART = {
+    "message",
+    "error",
+    "task",
+    "input",
+    "type",
+    "code",
+    "rung",
+    "source",
+    "undone",
+    "happened",
+    "joined",
+    "ways",
+    "of",
+    "aborted",
+    "by",
+}
 
 
 @dataclass(frozen=True)

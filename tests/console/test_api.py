@@ -115,7 +115,7 @@ def test_a_search_by_time_is_in_the_browsers_zone(site, zone, found):
 
 def test_a_reference_or_the_start_of_any_id_leads_to_the_record(site):
     [record], client = site.fail(), site.user()
-    for typed in (" SO-0 ", record[:6], site.odf.errors()[0].id):
+    for typed in (" SO-0 ", record[: 9 if record[:6].isdigit() else 6], site.odf.errors()[0].id):
         assert client.get("/search", params={"q": typed}).url.path == f"/records/{record}"
     assert "No record matches" in text(client.get("/search?q=SO"))
 

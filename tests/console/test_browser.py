@@ -219,7 +219,7 @@ def test_preview_and_migrate_abort_a_batch_and_rerun_it(page, serve, start):
     page.get_by_role("link", name="March").click()
     page.get_by_label("Variable").fill("n=2")
     page.get_by_role("button", name="Search").click()
-    page.get_by_role("link", name="Rerun…").click()
+    page.get_by_role("button", name="Rerun…").click()
     page.get_by_role("button", name="Rerun 1 transaction").click()
     expect(page.get_by_text("Reran 1 transaction.")).to_be_visible()
     assert [(task.name, task.data) for task in site.odf.tasks()] == [("Review", {"n": 2})]

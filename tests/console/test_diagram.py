@@ -6,7 +6,7 @@ from pathlib import Path
 
 import bpmn_patterns
 import pytest
-from bpmn_models import Rig, boundary, element, flows, process, script, timer
+from bpmn_models import Rig, boundary, each, element, flows, notes, on, process, script, timer, when
 from click.testing import CliRunner
 from console_site import text
 from lxml import etree
@@ -21,6 +21,7 @@ from odf.core import (
     ManualTask,
     Parallel,
     Process,
+    SingleResult,
     Sleep,
     Step,
     Switch,
@@ -64,6 +65,14 @@ def arrows(picture, only=""):
     return {f"{one.get('data-from')} -> {one.get('data-to')}" for one in lines if only in one.get("class")}
 
 
+def badges(picture):
+    return {(box, one.state, one.count) for box, some in picture.marks.badges.items() for one in some}
+
+
+def taken(odf, record):
+    return {arrow.replace(" -> ", ">") for arrow in arrows(of_record(odf, odf.show(record)), "taken")}
+
+
 def assert_tidy(drawing):
     """No two boxes overlap, and each arrow runs level or upright, and through no box."""
     boxes = [box for box in drawing.boxes.values() if not box.host and box.figure != "scope"]
@@ -90,7 +99,7 @@ def test_a_path_shows_the_branch_and_the_fallback_that_were_taken(start):
     assert arrows(of_record(odf, odf.show(first)), "taken") == {" -> ".join(pair) for pair in itertools.pairwise(way)}
     assert arrows(of_record(odf, odf.show(second)), "taken") == {"(start) -> Rate", "Rate -> Large?", "Large? -> Book"}
     whole = of_process(odf, "p")
-    assert dict(whole.marks.badges) == {"Book": {"failed": 1}}
+    assert badges(whole) == {("Book", "failed", 1)}
     assert {"Book -> Book>(handle)", "Book>(handle) -> Book>Tell"} <= arrows(whole)
     assert_tidy(whole.drawing)
 
@@ -159,7 +168,7 @@ def test_a_bpmn_step_is_shown_by_its_name_and_counts_each_record_once(serve, sta
     rig = Rig(tmp_path / "claims", start, clock).load(process(check, review, flows("start Activity_1 Activity_2")))
     for bad in (True, False, False):
         rig.run({"bad": bad})
-    assert dict(of_process(rig.odf, "p").marks.badges) == {"Activity_1": {"failed": 1}, "Activity_2": {"waiting": 2}}
+    assert badges(of_process(rig.odf, "p")) == {("Activity_1", "failed", 1), ("Activity_2", "waiting", 2)}
     client = serve(rig.odf).user()
     for address in ("/", "/errors", f"/errors/{rig.odf.errors()[0].id}", "/records?state=failed", "/events"):
         assert "Check the claim" in text(client.get(address))
@@ -195,3 +204,77 @@ def test_each_flow_step_is_drawn_under_a_readable_name_with_the_way_that_was_tak
     reached = {arrow.partition(" -> ")[2] for arrow in arrows(picture, "taken")}
     assert reached >= {"Parallel", "Rate", "Approve", "Wait for paid", "Backup", "Call notify", "(end)"}
     assert reached.isdisjoint({"Tell", "Book", "Sleep"})
+
+
+@pytest.mark.parametrize("kind", ["inclusiveGateway", "exclusiveGateway", "task"])
+@pytest.mark.parametrize("holds", ["", "a", "b", "ab"])
+def test_only_the_flows_that_were_taken_are_drawn_although_their_targets_are_reached_anyway(
+    start, clock, tmp_path, kind, holds
+):
+    ways = when("Way", "A", "a") + when("Way", "B", "b") + flows("start Way C", "A B C end")
+    rig = Rig(tmp_path / "rig", start, clock).load(process(element(kind, "Way", default="Way-C"), notes(*"ABC"), ways))
+    rig.run({"a": "a" in holds, "b": "b" in holds})
+    chosen = holds[: 1 if kind == "exclusiveGateway" else None].upper() or "C"
+    onward = ["A>B", "B>C", "C>end"]["ABC".index(chosen[0]) :]
+    assert taken(rig.odf, rig.id) == {"start>Way", *(f"Way>{one}" for one in chosen), *onward}
+
+
+def test_an_event_based_gateway_takes_no_flow_until_an_event_comes(start, clock, tmp_path):
+    events = element("intermediateCatchEvent", "Paid", on("message", "m")) + element(
+        "intermediateCatchEvent", "Late", timer("PT1H")
+    )
+    model = process(element("eventBasedGateway", "Way"), events, flows("start Way Paid end", "Way Late end"))
+    rig = Rig(tmp_path / "rig", start, clock).load(element("message", "m", name="paid"), model)
+    rig.run()
+    assert taken(rig.odf, rig.id) == {"start>Way"}
+    rig.work(4000)
+    assert taken(rig.odf, rig.id) == {"start>Way", "Way>Late", "Late>end"}
+
+
+def test_an_interrupted_activity_does_not_leave_by_its_own_flow_though_an_instance_finished(start, clock, tmp_path):
+    sign = element("userTask", "Sign", each("items")) + boundary("Late", "Sign", timer("PT1H"))
+    rig = Rig(tmp_path / "rig", start, clock).load(
+        process(sign, notes("File"), flows("start Sign File end", "Late File"))
+    )
+    rig.run({"items": [1, 2]})
+    rig.answer("Sign")
+    rig.work(4000)
+    assert taken(rig.odf, rig.id) == {"start>Sign", "Late>File", "File>end"}
+    for items in ([], [1]):
+        rig.run({"items": items})
+        rig.answer("Sign") if items else None
+        assert taken(rig.odf, rig.id) == {"start>Sign", "Sign>File", "File>end"}
+
+
+def test_python_choices_that_lead_to_the_same_step_are_told_apart(start):
+    def more(record):
+        return record["turns"] > 0
+
+    def ways(record):
+        return {(arrow.source, arrow.label) for arrow in of_record(odf, odf.show(record)).marks.taken if arrow.label}
+
+    turn = type("Turn", (Work,), {"run": lambda self: {"turns": self.record["turns"] - 1}})
+    steps = [
+        Switch("kind", {"a": [], "b": []}, name="Kind"),
+        While(more, [turn, When(more, [Rate], name="More"), Book], name="Loop"),
+        WaitFor("paid", timeout=60, otherwise=[], name="Wait"),
+        Tell,
+    ]
+    odf = start(Process("p", steps))
+    none, one, two = odf.submit("p", [{"kind": kind, "turns": n} for n, kind in enumerate("abb")])
+    odf.run_until_idle(100)
+    always = {("Loop", "no"), ("Wait", "time is up")}
+    assert ways(none) == {("Kind", "a"), *always}
+    assert ways(one) == {("Kind", "b"), ("Loop", "yes"), ("More", "no"), *always}
+    assert ways(two) == ways(one) | {("More", "yes")}
+    assert sum(arrow.source == "Wait" for arrow in of_record(odf, odf.show(none)).marks.taken) == 1
+
+
+def test_a_record_that_ends_early_or_starts_late_has_no_arrows_beyond(start):
+    stop = type("Stop", (Work,), {"run": lambda self: SingleResult() if self.record["stop"] else None})
+    odf = start(Process("p", [Rate, stop, Book]))
+    early, whole = odf.submit("p", [{"stop": True}, {"stop": False}])
+    odf.run_until_idle()
+    [late] = odf.rerun(whole, step="Book").transactions
+    odf.run_until_idle()
+    assert (taken(odf, early), taken(odf, late)) == ({"(start)>Rate", "Rate>Stop"}, {"Book>(end)"})

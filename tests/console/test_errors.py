@@ -59,7 +59,7 @@ def test_corrected_data_keeps_its_types_and_untouched_fields_stay_exact(site):
     refused = client.send_form(address, {"field.set.quantity": "two", "field.set.zip": "04321"})
     assert (refused.status_code, text(refused, "//p[@class='problem']")) == (
         422,
-        "This is not a valid value (whole number).",
+        "Give a whole number, without separators.",
     )
     assert 'value="04321"' in refused.text
     typed = {"quantity": "2", "price": "12345678901234567.89", "zip": "04321", "lines": '[{"price": "2.50", "n": 3}]'}
@@ -122,7 +122,7 @@ def test_an_export_has_every_row_of_its_query_and_not_one_page(site, monkeypatch
     site.fail(55)
     site.fail(quantity=0)
     client = site.user("viewer")
-    link = client.page(f"/errors/groups/{site.odf.error_groups()[0].group}").xpath("//a[@download]/@href")[0]
+    link = client.page(f"/errors/groups/{site.odf.error_groups()[0].group}").xpath("//a[.='Export CSV']/@href")[0]
     assert len({row["id"] for row in rows(client.get(link))}) == 55
     assert [row["count"] for row in rows(client.get("/export/error-groups.csv?limit=1"))] == ["55", "1"]
 

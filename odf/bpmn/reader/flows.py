@@ -16,6 +16,10 @@ class Flow:
     source: Tag
     target: Tag
 
+    @property
+    def id(self) -> str:
+        return self.tag.id or f"{self.source.id}>{self.target.id}"
+
 
 class Flows:
     def __init__(self, draft: Draft, container: Tag, elements: dict[str, Tag]) -> None:
@@ -52,6 +56,8 @@ class Flows:
             if self.splits(flows[0].source):
                 split = self.add_split(flows[0].source, f"{source} exits", place)
                 model.next[split.id], targets = tuple(targets), [split.id]
+            elif len(self.entering[flows[0].target.id]) > 1:
+                node.ways = (flows[0].id,)
             model.next[node.id] = (targets[0], *model.next[node.id][1:])
 
     def _entry(self, flow: Flow, place: Place, target: Element) -> str:
@@ -79,6 +85,7 @@ class Flows:
             draft.warn(tag, "one of its flows has no condition, so later ones and the default are never taken")
         scripts = {at: draft.expression(text) if text else None for at, text in written.items()}
         node = Split(id, tag.name, {at: draft.test(script) for at, script in scripts.items()}, default, exclusive)
+        node.ways = tuple(flow.id for flow in flows)
         node.default_beside = not tag.kind.endswith("Gateway")  # BPMN 2.0.2, clause 13.3.2
         beside = node.default_beside and default is not None and not all(scripts.values())
         node.forks = not exclusive and len(scripts) + beside > 1

@@ -40,9 +40,12 @@ def _act(invocation: Invocation, action: str, did: str, ids: tuple[str, ...], an
 
 def next_move(odf: "Odf") -> list[str]:
     status = odf.status()
-    stopped = [name for name, process in status.processes.items() if process.state == "stopped"]
-    if stopped:
-        return [f"Still stopped, until `odf resume`: {', '.join(stopped)}"]
+    halted = {
+        state: [name for name, process in status.processes.items() if process.state == state]
+        for state in ("stopped", "paused")
+    }
+    if any(halted.values()):
+        return [f"Still {state}, until `odf resume`: {', '.join(names)}" for state, names in halted.items() if names]
     unserved = any(queue.ready and not queue.workers for queue in status.queues.values())
     return ["To go on: odf run"] if unserved else []
 
@@ -53,8 +56,8 @@ def next_move(odf: "Odf") -> list[str]:
 def retry(invocation: Invocation, /, ids: tuple[str, ...], pairs: tuple[str, ...], **options: Any) -> None:
     """Run failed steps again, keeping the finished ones.
 
-    An ID is an error's, a record's or a transaction's. A corrected variable keeps its type, and KEY:=JSON gives it
-    another. A new one is read as JSON if it is JSON, else as text.
+    An ID is an error's, a record's or a transaction's. A corrected variable takes its type from the process's
+    input model, or keeps its own; KEY:=JSON gives it another. A new one is read as JSON if it is JSON, else as text.
 
     A repeatable step that is in doubt runs again under its key. For any other, naming it by ID says that it did not
     happen, and --group and --all only ask its task's reconcile again.

@@ -157,10 +157,15 @@ def _error_table(found: list["ErrorEntity"]) -> Iterator[str]:
         yield from ["", *question(error, "ID")]
 
 
+def _places(group: "ErrorGroup") -> str:
+    counts = len(group.places) > 1
+    return ", ".join(f"{place.process}/{place.step}" + f" ({place.count:,})" * counts for place in group.places)
+
+
 def _groups(found: list["ErrorGroup"]) -> Iterator[str]:
     for one in found:
-        title = f"{count(one.count, f'{one.type.lower()} error')} at {one.process}/{one.step}: {one.code}"
-        yield styled(brief(title, 200), bold=True)
+        title = f"{count(one.count, f'{one.type.lower()} error')} at {_places(one)}: {one.code}"
+        yield styled(brief(title, 400), bold=True)
         yield f"  {brief(one.message, 300)}"
         yield f"  group {one.group[:8]}, latest {one.example[:8]} at {when(one.last_seen)}, {brief(one.place)}".rstrip(
             ", "

@@ -47,6 +47,8 @@ def _story(story: "Story") -> Iterator[str]:
     yield from table([], _facts(story))
     yield from _section("Variables", _values(story.record.variables))
     yield from _section("History", table([], map(_event, story.history), _IN))
+    related = [(*_event(event), f"in {(event.record or '')[:8]}") for event in story.related]
+    yield from _section("History in its family", table([], related, _IN))
     for output in story.output:
         yield from _section(_attempt(output), _lines(output))
     for error in story.errors:
@@ -70,14 +72,21 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
 
 def _facts(story: "Story") -> Iterator[tuple[str, object]]:
     record, transaction = story.record, story.transaction
-    yield from [("Record", record.id), ("Process", record.process), ("State", state(record.state))]
+    yield from [("Record", record.id), ("Process", record.process), ("State", state(story.state))]
+    if record.state != story.state:
+        yield "This record", record.state
+    for now in (one for one in story.records if one.id == story.current != record.id):
+        yield "Ended in" if now.ended else "Now in", f"{'/'.join(filter(None, [now.process, now.step]))} ({now.id[:8]})"
     for place in record.positions:
         waits = f", waits for {reason(place.waits_for)}" if place.waits_for else ""
-        yield "At", f"{place.step}{waits}" + (f" until {when(place.due)}" if place.due else "")
+        fails = ", and then fails" * (place.waits_for == "breaker")
+        yield "At", f"{place.step}{waits}" + (f" until {when(place.due)}{fails}" if place.due else "")
     if transaction:
         marks = dict.fromkeys(filter(None, [transaction.status, transaction.error_status]))
         yield "Transaction", f"{transaction.uuid[:8]} {', '.join(marks)}"
     known = {"Reference": record.reference, "Started": record.started, "Due": due_of(record), "Ended": record.ended}
+    links = {"Follows": story.follows, "Followed by": story.followed_by}
+    known |= {name: uuid[:8] for name, uuid in links.items() if uuid}
     yield from ((name, value) for name, value in known.items() if value)
 
 

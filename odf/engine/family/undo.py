@@ -3,7 +3,7 @@
 import math
 from collections.abc import Awaitable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from odf.core import Failure, TaskOutput
 from odf.engine.attempt.attempt import Attempt, Outcome
@@ -87,7 +87,9 @@ class UndoNode(Node):
         """This undo is done, or an operator says so."""
         undoing = token.data[Undoing]
         assert undoing.effect
-        changes.log("step.undone", token, undone=undoing.effect.node)
+        record = undoing.effect.record_id
+        of: dict[str, Any] = {} if record == token.record_id else {"of": changes.engine.ids.public(record)}
+        changes.log("step.undone", token, undone=undoing.effect.node, **of)
         self._drop(changes, token, undoing.effect)
         changes.move(token, UNDO, Undoing(undoing.scope, undoing.aborts))
         if stopping.Stopped in token.data:

@@ -19,6 +19,10 @@ _UNSKIPPABLE = "'{}' chooses the way, so it can't be skipped; retry it, with cor
 class _When(Branch):
     kind = "when"
 
+    def take(self, changes: Changes, token: Token, exits: list[int]) -> None:
+        self.went(changes, token, ["yes" if exits[0] else "no"])
+        super().take(changes, token, exits)
+
 
 def add_when(builder: Builder, when: When, later: Iterator[Any]) -> tuple[str, list[Exit]]:
     id, formula = builder.unique(name_of(when)), Formula(when.predicate, builder.engine.container)
@@ -43,6 +47,7 @@ class _Switch(FlowNode):
         self.unskippable, self._formula, self._on = _UNSKIPPABLE.format(id), formula, switch.on
         self._values, self._has_otherwise = [*map(_plain, switch.cases)], switch.otherwise is not None
         self.cases: list[str] = []
+        self.labels: list[str] = []
         self.traits = {"mark": switch.on if isinstance(switch.on, str) else formula.mark, "named": bool(switch.name)}
 
     def execute(self, attempt: Attempt) -> TaskOutput:
@@ -56,6 +61,7 @@ class _Switch(FlowNode):
         return Take([len(self._values)])
 
     def take(self, changes: Changes, token: Token, exits: list[int]) -> None:
+        self.went(changes, token, [self.labels[exits[0]]])
         changes.move(token, self.cases[exits[0]])
 
 
@@ -76,6 +82,7 @@ def add_switch(builder: Builder, switch: Switch, later: Iterator[Any]) -> tuple[
     builder.fallible(node, exits=len(ways))
     for place, (label, steps) in enumerate(ways):
         node.cases.append(case := builder.add(_Case(builder.numbered(f"{node.id} {label}"), label)))
+        node.labels.append(label)
         builder.connect([(node.id, place)], case)
         loose += builder.sequence(steps, [(case, 0)])
     return node.id, loose

@@ -36,6 +36,8 @@ class _While(Loop):
     def decided(self, changes: Changes, token: Token, decision: Any) -> None:
         if not (turns := _turns(token)) or not decision:
             self.passed(changes, token)
+        if decision and not turns:
+            self.went(changes, token, ["yes"])
         token.data, token.attempt = token.data.without(Lifetime.FAILURE), 0  # each turn has its own retries
         token.data.put(_Unasked(turns + 1))
         super().decided(changes, token, decision)

@@ -118,6 +118,7 @@ class Acted(Counted):
     unfinished: int = Field(0, description="Aborts in `count` that wait for a running step, a doubt or an undo")
     completed: int = Field(0, description="Transactions of an aborted batch that had completed")
     ending: int = Field(0, description="The records that an abort ends, if their families make it more than `count`")
+    processes: dict[str, int] = Field({}, description="`count` by process, if a selection spans several")
 
 
 class Recovered(BaseModel):

@@ -78,7 +78,6 @@ def _box(element: Element, figure: Figure, parent: str | None) -> Box:
         name, figure, label, "many" if "multiInstanceLoopCharacteristics" in parts else _ICONS.get(icon, icon),
         host=element.get("attachedToRef"), parent=parent,
         dashed=not interrupts or element.get("triggeredByEvent") == "true",
-        chooses=tag in ("exclusiveGateway", "eventBasedGateway"),
     )  # fmt: skip
 
 
@@ -86,7 +85,8 @@ def _arrows(process: Element, boxes: dict[str, Box]) -> Iterator[tuple[str | Non
     for flow in process.iter("{*}sequenceFlow", "{*}association"):
         source, target = flow.get("sourceRef", ""), flow.get("targetRef", "")
         if source in boxes and target in boxes:
-            yield flow.get("id"), Arrow(source, target, flow.get("name", ""), _tag(flow) == "association")
+            way = flow.get("id") or f"{source}>{target}"
+            yield flow.get("id"), Arrow(source, target, flow.get("name", ""), _tag(flow) == "association", way=way)
 
 
 def _bounds(place: Element) -> list[float]:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from odf.engine import UNDO
+
 Point = tuple[float, float]
 Figure = Literal["task", "scope", "start", "event", "end", "gateway", "lane", "note"]
 _SIZES: dict[Figure, Point] = {"task": (124, 64), "scope": (124, 64), "gateway": (44, 44)}
@@ -19,8 +21,6 @@ class Box:
     host: str | None = None
     parent: str | None = None
     dashed: bool = False
-    chooses: bool = False
-    """It leaves by exactly one of its arrows."""
     x: float = 0
     y: float = 0
     width: float = 0
@@ -37,13 +37,17 @@ class Box:
 
 @dataclass(eq=False)
 class Arrow:
-    """An `aside` is not the normal way out of its source. One that goes `down` has its target right below."""
+    """An `aside` is not the normal way out of its source. One that goes `down` has its target right below.
+
+    `way` is what the history calls it, where it names it.
+    """
 
     source: str
     target: str
     label: str = ""
     aside: bool = False
     down: bool = False
+    way: str | None = None
     points: list[Point] = field(default_factory=list)
     label_at: Point | None = None
 
@@ -59,7 +63,7 @@ class Drawing:
     def name_of(self, step: str) -> str:
         """What the picture calls a step."""
         box = self._own_box(step)
-        return " ".join(box.label.split()) if box and box.label else step
+        return " ".join(box.label.split()) if box and box.label else "Undoing" if step == UNDO else step
 
     def box_of(self, step: str) -> str | None:
         """The box that shows a step: its own, or the collapsed one that it is in."""

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from markupsafe import Markup
 
 from odf_console.diagram.drawing import Arrow, Box, Drawing, Point
-from odf_console.diagram.marks import Marks
+from odf_console.diagram.marks import Badge, Marks
 from odf_console.templating import STATIC, TEMPLATES
 
 _LETTER, _LINE, _MARGIN = 6.6, 14, 20
@@ -83,20 +83,20 @@ class Picture:
             lines, *arrow.label_at or (x + 4 + len(max(lines or [""], key=len)) * _LETTER / 2, y - 2 - 7 * len(lines))
         )
 
-    def badges(self, box: Box) -> list[tuple[str, str, float, float]]:
-        """Each one's state, text, left edge and width, from the box's upper right corner."""
-        counts, right, badges = self.marks.badges.get(box.id, dict[str, int]()), box.x + box.width + 8, []
-        for state in filter(counts.get, _BADGES):
-            text = f"{counts[state]:,} {state}" if len(counts) == 1 else f"{counts[state]:,}"
-            text = f"failed {counts[state]:,}\N{MULTIPLICATION SIGN}" if self.marks.is_path else text
+    def badges(self, box: Box) -> list[tuple[Badge, str, float, float]]:
+        """Each one with its text, left edge and width, from the box's upper right corner."""
+        badges, right, placed = self.marks.badges.get(box.id, []), box.x + box.width + 8, []
+        for badge in sorted(badges, key=lambda one: _BADGES.index(one.state)):
+            text = f"{badge.count:,} {badge.state}" if len(badges) == 1 else f"{badge.count:,}"
+            text = f"failed {badge.count:,}\N{MULTIPLICATION SIGN}" if self.marks.is_path else text
             width = len(text) * _LETTER + 12
             right -= width + 3
-            badges.append((state, text, right, width))
-        return badges
+            placed.append((badge, text, right, width))
+        return placed
 
-    def link(self, box: Box, state: str) -> str | None:
-        step = self.marks.steps.get(box.id)
-        return step and f"/records?{urlencode({'process': self.process, 'step': step, 'state': state})}"
+    def link(self, badge: Badge) -> str | None:
+        query = {"process": self.process, "step": badge.step, "state": badge.state}
+        return None if self.marks.is_path else f"/records?{urlencode(query)}"
 
     def _holds_others(self, box: Box) -> bool:
         return box.figure == "lane" or any(one.parent == box.id for one in self.drawing.boxes.values())

@@ -8,6 +8,7 @@ from odf_console.diagram.drawing import Arrow, Box, Drawing
 from odf_console.diagram.layout import lay_out
 
 START, END = "(start)", "(end)"
+TIME_IS_UP = "time is up"
 _ICONS = {
     "manual": "user", "split": "many", "join": "join", "poll": "timer", "schedule": "timer", "missing": "error",
     "call": "link",
@@ -43,9 +44,9 @@ def _box(step: ShapeStep) -> Box:
         case "parallel":
             return Box(step.id, "gateway", "" if re.fullmatch(r"Parallel(#\d+)?", label) else label, "parallel")
         case kind if kind in _EVENTS:
-            return Box(step.id, "event", step.name, _EVENTS[kind], chooses=True)
+            return Box(step.id, "event", step.name, _EVENTS[kind])
         case kind if kind in _CHOOSING:
-            return Box(step.id, "gateway", label, _CHOOSING[kind], chooses=True)
+            return Box(step.id, "gateway", label, _CHOOSING[kind])
     return Box(step.id, "task", label, _ICONS.get(step.kind, ""), dashed=">" in step.id)
 
 
@@ -66,8 +67,8 @@ class _Walk:
             if (step := self._steps[name]).kind != "abort":
                 waiting += self._recoveries(step, end, scope) + self._exits(step, end, scope)
 
-    def _arrow(self, source: str, target: str, label: str = "", aside: bool = False, down: bool = False) -> None:
-        self._drawing.arrows.append(Arrow(source, target, label, aside, down))
+    def _arrow(self, source: str, target: str, way: str | None = None, aside: bool = False, down: bool = False) -> None:
+        self._drawing.arrows.append(Arrow(source, target, way or "", aside, down, way))
 
     def _exits(self, step: ShapeStep, end: str, scope: str | None) -> list[str | None]:
         """Those of the steps after it that are left to follow."""
@@ -108,9 +109,9 @@ class _Walk:
                 return [onward, limit if self._steps[limit].next else None]
             case "wait", [otherwise]:
                 self._arrow(name, onward or end)
-                self._arrow(name, otherwise or end, "time is up", aside=True)
+                self._arrow(name, otherwise or end, TIME_IS_UP, aside=True)
                 return [onward, otherwise]
-        self._arrow(name, onward or end, "no" * (step.kind == "loop"))
+        self._drawing.arrows.append(Arrow(name, onward or end, "no" * (step.kind == "loop")))
         return [onward]
 
     def _recoveries(self, step: ShapeStep, end: str, scope: str | None) -> list[str | None]:

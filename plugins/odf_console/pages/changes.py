@@ -52,7 +52,7 @@ class Confirmed(Change):
 @router.get("/batches")
 def batches(visit: Visiting, search: Annotated[BatchSearch, Query()]) -> Response:
     found, following = search.page(visit)
-    return visit.page("batches.html", batches=found, following=following, search=search)
+    return visit.page("batches.html", batches=found, following=following, search=search, halts=visit.odf.halted())
 
 
 @router.get("/change")

@@ -1,31 +1,37 @@
 """Errors by cause, and putting them right."""
 
 from collections import Counter
-from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Response
 from pydantic import BaseModel, Field
 
-from odf.app import InvalidAnswer, NotFound
+from odf.app import Coverage, InvalidAnswer, NotFound
 from odf.app.questions import Question, question_of
 from odf.core import ErrorEntity, UsageError
 from odf.engine import UNDO
 from odf.manual.corrections import FromJson
 from odf_console.bulk import ANSWERS, Action, Job
-from odf_console.corrections import corrections, fields_for
+from odf_console.corrections import Corrections
 from odf_console.forms import free_answer
 from odf_console.searches import MAX_PAGE, ErrorSearch, GroupSearch
 from odf_console.visit import Visit, Visiting
 from odf_console.wording import outcome
 
+_CHECKED = 200
+"""The most errors of a group that a confirmation asks whether they would refuse."""
+_REFUSED = {
+    "skip": "a step can't be skipped once earlier ones were undone, nor one that chooses the way; retry or abort",
+    "abort": "the abort has begun already, and waits for this error",
+}
 router = APIRouter(prefix="/errors")
 
 
 class Order(BaseModel):
     """An action on errors by `id`, on a `group`, on `all`, or an abort of a `record`.
 
-    `newest` and `count` are what the confirmation showed, so errors that came later are left alone.
+    `newest` and `count` are what the confirmation showed, so errors that came later are left alone. `ending` is its
+    count of the records that an abort ends.
     """
 
     action: Action
@@ -35,18 +41,16 @@ class Order(BaseModel):
     record: str = ""
     newest: str = ""
     count: int = 0
-
-
-@dataclass(frozen=True)
-class Scope:
-    count: int
-    newest: ErrorEntity | None
+    ending: int = 0
 
 
 @router.get("")
 def groups(visit: Visiting, search: Annotated[GroupSearch, Query()]) -> Response:
     found, following = search.page(visit)
-    return visit.page("errors.html", groups=found, following=following, search=search, doubts=visit.odf.count_doubts())
+    return visit.page(
+        "errors.html", groups=found, following=following, search=search, doubts=visit.odf.count_doubts(),
+        halts=visit.odf.halted(),
+    )  # fmt: skip
 
 
 @router.get("/groups/{cause}")
@@ -56,28 +60,35 @@ def group(visit: Visiting, cause: str, search: Annotated[ErrorSearch, Query()]) 
     except NotFound:
         return visit.redirect("/errors", "No errors of that cause are open.")
     errors, following = search.model_copy(update={"group": found.group}).page(visit)
-    example = visit.odf.error(found.example)
-    return visit.page("group.html", group=found, errors=errors, following=following, search=search, example=example)
+    refusals = visit.odf.refusals([found.example, *(error.id for error in errors)])
+    return visit.page(
+        "group.html", group=found, errors=errors, following=following, search=search,
+        example=visit.odf.error(found.example), refused=set.intersection(*refusals.values()),
+        halts=_halts(visit, [place.process for place in found.places]),
+    )  # fmt: skip
 
 
 @router.get("/confirm")
 def confirm(visit: Visiting, order: Annotated[Order, Query()]) -> Response:
-    scope = _scope(visit, order)
-    if not scope.count:
-        return visit.redirect("/errors", "There was nothing to do: no open error was chosen.")
-    shown = order.model_copy(update={"count": scope.count, "newest": scope.newest.id if scope.newest else ""})
-    return _confirmation(visit, shown, scope.newest, {})
+    covered = _coverage(visit, order)
+    if not (covered.ending if order.record else covered.count):
+        return visit.redirect("/errors", "There was nothing to do: nothing that was chosen is open any more.")
+    shown = {"count": covered.count or 1, "newest": covered.newest or "", "ending": covered.ending}
+    return _confirmation(visit, order.model_copy(update=shown), covered, {})
 
 
 @router.post("/confirm")
 def act(visit: Visiting, order: Annotated[Order, Form()]) -> Response:
+    covered = _coverage(visit, order, families=False) if order.group else None
+    if covered and not covered.count:
+        return visit.redirect("/errors", "There was nothing to do: no errors of that cause are open any more.")
     _check(order)
     newest = visit.odf.error(order.newest) if order.newest else None
     try:
         options = _given(visit, order, newest)
     except InvalidAnswer as error:
-        return _confirmation(visit, order, newest, error.problems)
-    job = Job(order.action, order.count, visit.by)
+        return _confirmation(visit, order, _coverage(visit, order), error.problems)
+    job = Job(order.action, order.ending or order.count, visit.by)
     if order.group or order.all:
         visit.console.jobs.start(job, group=order.group or None, all=order.all, up_to=order.newest, **options)
         if job.reported and job.problem:
@@ -85,8 +96,9 @@ def act(visit: Visiting, order: Annotated[Order, Form()]) -> Response:
         return visit.redirect("/errors", outcome(job) if job.reported else None)
     chosen = _still_open(visit, order.id)
     ids = [order.record] if order.record else [error.id for error in chosen] or order.id
-    if order.action in ("retry", "skip") and any(error.in_doubt for error in chosen):
-        job.run(visit.odf, all=True, among=ids, **options)  # by its id, a doubt would be answered
+    would_answer = order.action in ("retry", "skip") and any(error.in_doubt for error in chosen)  # by a doubt's id
+    if would_answer or (len(chosen) > 1 and _refusing(visit, order)):
+        job.run(visit.odf, all=True, among=ids, **options)
     else:
         job.run(visit.odf, *ids, **options)
     if order.count == 1:
@@ -97,8 +109,14 @@ def act(visit: Visiting, order: Annotated[Order, Form()]) -> Response:
 @router.get("/{id}")
 def one(visit: Visiting, id: str) -> Response:
     error = visit.odf.error(id)
-    files = [file for file in visit.odf.show(error.id).files if file.record == error.record]
-    return visit.page("error.html", error=error, files=files)
+    story = visit.odf.show(error.id)
+    attempts = [one for one in story.output if (one.record, one.step) == (error.record, error.step)]
+    return visit.page(
+        "error.html", error=error, files=[file for file in story.files if file.record == error.record],
+        output=[one for one in attempts if one.time <= error.time][-min(error.attempts, 3) :],
+        refused=set() if error.resolution else visit.odf.refusals([error.id])[error.id],
+        halts=_halts(visit, [error.process]),
+    )  # fmt: skip
 
 
 def _check(order: Order) -> None:
@@ -108,44 +126,58 @@ def _check(order: Order) -> None:
         raise UsageError("a record can only be aborted; for any other action choose its error")
 
 
+def _halts(visit: Visit, processes: list[str]) -> dict[str, Any]:
+    return {name: halt for name, halt in visit.odf.halted().items() if name in processes}
+
+
 def _given(visit: Visit, order: Order, newest: ErrorEntity | None) -> dict[str, Any]:
     """What was typed into the confirmation."""
     if order.action == "retry" and newest:
-        return {"set": corrections(newest.input, order.count == 1, visit.form)}
+        return {"set": Corrections.of(visit.odf, newest, order.count == 1).read(visit.form, visit.zone)}
     return {"result": FromJson(free_answer(visit.form))} if order.action == "happened" else {}
 
 
-def _scope(visit: Visit, order: Order) -> Scope:
+def _coverage(visit: Visit, order: Order, families: bool = True) -> Coverage:
     _check(order)
     if order.record:
-        return Scope(1, None)
-    if order.group:
-        found = visit.odf.error_group(order.group)
-        return Scope(found.count, visit.odf.error(found.example))
-    if order.all:
-        settles = order.action in ANSWERS
-        newest = visit.odf.errors(in_doubt=settles, limit=1, newest_first=True)
-        count = visit.odf.count_doubts() if settles else visit.odf.count_errors()
-        return Scope(count, newest[0]) if newest else Scope(0, None)
-    errors = _still_open(visit, order.id)
-    return Scope(len(errors), errors[0] if errors else None)
+        return Coverage(places=[], newest=None, ending=visit.odf.family_size(order.record))
+    try:
+        return visit.odf.coverage(
+            None if order.group or order.all else order.id, group=order.group or None,
+            in_doubt=order.all and order.action in ANSWERS, families=families and order.action == "abort",
+        )  # fmt: skip
+    except NotFound:  # as after the browser's Back, once the group has been dealt with
+        return Coverage(places=[], newest=None, ending=0)
 
 
 def _still_open(visit: Visit, ids: list[str]) -> list[ErrorEntity]:
     return [error for error in map(visit.odf.error, dict.fromkeys(ids)) if error.resolution is None]
 
 
-def _confirmation(visit: Visit, order: Order, newest: ErrorEntity | None, problems: dict[str, str]) -> Response:
-    doubts = _doubts(visit, order, newest)
+def _refusing(visit: Visit, order: Order) -> int:
+    """How many of the chosen errors would refuse the action, as far as that is quick to say."""
+    if order.action not in _REFUSED or order.record or order.count > (MAX_PAGE if order.id else _CHECKED):
+        return 0
+    errors = _still_open(visit, order.id) if order.id else visit.odf.errors(group=order.group or None, limit=_CHECKED)
+    return sum(order.action in refused for refused in visit.odf.refusals([error.id for error in errors]).values())
+
+
+def _confirmation(visit: Visit, order: Order, covered: Coverage, problems: dict[str, str]) -> Response:
+    newest = visit.odf.error(order.newest) if order.newest else None
+    record = visit.odf.record(order.record) if order.record else None
+    doubts, refusing = _doubts(visit, order, newest), _refusing(visit, order)
     in_doubt, settles = sum(count for _, count in doubts), order.action in ANSWERS
     if settles and in_doubt < order.count and not order.all:
         raise UsageError("only an error in doubt can be settled; retry, skip or abort any other")
-    correctable = newest and order.action == "retry" and not order.all and not doubts
+    if refusing == order.count:
+        raise UsageError(_REFUSED[order.action])
+    correctable = newest and order.action == "retry" and not order.all and not doubts and newest.step != UNDO
     return visit.page(
         "confirm.html", 422 if problems else 200, order=order, error=newest, problems=problems, form=visit.form,
-        fields=fields_for(newest.input, order.count == 1) if newest and correctable else [],
-        record=visit.odf.record(order.record) if order.record else None, doubts=doubts, in_doubt=in_doubt,
-        settles=settles, takes_result=_takes_result(order, newest),
+        fields=Corrections.of(visit.odf, newest, order.count == 1).fields if newest and correctable else [],
+        record=record, doubts=doubts, in_doubt=in_doubt, settles=settles, takes_result=_takes_result(order, newest),
+        places=covered.places, refusing=refusing, why=_REFUSED.get(order.action),
+        halts=_halts(visit, [record.process] if record else [place.process for place in covered.places]),
     )  # fmt: skip
 
 

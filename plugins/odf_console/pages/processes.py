@@ -33,16 +33,18 @@ def resume(visit: Visiting, name: str) -> Response:
 @router.post("/trigger")
 def trigger(visit: Visiting, name: str) -> Response:
     visit.odf.trigger(name, by=visit.by)
-    return visit.redirect(str(visit.form.get("back")), f"Started a run of {name}.")
+    told = f"A run of {name} waits until it is resumed." if name in visit.odf.halted() else f"Started a run of {name}."
+    return visit.redirect(str(visit.form.get("back")), told)
 
 
 @router.get("")
 def process(visit: Visiting, name: str, span: Span | None = None) -> Response:
-    found = visit.odf.status().processes.get(name)
-    if found is None:
+    if name not in visit.odf.processes():
         raise NotFound(f"no process is named '{name}'")
-    waits = [wait for wait in visit.odf.waits() if wait.process == name]
+    found, waits = visit.odf.process_status(name), visit.odf.waits(name)
     svg = diagram.of_process(visit.odf, name).as_markup()
     schedules = [schedule for schedule in visit.odf.schedules() if schedule.process == name]
-    throughput = chart(visit, span, name)
-    return visit.page("process.html", process=found, svg=svg, waits=waits, schedules=schedules, chart=throughput)
+    return visit.page(
+        "process.html", process=found, svg=svg, waits=waits, schedules=schedules, chart=chart(visit, span, name),
+        halts={name: found} if found.state != "running" else {},
+    )  # fmt: skip

@@ -7,36 +7,48 @@ from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Query, Response
 
+from odf.app import Story
 from odf.core import UsageError
 from odf_console import diagram
 from odf_console.searches import RecordSearch, TransactionSearch
-from odf_console.visit import Visiting
+from odf_console.story import MAX_LINES, lines_of, passages
+from odf_console.visit import Visit, Visiting
 
-MAX_HISTORY = 500
+_SHORT_ID = 8
 _PICTURES = {".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg"}
 router = APIRouter()
 
 
 @router.get("/search")
 def search_anything(visit: Visiting, q: str = "") -> Response:
-    """Straight to the story, if only one transaction has this reference."""
+    """Straight to where the transaction stands, if only one has this reference."""
     text = q.strip()
-    found = visit.odf.records(reference=text, limit=50, newest_first=True)
-    if len({record.transaction for record in found}) == 1:
-        return visit.redirect(f"/records/{found[0].id}")
+    if visit.odf.records(reference=text, limit=1) and (story := _story(visit, text)):
+        return visit.redirect(f"/records/{story.current}")
     return visit.redirect(f"/records?{urlencode({'reference': text})}")
 
 
 @router.get("/records")
 def records(visit: Visiting, search: Annotated[RecordSearch, Query()]) -> Response:
     found, following = search.page(visit)
-    if search.reference and not found:
-        with suppress(UsageError):
-            return visit.redirect(f"/records/{visit.odf.show(search.reference).record.id}")
+    text, by_id = search.reference, None
+    if text and not found and not visit.odf.records(reference=text, limit=1):
+        by_id = _story(visit, text)
+    # A number is more likely a reference that isn't there, so a record whose id it starts is only offered.
+    if by_id and text and not text.isdigit() and [*search.selection(visit)] == ["reference"]:
+        notice = f"No record has the reference {text}. It starts an id here." if len(text) < _SHORT_ID else None
+        is_transaction = by_id.record.id == by_id.record.transaction
+        return visit.redirect(f"/records/{by_id.current if is_transaction else by_id.record.id}", notice)
     return visit.page(
         "records.html", records=found, following=following, search=search, processes=visit.odf.processes(),
-        statuses=sorted(visit.odf.count_transactions()),
+        statuses=sorted(visit.odf.count_transactions()), by_id=by_id, halts=visit.odf.halted(),
     )  # fmt: skip
+
+
+def _story(visit: Visit, text: str) -> Story | None:
+    with suppress(UsageError):
+        return visit.odf.show(text)
+    return None
 
 
 @router.get("/transactions")
@@ -48,10 +60,18 @@ def transactions(visit: Visiting, search: Annotated[TransactionSearch, Query()])
 @router.get("/records/{id}")
 def record(visit: Visiting, id: str, everything: bool = False) -> Response:
     story = visit.odf.show(id)
-    picture = diagram.of_record(visit.odf, story)
-    shown = story if everything else story.model_copy(update={"history": story.history[-MAX_HISTORY:]})
-    earlier = len(story.history) - len(shown.history)
-    return visit.page("record.html", story=shown, svg=picture.as_markup(), drawing=picture.drawing, earlier=earlier)
+    name = diagram.step_names_in(visit.odf, story)
+    lines = lines_of(story, name)
+    shown = lines if everything else lines[-MAX_LINES:]
+    errors = [error for error in (*story.errors, *story.family_errors) if not error.resolution][:20]
+    working = {record.process for record in story.records if not record.ended}
+    return visit.page(
+        "record.html", story=story, svg=diagram.of_record(visit.odf, story).as_markup(), name=name, errors=errors,
+        passages=passages(shown, visit.zone), earlier=len(lines) - len(shown),
+        references=visit.odf.references({line.relative for line in shown if line.relative}),
+        refusals=visit.odf.refusals([error.id for error in errors]),
+        halts={process: halt for process, halt in visit.odf.halted().items() if process in working},
+    )  # fmt: skip
 
 
 @router.get("/records/{id}/diagram.svg")

@@ -1,0 +1,84 @@
+"""What an action on errors would cover, and which actions an error would refuse. It only reads."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from odf.app.lookup import find, number_of
+from odf.app.models import Place
+from odf.app.selection import Selecting
+from odf.app.where import Where
+from odf.core.view import View
+from odf.engine import EXEMPT, Doubt, Ending, Rewind, State, stopping, undo_log
+
+_ENDING = "SELECT sum(CASE WHEN live > 0 THEN live WHEN ended IS NULL THEN 1 ELSE 0 END) FROM {txn}"
+_ROOTS = "SELECT root_id FROM {{error}} e WHERE {}"
+_BELOW = """
+    WITH RECURSIVE roots (id) AS ({roots}), below (id) AS (
+        SELECT id FROM {{txn}} WHERE parent_id IN (SELECT id FROM roots)
+        UNION SELECT x.id FROM {{txn}} x JOIN below ON x.parent_id = below.id
+    ) {ending} WHERE id IN (SELECT id FROM below EXCEPT SELECT id FROM roots)"""
+_TOKENS = """
+    SELECT e.id, definition, node, role, t.data, root.data FROM {error} e JOIN {token} t ON t.id = e.token_id
+    JOIN {record} r ON r.id = t.record_id JOIN {txn} root ON root.id = t.root_id WHERE e.id {in}"""
+
+
+class Coverage(View):
+    """Open errors by where they are, the most first. `newest` is the id of the last to have opened.
+
+    `ending` counts the records that aborting them ends, with their families, if that was asked for.
+    """
+
+    places: list[Place]
+    newest: str | None
+    ending: int
+
+    @property
+    def count(self) -> int:
+        return sum(place.count for place in self.places)
+
+
+class Covering(Selecting):
+    def coverage(
+        self, ids: Sequence[object] | None = None, *, group: str | None = None, in_doubt: bool = False,
+        families: bool = False,
+    ) -> Coverage:  # fmt: skip
+        """The open errors with these ids, of this group, or all."""
+        where = self._of_errors(Where("resolution IS NULL"), {"group": group})
+        where.add("id {in}", None if ids is None else [find(self._engine, one, "error").number for one in ids])
+        sql, *parameters = where.add("in_doubt = ?", int(in_doubt) or None).clause()
+        counts = f"SELECT process, step, count(*), max(id) FROM {{error}} e WHERE {sql} GROUP BY cause, process, step"
+        rows, places = self._all(counts, *parameters), dict[tuple[str, str], int]()
+        for process, step, count, _ in rows:
+            places[process, step] = places.get((process, step), 0) + count
+        return Coverage(
+            places=[Place(process=at[0], step=at[1], count=n) for at, n in sorted(places.items(), key=lambda p: -p[1])],
+            newest=self._engine.ids.public(max(row[3] for row in rows)) if rows else None,
+            ending=self._ending(_ROOTS.format(sql), parameters) if families and rows else 0,
+        )
+
+    def family_size(self, record: object) -> int:
+        """How many records end if this one is aborted."""
+        roots = "SELECT root_id FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = ?"
+        return self._ending(roots, [find(self._engine, record, "record").record])
+
+    def refusals(self, errors: Sequence[str]) -> dict[str, set[str]]:
+        """For each of these open errors, by its full id: which of `skip` and `abort` it would refuse."""
+        refused = {id: set[str]() for id in errors}
+        rows = self._all(_TOKENS, [number_of(self._engine, id) for id in errors]) if errors else []
+        for number, definition, step, role, own, family in rows:
+            node, data = self._engine.catalog.by_hash[definition].nodes[step], State(own)
+            ending = State(family).get(Ending)
+            is_stopped = stopping.Stopped in data or (stopping.Stopping in data and node.kind != "missing")
+            only_retries = is_stopped and undo_log.Undoing not in data
+            stands_for_an_undo = role == EXEMPT and node.kind == "missing"
+            must_run = Rewind in data or (node.unskippable and not stands_for_an_undo)
+            actions = {
+                "skip": must_run and Doubt not in data and not only_retries,
+                "abort": ending and ending.status == "ABORTED",
+            }
+            refused[self._engine.ids.public(number)] = {action for action, refuses in actions.items() if refuses}
+        return refused
+
+    def _ending(self, roots: str, parameters: list[Any]) -> int:
+        statements = (f"{_ENDING} WHERE id IN ({roots})", _BELOW.format(roots=roots, ending=_ENDING))
+        return sum(int(self._all(sql, *parameters)[0][0] or 0) for sql in statements)

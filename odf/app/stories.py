@@ -1,0 +1,121 @@
+"""One transaction in full: where it stands, what happened to it, and what its family has to do with that."""
+
+from odf.app.entities import Entities
+from odf.app.listing import Listing
+from odf.app.lookup import find
+from odf.app.models import Record, Story, TransactionState
+from odf.app.output import read_output
+from odf.core import ErrorEntity, Event
+from odf.engine import State, kin, lifecycle
+
+MAX_FAMILY = 200
+_WORST_FIRST = ("failed", "running", "ready", "waiting")
+_TXN = """
+    SELECT x.id, parent_id, root_id, status, stranded, data FROM {record} r JOIN {txn} x ON x.id = txn_id
+    WHERE r.id = ?"""
+_SPLIT_AGAIN = """
+    SELECT 1 FROM {txn} x JOIN {txn} later ON later.parent_id = x.parent_id AND later.id > x.id AND later.seed = x.seed
+    WHERE x.id = ? LIMIT 1"""
+_OF_TXNS = "record_id IN (SELECT id FROM {record} WHERE txn_id {in}) AND notable = 1"
+
+
+class Stories(Listing, Entities):
+    def show(self, id: object) -> Story:
+        """The story of a record's transaction, given the id of either, or of an error or manual task of theirs."""
+        engine, public = self._engine, self._engine.ids.public
+        number = find(engine, id, "record", "error", "manual").record
+        [(txn, parent, root, status, stranded, text)] = self._all(_TXN, number)
+        records, data = self._records("txn_id = ? ORDER BY r.id", txn), State(text)
+        numbers = [engine.ids.number(record.id) for record in records]
+        relatives = "(x.id = ? OR x.parent_id {in}) AND x.id <> ? ORDER BY x.id LIMIT ?"
+        family = self._transactions(relatives, parent or txn, [txn, parent or txn], txn, MAX_FAMILY)
+        children = [engine.ids.number(one.uuid) for one in family if one.parent_uuid == public(txn)]
+        family_errors = self._family_errors(txn, [root, *children]) if family else []
+        history = self._events("record_id {in} ORDER BY id", numbers)
+        current, ending = self._current(records, txn), data.get(kin.Ending)
+        below = {*map(public, children)}
+        fails_below = any(
+            one.resolution is None and (txn == root or one.transaction in below)
+            for one in (self._family_errors(txn, [root], 1) if family_errors else ())
+        )
+        origins = (event.detail.get("aborted") or event.detail.get("of") for event in history if _is_sequel(event))
+        of_records = "root_id = ? AND record_id {in}"
+        return Story(
+            state=_state(current, status, bool(stranded), fails_below, bool(ending and ending.status == "ABORTED"))
+            if current.transaction
+            else current.state,
+            current=current.id,
+            record=records[numbers.index(number)],
+            transaction=next(iter(self._transactions("x.id = ?", txn)), None),
+            records=records,
+            family=family,
+            follows=next(origins, None),
+            followed_by=public(data[kin.Recovered].successor) if kin.Recovered in data else None,
+            recoverable=status == "ABORTED" and lifecycle.Forgotten not in data and not self._is_taken_over(txn),
+            history=history,
+            related=self._related(records, children, family_errors, [parent, root] if parent else []) if family else [],
+            output=read_output(engine, numbers),
+            errors=self._errors(f"e.{of_records} ORDER BY e.id", root, numbers),
+            family_errors=family_errors,
+            tasks=self._tasks(f"m.{of_records} ORDER BY m.id", root, numbers),
+            files=self._files("record_id {in} ORDER BY id", numbers),
+            entities=self._masked(self._entities(public(txn))),
+        )
+
+    def _current(self, records: list[Record], txn: int) -> Record:
+        """The live record that most needs a look, the innermost call first; or else the one that the work ended in."""
+        if live := [record for record in reversed(records) if record.state in _WORST_FIRST]:
+            return min(live, key=lambda record: _WORST_FIRST.index(record.state))
+        sql = "SELECT id FROM {record} WHERE txn_id = ? AND caller IS NOT NULL"
+        called = {self._engine.ids.public(row[0]) for row in self._all(sql, txn)} if records[1:] else set()
+        own = [record for record in records if record.id not in called] or records
+        aborted = [record for record in own if record.state == "aborted" and record.status == "ABORTED"]
+        return (aborted or own[-1:])[0]
+
+    def _family_errors(self, txn: int, roots: list[int], limit: int = 50) -> list[ErrorEntity]:
+        """The open ones first."""
+        chosen = "SELECT id FROM {error} WHERE root_id {in} AND txn_id <> ? ORDER BY resolution IS NOT NULL, id LIMIT ?"
+        return self._errors(f"e.id IN ({chosen}) ORDER BY resolution IS NOT NULL, e.id", roots, txn, limit)
+
+    def _related(
+        self, records: list[Record], children: list[int], errors: list[ErrorEntity], above: list[int]
+    ) -> list[Event]:
+        """Its children's errors and what operators did about them, any abort of the family, and undos of its steps."""
+        ids = self._engine.ids
+        failed = [ids.number(error.transaction) for error in errors if error.transaction]
+        below = children if above else [*children, *failed]
+        sql = f"{_OF_TXNS} AND (actor IS NOT NULL OR kind = 'error.opened') ORDER BY id LIMIT {MAX_FAMILY}"
+        events = self._events(sql, below) if below else []
+        if above:
+            aborts = f"{_OF_TXNS} AND kind = 'operator.abort' ORDER BY id LIMIT 1"
+            events += self._events(aborts, [one for one in (*above, *failed) if one not in below])
+            for record in records:
+                undos = f"{_OF_TXNS} AND kind = 'step.undone' AND detail LIKE ? ORDER BY id"
+                events += self._events(undos, above, f'%"of":"{record.id}"%')
+        return sorted(events, key=lambda event: event.id or 0)
+
+    def _is_taken_over(self, txn: int | None) -> bool:
+        """Whether it or a transaction above it has a successor, or its row was split off again."""
+        while txn:
+            [(parent, data)] = self._all("SELECT parent_id, data FROM {txn} WHERE id = ?", txn)
+            if kin.Recovered in State(data) or (parent and self._all(_SPLIT_AGAIN, txn)):
+                return True
+            txn = parent
+        return False
+
+
+def _is_sequel(event: Event) -> bool:
+    return event.kind in ("operator.recover", "operator.rerun")
+
+
+def _state(current: Record, status: str, stranded: bool, fails_below: bool, is_aborting: bool) -> TransactionState:
+    is_live = current.state in _WORST_FIRST
+    if status == "ABORTED" and not is_live:
+        return "aborted"
+    if is_live and (current.state == "failed" or fails_below):
+        return "failed"
+    if is_aborting:
+        return "aborting"
+    if is_live:
+        return current.state
+    return "completed" if status == "COMPLETED" else "stranded" if stranded else "waiting"
