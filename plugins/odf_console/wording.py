@@ -121,19 +121,16 @@ def told(event: Event) -> Told:
     cause = " · ".join(dict.fromkeys(filter(None, (str(event.detail.get("code", "")), said))))
     hidden = event.detail if event.kind == "input.taken" else _SHOWN_APART
     facts = {name: value for name, value in event.detail.items() if name not in hidden}
-    return Told(title, tone, " · ".join(filter(None, (cause, *_facts(_without_changes(facts)), *_changes(facts)))))
+    return Told(title, tone, " · ".join(filter(None, (cause, *_with_changes(facts)))))
 
 
-def _changes(facts: Mapping[str, Any]) -> list[str]:
-    """Each value that a correction or a change to a user replaced, as `name: old → new`."""
-    new = facts.get("set") or facts
-    return [f"{name}: {_value(old)} → {_value(new.get(name))}" for name, old in (facts.get("was") or {}).items()]
-
-
-def _without_changes(facts: Mapping[str, Any]) -> Mapping[str, Any]:
-    was = facts.get("was")
-    hidden = () if not was else ("was", "set") if "set" in facts else ("was", *was)
-    return {name: value for name, value in facts.items() if name not in hidden}
+def _with_changes(facts: Mapping[str, Any]) -> list[str]:
+    """Each value that a correction or a change to a user replaced reads `name: old → new`."""
+    if not isinstance(was := facts.get("was"), dict):
+        return _facts(facts)
+    new, apart = (facts["set"], ("was", "set")) if "set" in facts else (facts, ("was", *was))
+    others = _facts({name: value for name, value in facts.items() if name not in apart})
+    return [*others, *(f"{name}: {_value(old)} → {_value(new.get(name))}" for name, old in was.items())]
 
 
 def _value(value: Any) -> str:

@@ -97,6 +97,11 @@ def test_failed_sign_ins_are_listed_without_what_may_be_a_password(site):
     assert "Failed to sign in Ann a wrong name or password · address: 127.0.0.1" in lines(client, by="ann")[0]
 
 
+def test_a_task_that_changes_hands_says_whose_it_was(site):
+    site.odf.assign(site.ask().id, teams=["Credit"], by="Ann")
+    assert "Sales" in lines(site.user("viewer"), by="Ann")[0]
+
+
 def test_changes_to_users_say_what_they_were(site):
     site.accounts.add_token("erp", "operator")
     site.accounts.update("erp", "viewer", ["Sales"], by="boss")
