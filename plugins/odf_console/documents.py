@@ -1,16 +1,20 @@
-"""A manual task's files. None is served as something that a browser would run as a page of the console."""
+"""What a manual task shows. No file is served as something that a browser would run as a page of the console."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Any
 from urllib.parse import quote
 
 from fastapi import Response
 
 from odf.app import AttachedFile, ManualTaskInfo, NotFound
 from odf.manual.documents import is_named
+from odf_console.forms import MAX_ROWS
 from odf_console.visit import Visit
 
+_MAX_COLUMNS = 12
 _PDF, _TEXT = "application/pdf", "text/plain"
 _TYPES = {
     ".pdf": _PDF, ".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif",
@@ -39,6 +43,14 @@ def documents_of(task: ManualTaskInfo, files: list[AttachedFile]) -> list[Docume
         documents.append(Document(file, kind, is_shown))
         seen.add(file.name)
     return documents
+
+
+def tables_in(data: Mapping[str, Any]) -> dict[str, list[str]]:
+    """The variables that read best as a table, each with its columns."""
+    lists = {name: rows for name, rows in data.items() if isinstance(rows, list) and 0 < len(rows) <= MAX_ROWS}
+    tables = {name: rows for name, rows in lists.items() if all(isinstance(row, dict) for row in rows)}
+    columns = {name: list(dict.fromkeys(key for row in rows for key in row)) for name, rows in tables.items()}
+    return {name: own for name, own in columns.items() if 0 < len(own) <= _MAX_COLUMNS}
 
 
 def serve(visit: Visit, task: ManualTaskInfo, id: str, download: bool) -> Response:

@@ -74,6 +74,8 @@ def hand_on(visit: Visit, id: str, teams: Sequence[str] | None, user: str | None
     task = task_to_act_on(visit, id)
     if not audience.may_hand_on(visit.account, task):
         raise HTTPException(403, f"this manual task is assigned to {task.assignee}; an operator can hand it on")
+    if teams is not None and not teams and visit.account.role == "clerk":
+        raise UsageError("name at least one team")
     known, people = takers(visit, task)
     if odd := [team for team in teams or () if fold(team) not in map(fold, known)]:
         raise UsageError(f"nobody who answers manual tasks is in the team '{odd[0][:80]}'")

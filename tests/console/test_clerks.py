@@ -1,93 +1,172 @@
-"""A clerk gets their teams' tasks and their own account from every route of the console, and nothing else."""
+"""Who sees and answers which manual task, in pages, exports and the API."""
 
-import re
-import threading
+import csv
+import io
 
 import pytest
+from bots import task
 from console_site import text
-from console_stock import Routes, Stock
-from servers import wait_for
+from pydantic import BaseModel
 
-from odf.app import Odf
+from odf.core import ManualTask, Process, TaskInput
+from odf.transaction import Files
 
-OWN = ("/tasks", "/api/tasks", "/export/tasks.csv", "/account", "/sign-in", "/sign-out", "/healthz")
-OF_OTHERS = (
-    r"(minutes|orders|refunds|invalid|aborted|notes|payouts|pay|keyed|reviewed|done|late|old|blocked)-\d|Board|ledger"
-)
+SCRIPT = "<script>parent.hacked = true</script>"
+NAMES = ["page.html", "drawing.svg", "scan.pdf", "photo.png", "feed.xml", "run.js", "none"]
+
+
+class Approval(BaseModel):
+    approved: bool
+
+
+def _build(self, data: TaskInput, files: Files):
+    self.data, self.files = data, files
 
 
 @pytest.fixture
-def site(serve, start):
-    stock = Stock(start)
-    stock.fill()
-    return serve(stock.odf)
+def office(serve, start):
+    attach = task("Attach", lambda bot: [bot.files.attach(name, SCRIPT) for name in NAMES] and None, __init__=_build)
+    first = ManualTask("First", Approval, teams=lambda one: one["teams"], priority=lambda one: one.get("p", "LOW"))
+    site = serve(
+        start(Process("p", [attach, first, ManualTask("Second", Approval, teams=["Sales"], not_by=["First"])]))
+    )
+    given = {"OURS": ["sales"], "SHARED": ["Law", "SALES"], "THEIRS": ["Law"], "NOBODYS": []}
+    site.odf.submit("p", [{"n": name, "teams": teams} for name, teams in given.items()], reference="n")
+    site.odf.run_until_idle()
+    site.tasks = {one.reference: one.id for one in site.odf.tasks()}
+    return site
 
 
-def requests(site, task):
-    """Every route, with the ids of this task, and of a record and an error that exist."""
-    [error], [file] = site.odf.errors(limit=1), site.odf.task_files(site.odf.tasks(process="minutes")[0].id)
-    ids = {"errors": error.id, "tasks": task.id, "files": file.id, "records": task.record}
-    names = {"breakers": "ledger", "users": "admin", "processes": "orders"}
-    for method, path in sorted(Routes(site).all):
-        area = path.replace("/api/", "/").split("/")[1]
-        known = {"id": ids.get(area), "name": names.get(area), "process": "orders", "cause": error.group}
-        if path != "/sign-out" and not path.startswith("/sign-in"):
-            yield method, path, path.replace(":path", "").format(**known, file=file.id, action="open")
+def listed(client, query=""):
+    """What the page, the API and the export each find, which must be the same."""
+    page = [link.text_content().split()[-1] for link in client.page(f"/tasks?{query}").xpath("//td/a")]
+    export = [row["reference"] for row in csv.DictReader(io.StringIO(client.get(f"/export/tasks.csv?{query}").text))]
+    assert page == export == [one["reference"] for one in client.get(f"/api/tasks?{query}").json()]
+    return page
 
 
-@pytest.mark.parametrize("process", ["minutes", "notes"], ids=["another team's", "no team's"])
-def test_no_route_shows_or_changes_what_is_not_theirs(site, process):
-    person, program = site.user("clerk", "sales"), site.program("clerk", "sales")
-    [task, _], csrf = site.odf.tasks(process=process), person.form("/account")[1]["csrf"]
-    before = site.odf.events(), site.accounts.all()
-    for method, path, address in requests(site, task):
-        client = program if path.startswith(("/api/", "/metrics")) else person
-        body = {"json": {"ids": [task.id]}} if client is program else {"data": {"csrf": csrf, "tasks": task.id}}
-        response = client.request(method, address, **body if method == "POST" else {})
-        assert not re.search(f"{OF_OTHERS}|Please pay", response.text.replace(address, "")), path
-        if path == "/":
-            assert response.url.path == "/tasks"
-        elif not path.startswith(OWN):
-            assert (response.status_code, "has the role clerk" in response.text) == (403, True), path
-        elif "{id}" in path:
-            assert response.status_code in (404, 422), path
-    assert (site.odf.events(), site.accounts.all()) == before
+def counted(client):
+    return int(text(client.get("/account"), "//nav/a[@href='/tasks']/span") or 0)
 
 
-def test_no_filter_widens_their_lists_and_their_task_opens_no_other_file(site):
-    clerk, [own, _] = site.user("clerk", "sales"), site.odf.tasks(process="letters")
-    other = site.odf.tasks(process="minutes")[0]
-    for address in "/tasks", "/api/tasks", "/export/tasks.csv", "/tasks/answer":
-        for query in "team=*", "team=Board", "process=minutes", f"reference={other.reference}", "step=Sign":
-            shown = clerk.get(f"{address}?{query}").text
-            assert (other.id in shown, other.record in shown) == (False, False), (address, query)
-    assert own.id in clerk.get("/export/tasks.csv?team=*").text
-    files = [site.odf.task_files(task.id)[0].id for task in (own, other)]
-    assert [clerk.get(f"/tasks/{own.id}/files/{file}").status_code for file in files] == [200, 404]
+def test_no_filter_shows_a_clerk_anothers_task(office):
+    clerk = office.user("clerk", "Sales")
+    queries = {
+        "": ["OURS", "SHARED"], "team=*": ["OURS", "SHARED"], "team=law": ["SHARED"], "reference=THEIRS": [],
+        "reference=OURS": ["OURS"], "step=First&process=p": ["OURS", "SHARED"], "assignee=bob": [],
+    }  # fmt: skip
+    office.odf.assign(office.tasks["THEIRS"], user="bob")
+    assert {query: listed(clerk, query) for query in queries} == queries
+    assert clerk.get("/api/tasks?where=n=OURS").status_code == 403
+    assert listed(office.user("clerk", name="without a team")) == []
 
 
-@pytest.mark.parametrize(
-    ("role", "teams"), [("clerk", ["Sales"]), ("clerk", []), ("operator", ["board"]), ("admin", [])]
-)
-def test_the_menu_counts_what_their_inbox_lists(site, role, teams):
-    client = site.user(role, *teams, name="ann")
-    counted = client.page("/account").xpath("//nav/a[@href='/tasks']/span/text()")
-    assert int("".join(counted) or 0) == len(client.page("/tasks").xpath("//main//tr[td]"))
-    assert (client.page("/account").xpath("//nav/a/@href") == ["/tasks"]) == (role == "clerk")
+@pytest.mark.parametrize("whose", ["THEIRS", "NOBODYS"])
+def test_to_a_clerk_anothers_task_and_its_files_do_not_exist(office, whose):
+    clerk, program, id = office.user("clerk", "Sales"), office.program("clerk", "Sales"), office.tasks[whose]
+    file, own = office.odf.task_files(id)[0].id, office.tasks["OURS"]
+    csrf, before = clerk.form(f"/tasks/{own}")[1]["csrf"], office.odf.task(id)
+    reads = [f"/tasks/{id}{tail}" for tail in ("", f"/files/{file}")] + [
+        f"/tasks/{own}/files/{file}",
+        f"/tasks/{id[:1]}z",
+    ]
+    responses = [clerk.get(path) for path in (*reads, f"/tasks/{id}/next", f"/tasks/answer?id={id}")]
+    responses += [program.get(f"/api{path}") for path in (*reads, f"/tasks/{id}/form", f"/tasks/{id}/files")]
+    for action in ("claim", "release", "assign", "complete"):
+        responses.append(program.post(f"/api/tasks/{id}/{action}", json={"user": "clerk"}))
+        responses.append(clerk.post(f"/tasks/{id}/{action}".removesuffix("/complete"), data={"csrf": csrf}))
+    responses.append(clerk.post("/tasks/answer", data={"csrf": csrf, "tasks": id, "field.approved": "true"}))
+    assert {(one.status_code, whose in one.text) for one in responses} == {(404, False)}
+    bulk = program.post("/api/tasks/complete", json={"ids": [id, own], "answer": {"approved": True}}).json()
+    assert (bulk["count"], list(bulk["refused"]), office.odf.task(id)) == (1, [id], before)
 
 
-def test_a_bulk_action_is_shown_with_its_name_to_others_and_not_to_a_clerk(site, monkeypatch):
-    ann, bob, clerk = site.user(name="ann"), site.user(name="bob"), site.user("clerk")
-    release, retry = threading.Event(), Odf.retry
+def test_every_link_on_a_clerks_pages_is_open_to_them(office):
+    clerk = office.user("clerk", "Sales")
+    pages = [clerk.page(address) for address in ("/tasks?step=First", f"/tasks/{office.tasks['OURS']}")]
+    links = {link for page in pages for link in page.xpath("//a[starts-with(@href, '/')]/@href")}
+    assert {link for link in links if clerk.get(link).status_code != 200 and "sign-in" not in link} == set()
 
-    def slowly(odf, *ids, **options):
-        release.wait(120 if "progress" in options else 0)
-        return retry(odf, *ids, **options)
 
-    monkeypatch.setattr(Odf, "retry", slowly)
-    ann.send_form("/errors/confirm?action=retry&all=true")
-    running = [text(client.get("/account"), "//*[@id='jobs']") for client in (bob, clerk)]
-    release.set()
-    ended = wait_for(lambda: "Retried" in (said := text(bob.get("/account"), "//*[@id='jobs']")) and said)
-    assert ("by ann" in running[0], "ann" in ended) == (True, True)
-    assert running[1] == text(clerk.get("/account"), "//*[@id='jobs']") == ""
+def test_no_file_is_served_as_something_that_could_run(office):
+    clerk, id = office.user("clerk", "Sales"), office.tasks["OURS"]
+    served = {file.name: clerk.get(f"/tasks/{id}/files/{file.id}").headers for file in office.odf.task_files(id)}
+    kinds = [
+        "text/plain",
+        "text/plain",
+        "application/pdf",
+        "image/png",
+        "text/plain",
+        *["application/octet-stream"] * 2,
+    ]
+    assert [served[name]["Content-Type"].partition(";")[0] for name in NAMES] == kinds
+    for headers in served.values():
+        assert (
+            headers["Content-Security-Policy"].startswith("sandbox;") and headers["X-Content-Type-Options"] == "nosniff"
+        )
+
+
+def test_the_menu_counts_what_the_inbox_lists_which_is_what_one_can_answer(office):
+    people = {role: office.user(role, "sales", name=f"the {role}") for role in ("clerk", "operator", "admin", "viewer")}
+    office.odf.claim(office.tasks["SHARED"], by="The Operator")
+    office.odf.assign(office.tasks["THEIRS"], user="THE CLERK")
+    office.odf.complete(office.tasks["OURS"], {"approved": True}, by="the admin")
+    found = {role: sorted(listed(client)) for role, client in people.items()}
+    assert found == {
+        "clerk": ["OURS", "THEIRS"], "operator": ["NOBODYS", "OURS", "SHARED"], "admin": ["NOBODYS"],
+        "viewer": ["NOBODYS", "OURS", "SHARED", "THEIRS"],
+    }  # fmt: skip
+    assert {role: counted(client) for role, client in people.items()} == {role: len(one) for role, one in found.items()}
+
+
+def test_four_eyes_hold_for_an_admin_on_the_page_and_in_the_api(office):
+    admin, program = office.user("admin", name="boss"), office.program("admin")
+    admin.send_form(f"/tasks/{office.tasks['OURS']}", {"field.approved": "true"})
+    program.post(f"/api/tasks/{office.tasks['SHARED']}/complete", json={"approved": True})
+    own, programs = (office.odf.tasks(reference=name)[0].id for name in ("OURS", "SHARED"))
+    page = admin.get(f"/tasks/{own}")
+    assert "You answered First" in text(page) and "Send answer" not in text(page) and "Claim" not in text(page)
+    typed = admin.form(f"/tasks/{programs}")[1] | {"field.approved": "true"}
+    assert admin.post(f"/tasks/{own}", data=typed).status_code == 409
+    assert program.post(f"/api/tasks/{programs}/complete", json={"approved": True}).status_code == 400
+    assert program.get(f"/api/tasks/{programs}/form").json()["barred"] == {"admin program": "First"}
+
+
+def test_a_task_is_handed_only_to_those_who_exist_and_a_clerk_takes_none_from_a_colleague(office):
+    clerk, operator = office.program("clerk", "Sales"), office.program("operator", "Sales")
+    for name, role, team in (("bob", "clerk", "Sales"), ("cy", "clerk", "Law"), ("di", "viewer", "Audit")):
+        office.accounts.add_user(name, role, [team])
+
+    def post(client, action, **body):
+        return client.post(f"/api/tasks/{office.tasks['OURS']}/{action}", json=body).status_code
+
+    refused = [{}, {"teams": ["Lwa"]}, {"teams": ["Audit"]}, {"user": "di"}, {"user": "cy"}, {"teams": []}]
+    assert [post(clerk, "assign", **to) for to in refused] == [400] * 6
+    assert [post(clerk, "claim"), post(clerk, "release"), post(clerk, "assign", user="BOB")] == [204] * 3
+    assert [post(clerk, "assign", user="clerk program"), post(clerk, "claim"), post(clerk, "release")] == [
+        403,
+        400,
+        400,
+    ]
+    assert [post(operator, "assign", teams=["law"]), post(operator, "assign", teams=["Sales"])] == [204, 403]
+
+
+def test_the_next_task_is_the_next_in_the_filtered_inbox(office):
+    rows = [{"n": f"H{n}", "teams": ["Sales"], "p": "HIGH"} for n in range(3)]
+    office.odf.submit("p", [{"n": "U", "teams": ["Sales"], "p": "URGENT"}, *rows], reference="n")
+    office.odf.run_until_idle()
+    clerk, seen = office.user("clerk", "Sales"), []
+    address = clerk.page("/tasks?priority=HIGH").xpath("//td/a/@href")[1]
+    while address.startswith("/tasks/"):
+        action, typed = clerk.form(address, address)
+        seen.append(office.odf.task(address.partition("?")[0].removeprefix("/tasks/")).reference)
+        address = clerk.post(action, data=typed | {"field.approved": "true", "next": ""}).url.raw_path.decode()
+    assert (seen, address) == (["H1", "H2", "H0"], "/tasks?priority=HIGH")
+
+
+def test_one_answer_to_many_settles_no_doubt(bank):
+    bank.fail(2, "reviewed")
+    ids = [one.id for one in bank.odf.tasks()]
+    bulk = bank.program().post("/api/tasks/complete", json={"ids": ids, "answer": {"decision": "SKIP"}}).json()
+    assert (bulk["count"], bank.odf.count_doubts()) == (0, 2)
+    assert "answered by itself" in text(bank.user().get("/tasks/answer", params={"id": ids}))

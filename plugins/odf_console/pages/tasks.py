@@ -176,7 +176,8 @@ class _Page:
         visit, task, account, barred = self.visit, self.task, self.visit.account, self.start.barred
         hands_on = task.state == "open" and audience.may_hand_on(account, task)
         teams, people = inbox.takers(visit, task) if hands_on else ([], [])
-        files = visit.odf.task_files(task.id)
+        has_own = any(not name.startswith("_sys_") for name in task.data)
+        data, files = self.error.input if self.error and not has_own else task.data, visit.odf.task_files(task.id)
         missing = [name for name in task.show if not any(is_named(file.name, name) for file in files)]
         return visit.page(
             "task.html", code, task=task, error=self.error, start=self.start, review=self.review, form=visit.form,
@@ -184,6 +185,7 @@ class _Page:
             documents=documents.documents_of(task, files), missing=missing, answerers=self.start.answered_by,
             entities=visit.odf.show(task.id).entities if account.may("viewer") else {},
             is_own=audience.holds(account, task) and account.answers, back=_inbox(visit),
+            data=data, lists=documents.tables_in(data),
             teams=[team for team in teams if task.assignee or [fold(team)] != [*map(fold, task.teams)]],
             people=[one.name for one in people if fold(one.name) not in (*barred, fold(task.assignee or ""))],
         )  # fmt: skip

@@ -18,7 +18,7 @@
       const key = `new${Math.max(0, ...taken) + 1}`;
       row.querySelector("[type=hidden]").value = key;
       for (const attribute of find("*", row).flatMap((part) => [...part.attributes])) {
-        if (attribute.name === "aria-label") attribute.value = attribute.value.replace(/new row$/, `row ${body.rows.length + 1}`);
+        if (attribute.name === "aria-label") attribute.value = attribute.value.replace(/new row$/, `row ${taken.length + 1}`);
         else if (["name", "id", "aria-describedby"].includes(attribute.name)) attribute.value = attribute.value.replace(/\.new(?=\.|$)/, `.${key}`);
       }
       body.append(row);
