@@ -54,6 +54,7 @@ def fits(page):
 def test_a_day_in_the_inbox(page, payables, role, width):
     odf = payables.odf
     page.set_viewport_size({"width": width, "height": 800})
+    page.route(re.compile(r"/files/[^?]*$"), lambda route: route.abort())  # the PDF viewer is slow to start
     enter(page, payables, role, "finance", "purchasing")
     expect(page.get_by_role("link", name="Manual tasks")).to_contain_text("6")
     page.get_by_label("Step", exact=True).select_option("Review the price")
