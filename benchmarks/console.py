@@ -8,6 +8,7 @@ import argparse
 import html
 import multiprocessing
 import re
+import shutil
 import statistics
 import tempfile
 import threading
@@ -62,7 +63,7 @@ def order(number, broken=False):
 
 
 def fill(odf, finished, errors):
-    """Up to the wanted counts, with the failures spread among the rest. Says how many records it added."""
+    """Up to the wanted counts, with the failures spread among the rest."""
     counts = odf.count_transactions()
     finished, errors = max(finished - counts.get("COMPLETED", 0), 0), max(errors - odf.count_errors(), 0)
     first, total = sum(counts.values()), finished + errors
@@ -74,7 +75,18 @@ def fill(odf, finished, errors):
         odf.submit("reviews", map(order, range(1000)), reference="number", batch="reviews")
     if not Accounts(odf).all():
         Accounts(odf).add_user("admin", "admin", password=PASSWORD)
-    return total
+
+
+def copy_filled(settings, scratch, options):
+    """PostgreSQL gets a copy of the SQLite database, which is quicker than running every record again."""
+    with open_odf({"dataDir": settings["dataDir"]}) as odf:
+        fill(odf, options.records, options.errors)
+    spare = Path(scratch, "spare")  # since a database that was copied refuses to run
+    spare.mkdir()
+    shutil.copy(Path(settings["dataDir"], "odf.db"), spare)
+    with open_odf({"dataDir": spare}) as odf:
+        odf.resume()  # it may take the copied file for a restored one
+        odf.copy(settings["databaseUrl"])
 
 
 def pages(odf):
@@ -217,8 +229,12 @@ def main():
         server = options.postgresql and stack.enter_context(KeptPostgres(options.data or scratch))
         settings = {"dataDir": options.data or scratch, "databaseUrl": server.url() if server else ""}
         with open_odf(settings) as odf:
-            if fill(odf, options.records, options.errors) and server:
-                server.sql("VACUUM ANALYZE")  # as autovacuum will have done on a database that grew over months
+            is_empty = not odf.count_transactions()
+            if not server:
+                fill(odf, options.records, options.errors)
+        if server and is_empty:
+            copy_filled(settings, scratch, options)
+            server.sql("VACUUM ANALYZE")  # as autovacuum will have done on a database that grew over months
         with open_odf(settings) as odf, process(serve_console, settings) as url:
             measure(odf, url, settings, options)
 

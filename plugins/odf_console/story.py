@@ -9,6 +9,7 @@ from itertools import groupby
 from odf.app import OutputLine, StepOutput, Story
 from odf.core import Event
 from odf.engine import UNDO
+from odf_console.diagram.drawing import Drawing
 from odf_console.wording import told
 
 MAX_LINES = 500
@@ -18,8 +19,8 @@ _ROUTINE = {
 }  # fmt: skip
 _QUIET = ("TRACE", "DEBUG", "INFO", "SUCCESS", "stdout", "cut")
 _OF_ATTEMPTS = ("step.", "command.", "effect.")
-StepName = Callable[[str, str], str]
-"""From a record's id and a step's."""
+Drawings = Callable[[str], Drawing]
+"""By a record's id."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ def passages(lines: list[Line], zone: tzinfo) -> list[Passage]:
     return [Passage(list(run)) for _, run in runs]
 
 
-def lines_of(story: Story, name: StepName) -> list[Line]:
+def lines_of(story: Story, drawing_of: Drawings) -> list[Line]:
     """Each attempt's output stands under its line of history, or has a line of its own."""
     outputs = defaultdict[tuple[str | None, str | None, datetime], deque[StepOutput]](deque)
     for output in story.output:
@@ -69,13 +70,15 @@ def lines_of(story: Story, name: StepName) -> list[Line]:
         if event.kind == "step.left" or (event.kind == "operator.skip" and event.step == UNDO):
             continue
         if undone := event.detail.get("undone"):
-            undoing[event.record] = name(event.detail.get("of") or event.record or "", undone)
-        line = _line(event, before, undoing.get(event.record), name, own)
-        if (waiting := outputs[event.record, event.step, event.time]) and event.kind.startswith(_OF_ATTEMPTS):
+            undoing[event.record] = drawing_of(event.detail.get("of") or event.record or "").name_of(undone)
+        line = _line(event, before, undoing.get(event.record), drawing_of, own)
+        waiting = outputs[event.record, event.step, event.time]
+        if waiting and event.kind.startswith(_OF_ATTEMPTS) and event.attempt in (None, waiting[0].attempt):
             line = _with_output(line, waiting.popleft())
         lines.append(line)
     for output in (output for waiting in outputs.values() for output in waiting):
-        lines.append(_with_output(Line(output.time, name(output.record, output.step), "ran", is_routine=True), output))
+        step = drawing_of(output.record).name_of(output.step)
+        lines.append(_with_output(Line(output.time, step, "ran", is_routine=True), output))
     lines.sort(key=lambda line: (line.time, line.event is not None))
     return [
         replace(line, is_routine=False) if place in (0, len(lines) - 1) else line for place, line in enumerate(lines)
@@ -87,14 +90,16 @@ def _with_output(line: Line, output: StepOutput) -> Line:
     return replace(line, output=output.lines, is_routine=line.is_routine and is_quiet)
 
 
-def _line(event: Event, before: Event | None, undoing: str | None, name: StepName, own: set[str]) -> Line:
+def _line(event: Event, before: Event | None, undoing: str | None, drawing_of: Drawings, own: set[str]) -> Line:
     said, detail = told(event), event.detail
-    subject = name(event.record or "", event.step) if event.step else event.process or ""
+    subject = drawing_of(event.record).name_of(event.step) if event.record and event.step else event.process or ""
     about = detail.get("of", event.record) if event.kind == "step.undone" else event.record
     line = Line(
         event.time, subject, said.title.lower(), said.tone, said.text, _href(event), None if about in own else about,
         event, is_routine=event.kind in _ROUTINE and (event.attempt or 1) == 1,
     )  # fmt: skip
+    if event.record and (ways := drawing_of(event.record).choice_at(event.step or "", detail.get("ways", []))):
+        return replace(line, title=f"chose {', '.join(ways)}")
     if event.kind == "status.changed":
         return replace(line, title=f"status set to {detail.get('status')}", text="")
     if event.kind == "step.undone" and before and (before.kind, before.step) == ("operator.skip", UNDO):

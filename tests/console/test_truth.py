@@ -254,7 +254,6 @@ def test_run_now_in_a_paused_process_says_that_the_run_waits(site):
     assert ("A run is under way" in page, "Run now" in page) == (True, False)
 
 
-@pytest.mark.skip(reason="until base.html includes jobs.html")
 def test_another_users_bulk_notice_has_their_name(site, monkeypatch):
     monkeypatch.setattr("odf_console.bulk._PATIENCE", 0)
     site.fail(20)
@@ -343,11 +342,12 @@ def test_routine_lines_are_folded_and_a_steps_output_stands_under_its_line(serve
         print("asking <the carrier>, attempt", bot.data.attempt)
         return throw(OSError("down")) if bot.data.attempt == 1 else None
 
-    steps = [task("Check", lambda bot: print("fine")), task("Price"), task("Pack"), task("Ship", ship)]
+    steps = [task("Check", lambda bot: print("fine")), When(bool, [task("Pack")], name="Any?"), task("Ship", ship)]
     site = serve(start(Process("orders", steps), **PERSISTING))
     [record], client = site.fail(), site.user("viewer")
     page = client.get(f"/records/{record}")
-    assert text(page, "//li[@class='fold']//summary/span") == "3 routine lines, 1 with output: Check, Price, Pack"
+    assert text(page, "//li[@class='fold']//summary/span") == "3 routine lines, 1 with output: Check, Any?, Pack"
+    assert "Any? chose yes" in text(page)
     assert text(page, "//li[@class='fold']//li[.//b='Check']//pre") == "fine"
     assert text(page, "//*[@id='story']/ol/li[@class='failed']//pre") == "asking <the carrier>, attempt 1"
     assert "asking <the carrier>" in text(client.get(f"/errors/{site.odf.errors()[0].id}"))

@@ -10,7 +10,7 @@ from odf_console.diagram.drawing import Drawing
 from odf_console.diagram.marks import counts_on, path_on
 from odf_console.diagram.picture import Picture
 
-__all__ = ["DOWNLOAD", "Picture", "of_process", "of_record", "step_names", "step_names_in"]
+__all__ = ["DOWNLOAD", "Picture", "drawings_in", "of_process", "of_record", "step_names"]
 
 DOWNLOAD = {"Content-Disposition": 'attachment; filename="diagram.svg"'}
 
@@ -40,20 +40,20 @@ def step_names(odf: Odf) -> Callable[[str, str], str]:
     return lambda process, step: drawing(process).name_of(step) if process and step else step
 
 
-def step_names_in(odf: Odf, story: Story) -> Callable[[str, str], str]:
-    """The same for a record's id and its step, on the definition that each of the story's records runs on."""
+def drawings_in(odf: Odf, story: Story) -> Callable[[str], Drawing]:
+    """By a record's id, the drawing of the definition that it runs on. That knows its steps' names."""
     records = {record.id: record for record in story.records}
 
     @cache
     def drawing(process: str, definition: str) -> Drawing:
         return _draw(odf.shape(process, definition).model_dump_json())
 
-    def name(id: str, step: str) -> str:
+    def of(id: str) -> Drawing:
         if id not in records:  # a relative's
             records[id] = odf.record(id)
-        return drawing(records[id].process, records[id].definition).name_of(step)
+        return drawing(records[id].process, records[id].definition)
 
-    return name
+    return of
 
 
 @lru_cache(64)

@@ -65,6 +65,13 @@ class Drawing:
         box = self._own_box(step)
         return " ".join(box.label.split()) if box and box.label else "Undoing" if step == UNDO else step
 
+    def choice_at(self, step: str, ways: list[str]) -> list[str]:
+        """What the picture calls these ways out of a step, if that has several."""
+        box = self.box_of(step) if ways else None
+        exits = [arrow for arrow in self.arrows if arrow.source == box] if box else []
+        chosen = [arrow for arrow in exits if arrow.way in ways and len(exits) > 1]
+        return [name for arrow in chosen if (name := arrow.label or self.boxes[arrow.target].label)]
+
     def box_of(self, step: str) -> str | None:
         """The box that shows a step: its own, or the collapsed one that it is in."""
         box = self._own_box(step)

@@ -23,12 +23,13 @@ class Badge:
 
 @dataclass
 class Marks:
-    """`states` colour boxes, and `badges` put numbers on them."""
+    """`states` colour boxes, and `badges` put numbers on them. `here` is where a record is, or last was."""
 
     states: dict[str, str] = field(default_factory=dict)
     badges: defaultdict[str, list[Badge]] = field(default_factory=lambda: defaultdict(list))
     taken: set[Arrow] = field(default_factory=set)
     is_path: bool = False
+    here: str | None = None
 
 
 def counts_on(drawing: Drawing, counts: dict[str, dict[RecordState, int]]) -> Marks:
@@ -79,11 +80,11 @@ def path_on(drawing: Drawing, story: Story) -> Marks:
             if event.kind.startswith(("step.", "effect.")) or event.kind in (*_VISITS, "operator.settle"):
                 box = joining(box) if event.detail.get("joined") else box
                 trail.note(drawing, box, event)
-                marks.states[box] = _state_after(event, marks.states.get(box))
+                marks.states[box], marks.here = _state_after(event, marks.states.get(box)), box
     for position in reversed(record.positions):
         if box := drawing.box_of(position.step):
             trail.visit(drawing, box)
-            marks.states[box] = position.state
+            marks.states[box], marks.here = position.state, box
     if START in drawing.boxes:
         trail.left.add(START)
         trail.visited |= {START, END} if record.state == "completed" else {START}

@@ -67,7 +67,10 @@ def preview(visit: Visiting, change: Annotated[Change, Query()]) -> Response:
     chosen = change.model_dump(mode="json", include=set(Filters.model_fields), exclude_defaults=True)
     batch_name = visit.odf.batch_name(change.batch) if change.batch else ""
     context = {"change": change, "chosen": chosen, "would": would, "count": count, "outlook": outlook}
-    return visit.page("change.html", 422 if problem else 200, problem=problem, batch_name=batch_name, **context)  # type: ignore[arg-type]
+    halts = {name: halt for name, halt in visit.odf.halted().items() if change.process in (None, name)}
+    return visit.page(
+        "change.html", 422 if problem else 200, problem=problem, batch_name=batch_name, halts=halts, **context
+    )  # type: ignore[arg-type]
 
 
 @router.post("/change")
