@@ -33,6 +33,7 @@ from odf.core import ManualTask, Process
 PASSWORD = "a password for the benchmark"
 BATCH = 50_000
 LIMIT = 200
+USERS = {"admin": ("admin", []), "operator": ("operator", ["Finance"]), "clerk": ("clerk", ["Legal"])}
 
 
 class KeptPostgres(Postgres):
@@ -55,6 +56,7 @@ class KeptPostgres(Postgres):
 def open_odf(settings):
     logger.remove()
     processes = [Process("orders", [Book]), Process("refunds", [Book]), Process("reviews", [ManualTask("Review")])]
+    processes.append(Process("approvals", [ManualTask("Approve", teams=lambda order: [order["team"]])]))
     return Odf.of(*processes, errorHandlingModule="persisting", **settings)
 
 
@@ -62,7 +64,7 @@ def order(number, broken=False):
     return {"number": f"SO-{number}", "customer": f"Customer {number % 977}", "amount": number % 500, "broken": broken}
 
 
-def fill(odf, finished, errors):
+def fill(odf, finished, errors, tasks):
     """Up to the wanted counts, with the failures spread among the rest."""
     counts = odf.count_transactions()
     finished, errors = max(finished - counts.get("COMPLETED", 0), 0), max(errors - odf.count_errors(), 0)
@@ -73,14 +75,18 @@ def fill(odf, finished, errors):
         odf.run_until_idle()
     if not odf.count_tasks():
         odf.submit("reviews", map(order, range(1000)), reference="number", batch="reviews")
-    if not Accounts(odf).all():
-        Accounts(odf).add_user("admin", "admin", password=PASSWORD)
+    if missing := range(odf.count_tasks(), tasks):
+        odf.submit("approvals", (order(n) | {"team": "Finance" if n % 500 else "Legal"} for n in missing))
+        odf.run_until_idle()
+    for name, (role, teams) in USERS.items():
+        if name not in [account.name for account in Accounts(odf).all()]:
+            Accounts(odf).add_user(name, role, teams, password=PASSWORD)
 
 
 def copy_filled(settings, scratch, options):
     """PostgreSQL gets a copy of the SQLite database, which is quicker than running every record again."""
     with open_odf({"dataDir": settings["dataDir"]}) as odf:
-        fill(odf, options.records, options.errors)
+        fill(odf, options.records, options.errors, options.tasks)
     spare = Path(scratch, "spare")  # since a database that was copied refuses to run
     spare.mkdir()
     shutil.copy(Path(settings["dataDir"], "odf.db"), spare)
@@ -219,6 +225,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--records", type=int, default=1_000_000, help="finished records")
     parser.add_argument("--errors", type=int, default=100_000, help="open errors")
+    parser.add_argument("--tasks", type=int, default=20_000, help="open manual tasks")
+    parser.add_argument("--only", default="", help="only the pages whose names match this")
     parser.add_argument("--repeat", type=int, default=7, help="loads of each page")
     parser.add_argument("--data", help="a folder that keeps the database")
     databases.add_option(parser)
@@ -231,7 +239,7 @@ def main():
         with open_odf(settings) as odf:
             is_empty = not odf.count_transactions()
             if not server:
-                fill(odf, options.records, options.errors)
+                fill(odf, options.records, options.errors, options.tasks)
         if server and is_empty:
             copy_filled(settings, scratch, options)
             server.sql("VACUUM ANALYZE")  # as autovacuum will have done on a database that grew over months
@@ -239,16 +247,33 @@ def main():
             measure(odf, url, settings, options)
 
 
-def measure(odf, url, settings, options):
+@contextmanager
+def signed_in(url, name):
     with httpx.Client(base_url=url, follow_redirects=True, trust_env=False, timeout=60) as client:
-        post(client, "/sign-in", name="admin", password=PASSWORD)
-        addresses = pages(odf)
-        print(f"{odf.count_transactions()['COMPLETED']:,} finished records, {odf.count_errors():,} open errors")
-        print(f"{'page':<36}{'median ms':>10}{'worst ms':>10}")
-        for name, address in addresses.items():
-            times = [milliseconds(client, address) for _ in range(options.repeat)]
-            median = statistics.median(times)
-            print(f"{name:<36}{median:>10.0f}{max(times):>10.0f}{'  over the limit' * (median > LIMIT)}", flush=True)
+        post(client, "/sign-in", name=name, password=PASSWORD)
+        yield client
+
+
+def time_pages(client, addresses, options):
+    for name in filter(re.compile(options.only).search, addresses):
+        times = [milliseconds(client, addresses[name]) for _ in range(options.repeat)]
+        median = statistics.median(times)
+        print(
+            f"{name:<36}{min(times):>10.0f}{median:>10.0f}{max(times):>10.0f}{'  over' * (median > LIMIT)}", flush=True
+        )
+
+
+def measure(odf, url, settings, options):
+    addresses = pages(odf)
+    counts = odf.count_transactions()["COMPLETED"], odf.count_errors(), odf.count_tasks()
+    print("{:,} finished records, {:,} open errors, {:,} open manual tasks".format(*counts))
+    print(f"{'page':<36}{'best ms':>10}{'median ms':>10}{'worst ms':>10}")
+    for name in ("operator", "clerk"):
+        with signed_in(url, name) as client:
+            task = f"/tasks/{odf.tasks(team=USERS[name][1][0], limit=1)[0].id}"
+            time_pages(client, {f"manual tasks, as {name}": "/tasks", f"manual task, as {name}": task}, options)
+    with signed_in(url, "admin") as client:
+        time_pages(client, addresses, options)
         if not options.no_retry:
             with process(serve_work, settings):
                 time_retry(odf, client, addresses["confirmation"])
