@@ -100,7 +100,7 @@ addEventListener("pageshow", ({ persisted }) => {
   all("[data-selection]").forEach((form) => countSelection(form));
 });
 for (const canvas of all("#diagram")) {
-  const current = canvas.querySelector(".box.is-failed, .box.task.is-waiting");
+  const current = canvas.querySelector(".box.here") ?? canvas.querySelector(".box.is-failed, .box.task.is-waiting");
   if (current) canvas.scrollLeft = current.getBoundingClientRect().left - canvas.clientWidth / 2;
 }
 all("#refusal").forEach((banner) => typeAgain(banner.dataset));
