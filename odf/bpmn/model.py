@@ -1,11 +1,10 @@
 """A BPMN process as a graph, and what all of its nodes have in common."""
 
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
+from odf.bpmn import bulky
 from odf.bpmn.state import Joining, Journal, Run
 from odf.core import values
 from odf.engine import Attempt, Changes, Graph, Locals, Token, effects, keeping, kin, seeds
@@ -83,7 +82,7 @@ class Element(FlowNode):
         return ()
 
     def variables(self, token: Token) -> str:
-        text = _without(token.record.variables, self.hidden) if self.hidden else token.record.variables
+        text = bulky.without(token.record.variables, self.hidden) if self.hidden else token.record.variables
         return values.merge(text, token.locals) if Locals in token.data else text
 
     def read(self, attempt: Attempt) -> values.Variables:
@@ -197,8 +196,3 @@ def scopes_of(changes: Changes, token: Token) -> list[Token]:
 def path_of(changes: Changes, token: Token) -> int:
     scopes = scopes_of(changes, token)
     return scopes[0].data[Run].path if scopes else token.record_id
-
-
-@lru_cache(maxsize=4)
-def _without(text: str, names: frozenset[str]) -> str:
-    return values.dump({name: value for name, value in orjson.loads(text).items() if name not in names})

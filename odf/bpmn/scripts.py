@@ -17,7 +17,7 @@ from odf.bpmn.jsvalues import Originals, plain, plain_text
 from odf.bpmn.model import Element
 from odf.bpmn.sandbox import Sandbox, Script
 from odf.bpmn.state import Journal, Phase
-from odf.bpmn.variables import Edit, catch_up
+from odf.bpmn.variables import Edit, assume, catch_up
 from odf.core import Failure, OutcomeUnknown, RetryRequiredException, values
 from odf.engine import Attempt, Changes, Move, Outcome, Participant, Token, Write, effects
 from odf.store import Contention, Outage
@@ -110,15 +110,20 @@ class Scripts:
 
     def run(self, attempt: Attempt, script: Script, **given: Any) -> Finished | Called:
         """Run to the end, or to the first command that has no result yet."""
-        run = _Run(self, attempt, script, given)
-        while "call" in (answer := run.once()):
+        run = _Run(self, attempt, script, given, may_assume=not script.runs_commands)
+        answer = run.once()
+        if run.assumed and ("error" in answer or "call" in answer):  # neither may rest on an assumption
+            run = _Run(self, attempt, script, given)
+            answer = run.once()
+        while "call" in answer:
             if run.call(answer["call"]):
                 return Called(Journal(run.began, run.seed, run.calls), answer["call"]["name"])
+            answer = run.once()
         originals = run.originals()
         with run.minding_doubt():
             if (failed := answer.get("error", {}).get("command")) in run.errors:
                 raise run.errors[failed]
-            if answer.get("changed") or answer.get("removed"):
+            if answer.get("changed") or answer.get("removed") or run.assumed:
                 attempt.part(Lasting).made.append(run.edit(answer, originals))
             run.raise_error(answer)
         result = [originals.restore(answer["result"])] if "result" in answer else []
@@ -143,11 +148,14 @@ class _Run:
     attempt: Attempt
     script: Script
     given: dict[str, Any]
+    may_assume: bool = False
     errors: dict[int, Exception] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        attempt = self.attempt
-        catch_up(attempt, None if self.script.reads_any else self.script.names)
+        attempt, names = self.attempt, None if self.script.reads_any else self.script.names
+        self.assumed = assume(attempt, names) if self.may_assume else None
+        if self.assumed is None:
+            catch_up(attempt, names)
         chance = attempt.engine.machine.random
         journal = attempt.token.data.get(Journal) or Journal(self._now(), [*unpack("4I", chance.randbytes(16))], [])
         self.calls: list[_Call] = _still_valid(journal.calls, attempt.token.attempt)
@@ -226,7 +234,7 @@ class _Run:
         before = self.variables
         changed = {name: originals.restore(new, before.get(name), name) for name, new in answer["changed"].items()}
         removed = list(values.pack(dict.fromkeys(answer["removed"])))
-        return Edit.of(self.attempt, values.pack(changed), removed, answer["fresh"])
+        return Edit.of(self.attempt, values.pack(changed), removed, answer["fresh"], self.assumed or ())
 
     def raise_error(self, answer: dict[str, Any]) -> None:
         if error := answer.get("error"):

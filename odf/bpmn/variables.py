@@ -5,11 +5,12 @@ A token's own variables (`locals`) lie over the record's. Tokens share these dic
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
+from odf.bpmn import bulky
 from odf.bpmn.model import Element, model_of
 from odf.bpmn.state import Answer, Given, Instances
 from odf.core import values
@@ -43,6 +44,9 @@ def assign(changes: Changes, token: Token, patch: values.Variables, removed: Ite
     if removed:
         kept = {name: value for name, value in orjson.loads(record.variables).items() if name not in removed}
         changes.set_variables(record, kept | patch, replace=True)
+    elif patch and _in_instance(changes, token):
+        record.variables = bulky.merge(record.variables, vouched.without(patch))
+        changes.save(record)
     else:
         changes.set_variables(record, patch)
     if model.conditional and (patch or removed):
@@ -146,35 +150,58 @@ class Edit(Write):
     removed: list[str]
     expected: values.Variables
     fresh: list[str]
+    shared: values.Variables = field(default_factory=dict)
+    """What it sets for the whole record."""
 
     @classmethod
-    def of(cls, attempt: Attempt, patch: values.Variables, removed: list[str], fresh: list[str]) -> "Edit":
+    def of(
+        cls, attempt: Attempt, patch: values.Variables, removed: list[str], fresh: list[str], assumed: Iterable[str]
+    ) -> "Edit":
         token = attempt.token
         if token.id == token.record_id:
             return cls(patch, removed, {}, [])
         before, mine = orjson.loads(attempt.variables), token.locals
-        shared = [name for name in patch if name not in mine]
-        edit = cls(patch, removed, {name: before.get(name) for name in shared if name not in fresh}, fresh)
-        edit.touches = frozenset([(token.record_id, name) for name in (*shared, "*")] if shared else ())
+        shared = {name: value for name, value in patch.items() if name not in mine}
+        expected = {name: before.get(name) for name in (*shared, *assumed) if name not in fresh}
+        edit, names = cls(patch, removed, expected, fresh, shared), [*shared, *removed]
+        edit.touches = frozenset([(token.record_id, name) for name in (*names, "*")] if names else ())
         return edit
 
     def apply(self, changes: Changes, token: Token) -> None:
         if self.expected:
-            present = orjson.loads(token.record.variables)
+            present = bulky.only(token.record.variables, self.expected)
             if stale := [name for name, value in self.expected.items() if present.get(name) != value]:
                 raise StaleWrite(f"another branch changed '{stale[0]}' while this script ran")
         assign(changes, token, self.patch, self.removed)
         _pin(changes, token, {name: self.patch[name] for name in self.fresh if name in self.patch})
 
 
-def catch_up(attempt: Attempt, names: Iterable[str] | None) -> None:
-    """Let a script see what earlier scripts of its record, not yet committed, wrote to `names` or to any variable."""
-    token = attempt.token
-    if token.id != token.record_id:
-        before = token.record.variables
-        attempt.see((token.record_id, name) for name in (("*",) if names is None else names))
-        if token.record.variables is not before:
-            attempt.variables = attempt.node.variables(token)
+def catch_up(attempt: Attempt, names: frozenset[str] | None) -> None:
+    """Commit what earlier scripts of its record wrote to `names`, or to any variable, so that a script sees it."""
+    record = attempt.token.record
+    keys = [(record.id, name) for name in (("*",) if names is None else names)]
+    if attempt.token.id != record.id and any(map(attempt.slot.unsaved, keys)):
+        attempt.see(keys)
+        with attempt.engine.database.read() as link:
+            record.variables = link.value("SELECT variables FROM {record} WHERE id = ?", record.id) or record.variables
+        attempt.variables = attempt.node.variables(attempt.token)
+
+
+def assume(attempt: Attempt, names: frozenset[str] | None) -> list[str] | None:
+    """The same without a commit for each instance, by assuming that those writes will stand. `None` if it can't.
+
+    Returns the names that are assumed. The script's `Edit` must expect them, so that it runs again if they don't.
+    """
+    token, node = attempt.token, attempt.node
+    edits = [one for one in attempt.slot.unsaved((token.record_id, "*")) if isinstance(one, Edit)]
+    if not (isinstance(node, Element) and node.instanced) or any(edit.removed for edit in edits):
+        return None
+    written = {name: value for edit in edits for name, value in edit.shared.items()}
+    own = LATEST.union(token.locals, [vouched.NAME])
+    assumed = {name: value for name, value in written.items() if name not in own and (names is None or name in names)}
+    if assumed:
+        attempt.variables = values.merge(attempt.variables, assumed)
+    return list(assumed)
 
 
 def path_in(text: str) -> list[str] | None:

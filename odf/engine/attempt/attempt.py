@@ -87,6 +87,10 @@ class Slot:
     def wrote(self, writes: list[Write]) -> None:
         """A step of this slot has finished with these writes, which are not yet committed."""
 
+    def unsaved(self, key: object) -> list[Write]:
+        """Those of them that touch `key`, oldest first. Their commit may yet be refused."""
+        return []
+
     def see(self, keys: Iterable[object] | None) -> None:
         """Commit earlier steps of this slot that wrote any of `keys`, or anything if `None`."""
 

@@ -18,7 +18,7 @@ class Lane(Slot):
         self._crew, self._engine = crew, engine
         self.batch: Batch | None = None
         self._summoned = self._retired = False
-        self._touched: set[object] = set()
+        self._unsaved: dict[object, list[Write]] = {}
         self._bell = engine.machine.bell()
         self._join = engine.machine.start(self._live, f"odf-{crew.process}")
 
@@ -38,18 +38,22 @@ class Lane(Slot):
 
     def wrote(self, writes: list[Write]) -> None:
         for write in writes:
-            self._touched |= write.touches
+            for key in write.touches:
+                self._unsaved.setdefault(key, []).append(write)
+
+    def unsaved(self, key: object) -> list[Write]:
+        return self._unsaved.get(key, [])
 
     def see(self, keys: Iterable[object] | None) -> None:
-        if self.batch and self._touched and (keys is None or not self._touched.isdisjoint(keys)):
-            self._touched.clear()
+        if self.batch and self._unsaved and (keys is None or not self._unsaved.keys().isdisjoint(keys)):
+            self._unsaved.clear()
             self._crew.flush(self.batch)
 
     def _live(self) -> None:
         while True:
             self._bell.clear()
             if self.batch:
-                self._touched.clear()
+                self._unsaved.clear()
                 self._crew.work(self.batch, self)
             elif self._summoned:
                 self._summoned = False
