@@ -20,7 +20,7 @@ from odf.flow.hosts import Hosting
 
 def hand_up(changes: Changes, token: Token, path: int, first: int) -> None:
     """The activity at `token` has completed, and the undos under `path` are now its own."""
-    undo_log.move_scope(changes, token, f"{path}/", first, changes.node(token).undo_scope(changes, token, first))
+    undo_log.move_scope(changes, token, f"{path}/", changes.node(token).undo_scope(changes, token, first))
 
 
 class Compensator(Scope):
@@ -49,7 +49,7 @@ class Compensator(Scope):
     def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
         """A handler stands for all that its activity did, so what it left uncompensated inside is dropped."""
         path = token.data[Run].path
-        undo_log.drop_scope(changes, token, f"{path}/", path)
+        undo_log.drop_scope(changes, token, f"{path}/")
         super().stopped(changes, token, payload)
 
 

@@ -24,6 +24,7 @@ from odf.flow.calls import called_from
 from odf.flow.waits import Trigger, Wait
 
 MAX_KEPT = 100
+_FEW = 8
 _REFERENCED = "SELECT r.id FROM {txn} x JOIN {record} r ON r.txn_id = x.id WHERE x.reference = ? AND r.outcome IS NULL"
 _ABOVE = "SELECT parent_id, data FROM {txn} WHERE id = ? AND reference = ?"
 
@@ -131,9 +132,18 @@ def _deliver(
     if reference is not None:
         waiting = changes.tokens(f"t.record_id IN ({_REFERENCED}) AND (t.wait_key = ?) IS TRUE", reference, key)
     else:
-        own = changes.tokens("t.root_id = ? AND (t.wait_key = ?) IS TRUE", sender.root_id, key) if sender else []
-        waiting = own or changes.waiting_for(key, 8)
+        waiting = (sender and _in_family(changes, sender, key)) or changes.waiting_for(key, _FEW)
     return next(([token.record_id] for token in waiting if _hand_over(changes, token, key, payload)), [])
+
+
+def _in_family(changes: Changes, sender: Token, key: str) -> list[Token]:
+    """The first of its own family that wait for the message. Both the family and those who wait may be very many."""
+    found = changes.query(f"SELECT id, root_id FROM {{token}} WHERE wait_key = ? LIMIT {_FEW}", key)
+    if len(found) < _FEW:
+        own = [number for number, root in found if root == sender.root_id]
+        return changes.tokens("t.id {in}", own) if own else []
+    where = "t.root_id = ? AND (t.wait_key = ?) IS TRUE"
+    return changes.tokens(where, sender.root_id, key, tail=f"ORDER BY t.id LIMIT {_FEW}")
 
 
 def _hand_over(changes: Changes, token: Token, key: str, payload: values.Variables) -> bool:

@@ -11,6 +11,7 @@ CREATE TABLE {effect} (
 CREATE INDEX {effect_step} ON {effect} (top_id, step, passed, turn);
 CREATE INDEX {effect_undoable} ON {effect} (root_id, id) WHERE undoable = 1;
 CREATE INDEX {effect_record_id} ON {effect} (record_id) WHERE undoable = 1;
+CREATE INDEX {effect_scope} ON {effect} (scope) WHERE scope <> '' AND undoable = 1;
 CREATE INDEX {effect_doubt} ON {effect} (root_id) WHERE stage = 'doubt';
 
 -- Steps that still run although nobody waits for them. Each keeps its slot.
@@ -23,6 +24,10 @@ ALTER TABLE {record} ADD COLUMN at_risk DOUBLE PRECISION;
 CREATE INDEX {record_caller} ON {record} (caller) WHERE caller IS NOT NULL;
 CREATE INDEX {record_due} ON {record} (process, due) WHERE outcome IS NULL AND due IS NOT NULL;
 CREATE INDEX {record_at_risk} ON {record} (process, at_risk) WHERE outcome IS NULL AND at_risk IS NOT NULL;
+
+-- `origin` is the record that a child was split from.
+ALTER TABLE {txn} ADD COLUMN origin BIGINT;
+CREATE INDEX {txn_origin} ON {txn} (origin) WHERE origin IS NOT NULL;
 
 ALTER TABLE {error} ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE {txn} ADD COLUMN seed {text} NOT NULL DEFAULT '';

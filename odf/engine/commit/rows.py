@@ -97,6 +97,8 @@ class Txn:
     version: int
     seed: str
     batch_id: int | None
+    origin: int | None = None
+    """The record that it was split from."""
     stored: Row = ()
     root: "Txn" = field(init=False, repr=False)
 
@@ -120,7 +122,8 @@ class Txn:
         )
 
     def fixed(self) -> tuple[Any, ...]:
-        return self.root_id, self.parent_id, self.standing, self.started, self.version, self.seed, self.batch_id
+        place = (self.root_id, self.parent_id, self.standing)
+        return *place, self.started, self.version, self.seed, self.batch_id, self.origin
 
 
 @dataclass(slots=True, eq=False)
@@ -217,7 +220,7 @@ def _columns(kind: Any, last: str) -> tuple[str, ...]:
 
 
 COLUMNS = {
-    "txn": _columns(Txn, "batch_id"),
+    "txn": _columns(Txn, "origin"),
     "record": _columns(Record, "started"),
     "token": _columns(Token, "parent_id"),
 }

@@ -139,6 +139,7 @@ def start_split(
         entry = recheck if recheck and birth.place in failures else first_step
         reference = references.get(birth.place, txn.reference)
         child = changes.start_transaction(txn.own_status, reference, txn, independent, seed=birth.seed)
+        child.origin = token.record_id
         child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, joined, record=token.record_id))
         child.data.put(lifecycle.Inherits(child.status))
         child.data.put(Entry(entry))

@@ -35,7 +35,11 @@ def applies(changes: "Changes", token: Token) -> bool:
         return False
     if (doubt := token.data.get(Doubt)) and (doubt.reconciling or Routed in token.data):
         return False
+    # Holding it can't make the family quiet, and to look would take a pass over all its tokens for each batch.
+    was_watched = token.root_id in changes.watched
     changes.place(token, HELD)
+    if not was_watched:
+        del changes.watched[token.root_id]
     return True
 
 

@@ -16,6 +16,10 @@ _SUBTREE = """
     WITH RECURSIVE below (id) AS (
         SELECT id FROM {txn} WHERE parent_id = ? UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
     ) SELECT id FROM below"""
+_SPLIT_FROM = """
+    WITH RECURSIVE below (id) AS (
+        SELECT id FROM {txn} WHERE origin {in} UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
+    ) SELECT id FROM below"""
 _CALLED = """
     WITH RECURSIVE below (id) AS (
         SELECT id FROM {record} WHERE caller = ? UNION ALL SELECT r.id FROM {record} r JOIN below ON r.caller = below.id
@@ -106,13 +110,9 @@ def members(changes: "Changes", txn: Txn) -> list[Txn]:
 
 def below(changes: "Changes", token: Token) -> list[Txn]:
     """All that were split from the token's record, or from one that it has called."""
-    family = members(changes, token.record.txn)
-    records = called_by(changes, token) if family[1:] else []
-    own = {txn.id: txn for txn in family[1:] if txn.data[SplitFrom].parent_record in records}
-    for txn in sorted(family[1:], key=lambda txn: txn.id):
-        if txn.parent_id in own:
-            own[txn.id] = txn
-    return list(own.values())
+    if HasChildren not in token.record.txn.data:
+        return []
+    return changes.txns(sorted(row[0] for row in changes.query(_SPLIT_FROM, called_by(changes, token))))
 
 
 def called_by(changes: "Changes", token: Token) -> list[int]:

@@ -79,7 +79,9 @@ class _Marked(Piece):
 
 _COLUMNS = ", ".join(field.name for field in fields(Undo))
 _FREE = "(holder IS NULL OR holder = ? OR NOT EXISTS (SELECT 1 FROM {token} t WHERE t.id = holder))"
-_UNDER = "root_id = ? AND undoable = 1 AND id >= ? AND substr(scope, 1, ?) = ?"
+_UNDER = "scope <> '' AND scope >= ? AND scope < ? AND undoable = 1 AND root_id + 0 = ?"
+"""Goes by the index of scopes, and not through all of a wide family's effects."""
+_FEW = 64
 
 
 def newest(changes: "Changes", token: Token) -> Undo | None:
@@ -132,6 +134,9 @@ def has_doubts(changes: "Changes", token: Token) -> bool:
 def _reach(changes: "Changes", token: Token) -> tuple[str, list[Any]]:
     txn, undoing, asker = token.record.txn, token.data[Undoing], changes.parent(token)
     if undoing.scope is not None:
+        few = changes.query(f"SELECT id FROM {{effect}} WHERE {_UNDER} LIMIT {_FEW}", *_under(token, undoing.scope))
+        if undoing.scope and len(few) < _FEW:
+            return "id {in}", [[row[0] for row in few]]
         return "root_id = ? AND substr(scope, 1, ?) = ?", [token.root_id, len(undoing.scope), undoing.scope]
     if asker and kin.is_apart(changes, asker):
         row, records = asker.data.get(kin.Row), kin.records_under(changes, asker)
@@ -186,14 +191,14 @@ def keep_handled(changes: "Changes", token: Token, given: str, note: Piece) -> N
     effects.add(changes, token, number, Kind.HANDLER, Stage.DONE, **columns)
 
 
-def _under(token: Token, scope: str, first: int) -> tuple[object, ...]:
-    """`first` only saves time. An effect that was done before a start over is older than its scope."""
-    return token.root_id, 0 if Revisits in token.record.txn.data else first, len(scope), scope
+def _under(token: Token, scope: str) -> tuple[object, ...]:
+    """A scope ends in `/`, and `0` is the character after that."""
+    return scope, f"{scope[:-1]}0", token.root_id
 
 
-def move_scope(changes: "Changes", token: Token, scope: str, first: int, into: str) -> None:
-    """Put the undos under `scope`, of which `first` is the oldest, inside another."""
-    changes.query(f"UPDATE {{effect}} SET scope = ? || scope WHERE {_UNDER}", into, *_under(token, scope, first))
+def move_scope(changes: "Changes", token: Token, scope: str, into: str) -> None:
+    """Put the undos under `scope` inside another."""
+    changes.query(f"UPDATE {{effect}} SET scope = ? || scope WHERE {_UNDER}", into, *_under(token, scope))
 
 
 def move_record(changes: "Changes", called: Token, into: str) -> None:
@@ -202,10 +207,10 @@ def move_record(changes: "Changes", called: Token, into: str) -> None:
     changes.query(sql, into, kin.records_under(changes, called))
 
 
-def drop_scope(changes: "Changes", token: Token, scope: str, first: int) -> None:
+def drop_scope(changes: "Changes", token: Token, scope: str) -> None:
     """A handler has undone all of these at once."""
     sql = f"UPDATE {{effect}} SET undoable = 0, stage = '{Stage.UNDONE}', input = NULL WHERE {_UNDER}"
-    changes.query(sql, *_under(token, scope, first))
+    changes.query(sql, *_under(token, scope))
 
 
 def set_apart(changes: "Changes", token: Token, first: int) -> str | None:

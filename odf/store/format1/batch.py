@@ -106,6 +106,8 @@ def write(link: Link, families: list[Family]) -> None:
     for table, columns, changed in (("txn", _TXN_COLUMNS, txns), ("token", _TOKEN_COLUMNS, tokens)):
         rows = [(*(getattr(one, name) for name in columns), _text(one.new)) for one in changed]
         link.update(table, (*columns, "data"), rows)
+    origins = [(txn.id, txn.new["child"]["parent_token"]) for txn in txns if "child" in txn.new]
+    link.update("txn", ("id", "origin"), origins)
     added, statuses = defaultdict[str, list[Data]](list), Counter[str]()
     for family in families:
         statuses.update(family.statuses)
