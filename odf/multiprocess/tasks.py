@@ -1,12 +1,27 @@
 """The ready-made first and last steps of the four processes."""
 
-from typing import ClassVar
+from inspect import isroutine
+from typing import Any, ClassVar
 
 from odf.core import TaskInput, TaskVariable
 from odf.transaction import HAS_ERROR, CurrentTransaction, Transaction, TransactionProcessorTask, TransactionStatus
 
 
-class StatusMonitorTask(TransactionProcessorTask):
+class _StatusTask(TransactionProcessorTask):
+    """It only sets a status. A subclass that brings methods of its own may do more, unless it says `read_only`."""
+
+    read_only = True
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        own = [base for base in cls.__mro__ if base.__module__ != __name__ and base not in _StatusTask.__mro__]
+        members = {name: value for base in own for name, value in vars(base).items()}
+        acts = any(isroutine(value) for name, value in members.items() if not name.startswith("__"))
+        if "read_only" not in members and (acts or not cls.repeatable):
+            cls.read_only = False
+
+
+class StatusMonitorTask(_StatusTask):
     """As a first step, starts its process each time a transaction enters the status `watches`."""
 
     watches: ClassVar[str]
@@ -26,14 +41,14 @@ class SubmissionMonitorTask(StatusMonitorTask):
     sets = TransactionStatus.SUBMISSION_IN_PROGRESS
 
 
-class ErrorMonitorTask(TransactionProcessorTask):
+class ErrorMonitorTask(_StatusTask):
     """As a first step, starts its process for each family that failed under `multi-process`, once none of it runs."""
 
     def do_with_transaction(self, transaction: Transaction) -> None:
         """The commit that started this record has set `ERROR_IN_PROGRESS`."""
 
 
-class FinalizeTask(TransactionProcessorTask):
+class FinalizeTask(_StatusTask):
     """Moves a transaction from the status `finishes`, or `IN_PROGRESS`, to `sets`."""
 
     finishes: ClassVar[str]
@@ -61,7 +76,7 @@ class FinalizeSubmissionTask(FinalizeTask):
     sets = TransactionStatus.COMPLETED
 
 
-class FinalizeErrorHandlingTask(TransactionProcessorTask):
+class FinalizeErrorHandlingTask(_StatusTask):
     """Ends the failed family with `_sys_new_transaction_status`, by default `ABORTED`, and closes its errors."""
 
     def __init__(self, variables: TaskInput) -> None:

@@ -143,6 +143,8 @@ def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found:
         new |= {key: _prepare(key, chunk[key]) for key, one in aborted.items() if not one.standing}
         for key in sorted(back.keys() - new.keys()):
             found.left[str(chunk[key].reference or key)] = aborted[key].standing if key in aborted else []
+            if chunk[key].until == "polled":  # any other is listed at every poll
+                attempt.engine.log.warning("Left out {} as taken before", chunk[key].reference or key)
     found.inputs += new.values()
 
 

@@ -1,7 +1,10 @@
 from pathlib import Path
 
+from mail_samples import mail
+
 import example_usecase
 from odf.app import Odf
+from odf.multiprocess import FinalizeTask
 
 MAILS = sorted(Path(example_usecase.__file__).with_name("inbox").glob("*.eml"))
 
@@ -22,3 +25,26 @@ def test_the_invoice_example_reads_a_mailbox_by_settings_alone(start, account, t
     assert sum(odf.status().transactions.values()) >= len(MAILS) > 0
     assert account.subjects("UNSEEN") == []
     assert results(odf, tmp_path / "by imap") == from_folder
+
+
+def test_a_mail_that_error_handling_aborted_can_be_given_again(start, account, tmp_path):
+    account.receive(mail("no total"))
+    odf = start("example_usecase", outbox=tmp_path, **account.settings)
+    odf.run_until_idle()
+    with account.client() as client:
+        client.remove_flags(client.search(), [rb"\Seen"])
+    odf.run_until_idle()
+    assert odf.status().transactions == {"ABORTED": 2}
+
+
+def test_a_status_step_with_code_of_its_own_still_counts_as_an_effect():
+    class Audit(FinalizeTask):
+        finishes, sets = "IN_AUDIT", "COMPLETED"
+
+    class Notifying:
+        def do_with_transaction(self, transaction): ...
+
+    class AuditAndNotify(Notifying, Audit):
+        pass
+
+    assert (Audit.read_only, AuditAndNotify.read_only) == (True, False)
