@@ -134,7 +134,8 @@ def test_an_abort_that_waits_for_a_doubt_is_not_called_finished(odf, doubts):
 
 def test_a_bulk_abort_counts_those_that_wait_apart(odf, doubts):
     doubts(2)
-    assert odf.json("abort", "--all") == {"count": 3, "unfinished": 2, "left_in_doubt": 2}
+    counts = {"count": 3, "unfinished": 2, "left_in_doubt": 2, "processes": {"pay": 2, "orders": 1}}
+    assert odf.json("abort", "--all") == counts
 
 
 def test_the_doubt_of_an_undo_asks_about_the_undo(odf, doubts):

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Response
 from pydantic import ConfigDict
 
+from odf.app.acted import Acted
 from odf.core import UsageError
 from odf_console.bulk import Job
 from odf_console.searches import BatchSearch, Filters, Search
@@ -63,14 +64,14 @@ def preview(visit: Visiting, change: Annotated[Change, Query()]) -> Response:
     except UsageError as refusal:
         problem = str(refusal)
     outlook = visit.odf.check_live().get(change.process or "") if change.action == "migrate" else None
-    count = would.ending if isinstance(would, int) else would.count if would else 0  # type: ignore[attr-defined]
+    count = would.ending if isinstance(would, Acted) else would.count if would else 0
     chosen = change.model_dump(mode="json", include=set(Filters.model_fields), exclude_defaults=True)
     batch_name = visit.odf.batch_name(change.batch) if change.batch else ""
-    context = {"change": change, "chosen": chosen, "would": would, "count": count, "outlook": outlook}
     halts = {name: halt for name, halt in visit.odf.halted().items() if change.process in (None, name)}
     return visit.page(
-        "change.html", 422 if problem else 200, problem=problem, batch_name=batch_name, halts=halts, **context
-    )  # type: ignore[arg-type]
+        "change.html", 422 if problem else 200, problem=problem, change=change, chosen=chosen, would=would, count=count,
+        outlook=outlook, batch_name=batch_name, halts=halts,
+    )  # fmt: skip
 
 
 @router.post("/change")
