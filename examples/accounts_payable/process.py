@@ -31,7 +31,7 @@ shown: dict[str, Any] = {"description": in_brief, "due": pay_by, "show": ["invoi
 review = ManualTask("Review the price", Review, teams=["Purchasing"], **shown)
 first = ManualTask("First approval", Approval, teams=["Finance"], **shown)
 second = ManualTask("Second approval", Approval, teams=["Finance"], not_by=[review.name, first.name], **shown)
-approvals = [first, When(refused, [Reject], name="refused?"), second, When(refused, [Reject], name="refused now?")]
+approvals = (first, When(refused, [Reject], name="refused?"), second, When(refused, [Reject], name="refused now?"))
 
 invoices = Process(
     "invoices",

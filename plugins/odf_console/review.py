@@ -3,7 +3,9 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import tzinfo
 from typing import Any, Self, TypeVar
+from zoneinfo import ZoneInfo
 
 from odf.app import InvalidAnswer, ManualTaskInfo, TaskForm
 from odf.app.questions import question_of
@@ -43,7 +45,7 @@ class Review:
             return cls(visit, None, pairs={name: _as_typed(one) for name, one in (start.refused_answer or {}).items()})
         refused = _by_name(task.form, start.refused_answer or {})
         values = {name: value for name, value in start.values.items() if name not in refused}
-        fields = fields_of(task.form, values, defaults=start.defaults | refused, zone=visit.zone, form=visit.form)
+        fields = fields_of(task.form, values, defaults=start.defaults | refused, zone=_zone(visit), form=visit.form)
         fields = [replace(one, required=True) if one.name in start.anew else one for one in fields]
         if not (error and task.is_review):
             return cls(visit, fields)
@@ -56,8 +58,14 @@ class Review:
         if task.form is None:
             return cls(visit, None)
         blank = dict.fromkeys(one.name for one in fields_of(task.form, flat=True))
-        fields = [replace(one, nullable=False) for one in fields_of(task.form, blank, zone=visit.zone, form=visit.form)]
+        fields = [
+            replace(one, nullable=False) for one in fields_of(task.form, blank, zone=_zone(visit), form=visit.form)
+        ]
         return cls(visit, _for_review(fields, task), labels=_DECISIONS) if task.is_review else cls(visit, fields)
+
+    @property
+    def zone(self) -> tzinfo:
+        return _zone(self.visit)
 
     @property
     def loose_problems(self) -> dict[str, str]:
@@ -77,7 +85,7 @@ class Review:
         try:
             answer = self._free_answer() if self.fields is None else reading.answer(self.fields)
             if self.corrections:
-                answer["data"] = self.corrections.read(self.visit.form, self.visit.zone)
+                answer["data"] = self.corrections.read(self.visit.form, self.zone)
         except InvalidAnswer as error:
             self.problems |= error.problems
         try:
@@ -94,6 +102,14 @@ class Review:
         if not answer and "empty" not in self.visit.form:
             raise InvalidAnswer({"": "you gave no values; give some, or tick that this task needs none"})
         return answer
+
+
+def _zone(visit: Visit) -> tzinfo:
+    """The one in which the form showed its times. The browser may have told of another since."""
+    try:
+        return ZoneInfo(str(visit.form["zone"]))
+    except (KeyError, ValueError, OSError):
+        return visit.zone
 
 
 def _as_typed(value: Any) -> str:

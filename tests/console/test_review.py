@@ -125,6 +125,13 @@ def test_times_with_and_without_a_zone_can_be_sent(desk):
     assert (one.variables["moved"].tzinfo, there.astimezone(UTC).hour) == (BERLIN, 23)
 
 
+def test_a_time_stays_as_it_is_when_the_browser_tells_of_another_zone_after_the_page_was_made(desk):
+    one = desk(Everything, HELD)
+    action, typed = one.client.form(one.address)
+    one.client.cookies["zone"] = "America/Lima"
+    assert (one.client.post(action, data=typed).status_code, one.variables) == (200, HELD)
+
+
 def test_every_mistake_is_told_at_once_at_its_field_with_the_form_that_is_wanted(desk):
     one = desk(Everything, HELD)
     wrong = {

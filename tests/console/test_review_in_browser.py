@@ -65,6 +65,9 @@ def test_a_day_in_the_inbox(page, payables, role, width):
     assert fits(page)
     first, second, third = odf.tasks(step="Review the price")
     key(page, "n")
+    page.keyboard.press("Space")
+    page.keyboard.press("ArrowDown")
+    expect(page.get_by_role("radio", checked=True)).to_have_count(0)
     press(page, "Claim")
     assert odf.task(first.id).assignee == "ann"
 

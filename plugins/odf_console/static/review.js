@@ -61,5 +61,5 @@
   if (!navigator.pdfViewerEnabled) find("iframe.pdf").forEach((frame) => frame.remove()); // most phones; the links stay
   const wrong = document.querySelector("form [aria-invalid]");
   if (wrong) wrong.focus();
-  else answer?.querySelector("[type=radio]:not(fieldset:has(:checked) *)")?.focus({ preventScroll: true });
+  else answer?.focus({ preventScroll: true }); // not a radio button, which a key for scrolling would tick
 })();
