@@ -6,9 +6,10 @@ from odf.app.lookup import find
 from odf.app.models import Record, Story, TransactionState
 from odf.app.output import read_output
 from odf.core import ErrorEntity, Event
-from odf.engine import State, kin, lifecycle
+from odf.engine import STILL_OPEN, State, kin, lifecycle
 
 MAX_FAMILY = 200
+_MAX_ERRORS = 50
 _WORST_FIRST = ("failed", "running", "ready", "waiting")
 _TXN = """
     SELECT x.id, parent_id, root_id, status, stranded, data FROM {record} r JOIN {txn} x ON x.id = txn_id
@@ -16,6 +17,10 @@ _TXN = """
 _SPLIT_AGAIN = """
     SELECT 1 FROM {txn} x JOIN {txn} later ON later.parent_id = x.parent_id AND later.id > x.id AND later.seed = x.seed
     WHERE x.id = ? LIMIT 1"""
+_SIBLINGS = "SELECT id FROM {txn} WHERE parent_id = ? AND root_id = ? AND id <> ? ORDER BY id LIMIT ?"
+_FAILS_BELOW = f"""
+    SELECT 1 FROM {{error}} WHERE root_id = ? AND {STILL_OPEN} AND txn_id <> ?
+    AND (root_id = ? OR txn_id {{in}}) LIMIT 1"""
 _OF_TXNS = "record_id IN (SELECT id FROM {record} WHERE txn_id {in}) AND notable = 1"
 
 
@@ -33,17 +38,13 @@ class Stories(Listing, Entities):
         family_errors = self._family_errors(txn, [root, *children]) if family else []
         history = self._events("record_id {in} ORDER BY id", numbers)
         current, ending = self._current(records, txn), data.get(kin.Ending)
-        below = {*map(public, children)}
-        fails_below = any(
-            one.resolution is None and (txn == root or one.transaction in below)
-            for one in (self._family_errors(txn, [root], 1) if family_errors else ())
-        )
+        fails_below = bool(children and self._all(_FAILS_BELOW, root, txn, txn, children))
+        is_aborting = bool(ending and ending.status == "ABORTED")
+        above = [one for one in dict.fromkeys((parent, root)) if one not in (None, txn)]
         origins = (event.detail.get("aborted") or event.detail.get("of") for event in history if _is_sequel(event))
         of_records = "root_id = ? AND record_id {in}"
         return Story(
-            state=_state(current, status, bool(stranded), fails_below, bool(ending and ending.status == "ABORTED"))
-            if current.transaction
-            else current.state,
+            state=_state(current, status, bool(stranded), fails_below, is_aborting),
             current=current.id,
             record=records[numbers.index(number)],
             transaction=next(iter(self._transactions("x.id = ?", txn)), None),
@@ -53,7 +54,7 @@ class Stories(Listing, Entities):
             followed_by=public(data[kin.Recovered].successor) if kin.Recovered in data else None,
             recoverable=status == "ABORTED" and lifecycle.Forgotten not in data and not self._is_taken_over(txn),
             history=history,
-            related=self._related(records, children, family_errors, [parent, root] if parent else []) if family else [],
+            related=self._related(records, children, family_errors, above, root) if family else [],
             output=read_output(engine, numbers),
             errors=self._errors(f"e.{of_records} ORDER BY e.id", root, numbers),
             family_errors=family_errors,
@@ -72,13 +73,13 @@ class Stories(Listing, Entities):
         aborted = [record for record in own if record.state == "aborted" and record.status == "ABORTED"]
         return (aborted or own[-1:])[0]
 
-    def _family_errors(self, txn: int, roots: list[int], limit: int = 50) -> list[ErrorEntity]:
+    def _family_errors(self, txn: int, roots: list[int]) -> list[ErrorEntity]:
         """The open ones first."""
         chosen = "SELECT id FROM {error} WHERE root_id {in} AND txn_id <> ? ORDER BY resolution IS NOT NULL, id LIMIT ?"
-        return self._errors(f"e.id IN ({chosen}) ORDER BY resolution IS NOT NULL, e.id", roots, txn, limit)
+        return self._errors(f"e.id IN ({chosen}) ORDER BY resolution IS NOT NULL, e.id", roots, txn, _MAX_ERRORS)
 
     def _related(
-        self, records: list[Record], children: list[int], errors: list[ErrorEntity], above: list[int]
+        self, records: list[Record], children: list[int], errors: list[ErrorEntity], above: list[int], root: int
     ) -> list[Event]:
         """Its children's errors and what operators did about them, any abort of the family, and undos of its steps."""
         ids = self._engine.ids
@@ -88,7 +89,8 @@ class Stories(Listing, Entities):
         events = self._events(sql, below) if below else []
         if above:
             aborts = f"{_OF_TXNS} AND kind = 'operator.abort' ORDER BY id LIMIT 1"
-            events += self._events(aborts, [one for one in (*above, *failed) if one not in below])
+            siblings = [row[0] for row in self._all(_SIBLINGS, above[0], root, ids.number(records[0].id), MAX_FAMILY)]
+            events += self._events(aborts, [one for one in (*above, *failed, *siblings) if one not in below])
             for record in records:
                 undos = f"{_OF_TXNS} AND kind = 'step.undone' AND detail LIKE ? ORDER BY id"
                 events += self._events(undos, above, f'%"of":"{record.id}"%')
@@ -110,6 +112,8 @@ def _is_sequel(event: Event) -> bool:
 
 def _state(current: Record, status: str, stranded: bool, fails_below: bool, is_aborting: bool) -> TransactionState:
     is_live = current.state in _WORST_FIRST
+    if not current.transaction:  # a monitor's
+        return current.state
     if status == "ABORTED" and not is_live:
         return "aborted"
     if is_live and (current.state == "failed" or fails_below):

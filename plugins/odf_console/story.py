@@ -1,7 +1,8 @@
 """A transaction's history as a person reads it: what matters in full, and routine lines folded together."""
 
+from bisect import insort
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
 from itertools import groupby
@@ -12,15 +13,15 @@ from odf.engine import UNDO
 from odf_console.diagram.drawing import Drawing
 from odf_console.wording import told
 
-MAX_LINES = 500
+MAX_LINES = 300
 _ROUTINE = {
     "record.started", "record.completed", "step.completed", "step.passed", "step.skipped", "step.postponed",
     "command.completed", "status.changed", "input.taken",
 }  # fmt: skip
 _QUIET = ("TRACE", "DEBUG", "INFO", "SUCCESS", "stdout", "cut")
 _OF_ATTEMPTS = ("step.", "command.", "effect.")
-Drawings = Callable[[str], Drawing]
-"""By a record's id."""
+Drawings = Callable[[str, str | None], Drawing]
+"""By a record's id and, if that is known, its process."""
 
 
 @dataclass(frozen=True)
@@ -59,30 +60,48 @@ def passages(lines: list[Line], zone: tzinfo) -> list[Passage]:
     return [Passage(list(run)) for _, run in runs]
 
 
-def lines_of(story: Story, drawing_of: Drawings) -> list[Line]:
-    """Each attempt's output stands under its line of history, or has a line of its own."""
+def lines_of(story: Story, drawing_of: Drawings, most: int | None) -> tuple[list[Line], int]:
+    """The last lines, and the count of those before. An attempt's output stands under its line, or has its own."""
+    events = sorted((*story.history, *story.related), key=lambda event: event.id or 0)
+    events = [event for event in events if event.kind != "step.left"]
+    earlier, events = max(len(events) - (most or len(events)), 0), events[-(most or 0) :]
     outputs = defaultdict[tuple[str | None, str | None, datetime], deque[StepOutput]](deque)
     for output in story.output:
-        outputs[output.record, output.step, output.time].append(output)
-    own, undoing, lines = {record.id for record in story.records}, dict[str | None, str](), list[Line]()
-    events = sorted((*story.history, *story.related), key=lambda event: event.id or 0)
-    for before, event in zip([None, *events], events, strict=False):
-        if event.kind == "step.left" or (event.kind == "operator.skip" and event.step == UNDO):
-            continue
-        if undone := event.detail.get("undone"):
-            undoing[event.record] = drawing_of(event.detail.get("of") or event.record or "").name_of(undone)
-        line = _line(event, before, undoing.get(event.record), drawing_of, own)
+        if not earlier or output.time >= events[0].time:
+            outputs[output.record, output.step, output.time].append(output)
+    lines = []
+    for event, line in _told(events, drawing_of, {record.id for record in story.records}):
         waiting = outputs[event.record, event.step, event.time]
-        if waiting and event.kind.startswith(_OF_ATTEMPTS) and event.attempt in (None, waiting[0].attempt):
-            line = _with_output(line, waiting.popleft())
-        lines.append(line)
+        has_output = waiting and event.kind.startswith(_OF_ATTEMPTS) and event.attempt in (None, waiting[0].attempt)
+        lines.append(_with_output(line, waiting.popleft()) if has_output else line)
     for output in (output for waiting in outputs.values() for output in waiting):
-        step = drawing_of(output.record).name_of(output.step)
-        lines.append(_with_output(Line(output.time, step, "ran", is_routine=True), output))
-    lines.sort(key=lambda line: (line.time, line.event is not None))
-    return [
-        replace(line, is_routine=False) if place in (0, len(lines) - 1) else line for place, line in enumerate(lines)
-    ]
+        line = Line(output.time, drawing_of(output.record, None).name_of(output.step), "ran", is_routine=True)
+        insort(lines, _with_output(line, output), key=lambda line: line.time)
+    ends = (0, len(lines) - 1)
+    return [replace(line, is_routine=False) if place in ends else line for place, line in enumerate(lines)], earlier
+
+
+def _told(events: list[Event], drawing_of: Drawings, own: set[str]) -> Iterator[tuple[Event, Line]]:
+    """Only some lines of an undo name its step, so the others take that from the one before."""
+    undoing, skipped_by = dict[str | None, str](), dict[str | None, str | None]()
+    for event in events:
+        if event.kind == "operator.skip" and event.step == UNDO:
+            skipped_by[event.record] = event.by
+            continue
+        drawing = drawing_of(event.record or "", event.process)
+        line = _line(event, drawing, own)
+        if undone := event.detail.get("undone"):
+            drawing = (
+                drawing if drawing.box_of(undone) else drawing_of(event.detail.get("of") or event.record or "", None)
+            )
+            undoing[event.record] = drawing.name_of(undone)
+        if event.kind == "step.undone":
+            line = replace(line, subject=undoing.pop(event.record, line.subject))
+            if by := skipped_by.pop(event.record, None):
+                line = replace(line, title="undone by hand", event=replace(event, by=by))
+        elif event.step == UNDO and event.record in undoing:
+            line = replace(line, subject=f"The undo of {undoing[event.record]}")
+        yield event, line
 
 
 def _with_output(line: Line, output: StepOutput) -> Line:
@@ -90,22 +109,18 @@ def _with_output(line: Line, output: StepOutput) -> Line:
     return replace(line, output=output.lines, is_routine=line.is_routine and is_quiet)
 
 
-def _line(event: Event, before: Event | None, undoing: str | None, drawing_of: Drawings, own: set[str]) -> Line:
+def _line(event: Event, drawing: Drawing, own: set[str]) -> Line:
     said, detail = told(event), event.detail
-    subject = drawing_of(event.record).name_of(event.step) if event.record and event.step else event.process or ""
+    subject = drawing.name_of(event.step) if event.step else event.process or ""
     about = detail.get("of", event.record) if event.kind == "step.undone" else event.record
     line = Line(
         event.time, subject, said.title.lower(), said.tone, said.text, _href(event), None if about in own else about,
         event, is_routine=event.kind in _ROUTINE and (event.attempt or 1) == 1,
     )  # fmt: skip
-    if event.record and (ways := drawing_of(event.record).choice_at(event.step or "", detail.get("ways", []))):
+    if ways := drawing.choice_at(event.step or "", detail.get("ways", [])):
         return replace(line, title=f"chose {', '.join(ways)}")
     if event.kind == "status.changed":
         return replace(line, title=f"status set to {detail.get('status')}", text="")
-    if event.kind == "step.undone" and before and (before.kind, before.step) == ("operator.skip", UNDO):
-        return replace(line, subject=undoing or subject, title="undone by hand", event=replace(event, by=before.by))
-    if event.step == UNDO and undoing:
-        return replace(line, subject=undoing if event.kind == "step.undone" else f"The undo of {undoing}")
     return line
 
 

@@ -106,6 +106,25 @@ def test_an_aborted_split_shows_each_lines_undo_and_the_parent_names_the_cause(o
     assert (len(set(names)), sum("part" in name for name in names)) == (6, 5)
 
 
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_line_tells_once_of_the_abort_that_ended_it_and_of_no_other(serve, start, independent):
+    site = serve(start(Process("orders", [split(rows(1, 2), independent=independent), ManualTask("Look"), join([])])))
+    site.fail()
+    client, (first, second) = site.user(), [task.record for task in site.odf.tasks()]
+    site.odf.abort(first, by="ann")
+    told = [text(client.get(f"/records/{id}"), "//*[@id='story']").count("aborted by ann") for id in (first, second)]
+    assert told == [1, 0 if independent else 1]
+
+
+def test_a_long_story_shows_its_end_and_offers_the_rest(serve, start, monkeypatch):
+    monkeypatch.setattr("odf_console.pages.records.MAX_LINES", 3)
+    site = serve(start(Process("orders", [task(f"Step{n}") for n in range(5)])))
+    [record], client = site.fail(), site.user()
+    page = client.get(f"/records/{record}")
+    assert re.findall(r"Step\d", text(page, "//*[@id='story']")) == ["Step3", "Step4"]
+    assert "Step0" in text(client.get(links(page)["Show 4 earlier lines"]), "//*[@id='story']")
+
+
 def test_a_recovered_transaction_is_linked_both_ways_and_not_offered_again(site):
     [old], client = site.fail(), site.user()
     site.odf.abort(old)

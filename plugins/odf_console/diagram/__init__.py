@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, lru_cache
 
-from odf.app import Odf, Shape, Story
+from odf.app import Odf, Record, Shape, Story
 from odf.core import UsageError
 from odf_console.diagram import bpmn, python
 from odf_console.diagram.drawing import Drawing
@@ -40,17 +40,21 @@ def step_names(odf: Odf) -> Callable[[str, str], str]:
     return lambda process, step: drawing(process).name_of(step) if process and step else step
 
 
-def drawings_in(odf: Odf, story: Story) -> Callable[[str], Drawing]:
-    """By a record's id, the drawing of the definition that it runs on. That knows its steps' names."""
+def drawings_in(odf: Odf, story: Story) -> Callable[[str, str | None], Drawing]:
+    """By a record's id, the drawing of the definition that it runs on. That knows its steps' names.
+
+    A relative in one of the story's own processes gets that drawing, which spares a look-up for each.
+    """
     records = {record.id: record for record in story.records}
+    by_process: dict[str | None, Record] = {record.process: record for record in story.records}
 
     @cache
     def drawing(process: str, definition: str) -> Drawing:
         return _draw(odf.shape(process, definition).model_dump_json())
 
-    def of(id: str) -> Drawing:
-        if id not in records:  # a relative's
-            records[id] = odf.record(id)
+    def of(id: str, process: str | None = None) -> Drawing:
+        if id not in records:
+            records[id] = by_process.get(process) or odf.record(id)
         return drawing(records[id].process, records[id].definition)
 
     return of

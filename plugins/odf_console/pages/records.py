@@ -61,14 +61,13 @@ def transactions(visit: Visiting, search: Annotated[TransactionSearch, Query()])
 def record(visit: Visiting, id: str, everything: bool = False) -> Response:
     story = visit.odf.show(id)
     drawing_of = diagram.drawings_in(visit.odf, story)
-    lines = lines_of(story, drawing_of)
-    shown = lines if everything else lines[-MAX_LINES:]
+    shown, earlier = lines_of(story, drawing_of, None if everything else MAX_LINES)
     errors = [error for error in (*story.errors, *story.family_errors) if not error.resolution][:20]
     working = {record.process for record in story.records if not record.ended}
     return visit.page(
         "record.html", story=story, svg=diagram.of_record(visit.odf, story).as_markup(), errors=errors,
-        name=lambda record, step: drawing_of(record).name_of(step),
-        passages=passages(shown, visit.zone), earlier=len(lines) - len(shown),
+        name=lambda record, step: drawing_of(record, None).name_of(step),
+        passages=passages(shown, visit.zone), earlier=earlier,
         references=visit.odf.references({line.relative for line in shown if line.relative}),
         refusals=visit.odf.refusals([error.id for error in errors]),
         halts={process: halt for process, halt in visit.odf.halted().items() if process in working},
