@@ -13,13 +13,22 @@ from starlette.routing import compile_path
 
 from odf.core import BotTask, ManualTask, Process, Step, WaitFor
 from odf.recovery import CircuitBreaker
-from odf.transaction import Files
+from odf.transaction import CurrentTransaction, Files
 
 
 class Finish(BotTask):
     def run(self):
         print("finishing")
         return {"finished": True}
+
+
+class Park(BotTask):
+    def __init__(self, current: CurrentTransaction):
+        self.current = current
+
+    def run(self):
+        self.current.get().status = "PARKED"
+        return self.current.to_task_output()
 
 
 class Scan(BotTask):
@@ -46,6 +55,7 @@ STOCK = (
     *BANK[1:],
     Process("done", [Finish]),
     Process("blocked", [Step(Finish, recovery=[CircuitBreaker("archive")])]),
+    Process("parked", [Park]),
     Process("late", [WaitFor("paid")], due=lambda record: 0),
     Process("letters", [Scan, ManualTask("Review", Reviewed, teams=["Sales"], show=["letter.txt"])]),
     Process("minutes", [Scan, ManualTask("Sign", teams=["Board"], show=["letter.txt"])]),
@@ -103,7 +113,9 @@ class Routes:
 
     def shape(self, address):
         """What addresses that show the same kind of page have in common."""
-        query = {name: value if name == "action" else "" for name, value in parse_qsl(urlsplit(address).query)}
+        query = {
+            name: value if name in ("action", "state") else "" for name, value in parse_qsl(urlsplit(address).query)
+        }
         return self.of("GET", address), *sorted(query.items())
 
 
@@ -126,7 +138,7 @@ def crawl(client, routes):
                 continue
             shape, row = routes.shape(target), next(link.iterancestors("tr"), link)
             kind = (shape, words(link), words(row) if "{" in shape[0] and shapes[shape] < 15 else "")
-            if {target, kind}.isdisjoint(seen) and shapes[shape] < (30 if "{" in shape[0] else 3):
+            if {target, kind}.isdisjoint(seen) and shapes[shape] < (30 if "{" in shape[0] else 2):
                 seen |= {target, kind}
                 shapes[shape] += 1
                 waiting.append(target)

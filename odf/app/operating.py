@@ -152,7 +152,7 @@ class Operating(Overview, Answering):
             work, numbers = _abort_all, self._selected(selection, "(r.outcome IS NULL OR x.stranded = 1)")
         else:
             where = self._of_errors(Where("resolution IS NULL"), selection)
-            where.add("id <= ?", up_to and find(self._engine, up_to, "error").number)
+            where.add("id <= ?", None if up_to is None else find(self._engine, up_to, "error").number)
             where.add("id {in}", None if among is None else [find(self._engine, one, "error").number for one in among])
             sql, *parameters = where.add("in_doubt = ?", int(settles and "group" not in selection) or None).ordered(
                 "id"
