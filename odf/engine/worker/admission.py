@@ -12,7 +12,7 @@ from odf.engine.definition.graph import Node
 from odf.engine.family import doubts, effects, errors, holds, stopping
 from odf.engine.family.effects import UNDO, Claim, Doubt, Revisits
 from odf.engine.worker.batch import BUDGET
-from odf.engine.worker.seats import Seats
+from odf.engine.worker.seats import MAX_NEW, Seats
 
 if TYPE_CHECKING:
     from odf.engine.worker.crew import Crew
@@ -31,6 +31,8 @@ class Admission:
         self._drained = -math.inf
         self._typical: tuple[Node | None, bool] = (None, False)
         """The step that the last search ended on, and whether it was `async`. It says how many to read next time."""
+        self._appetite = MAX_NEW
+        """The most that a search reads. It falls when one has read more than found a place."""
 
     def fill(self, changes: Changes, seats: Seats, keeps: bool) -> bool:
         """Claim tokens for the seats, and say whether it is worth asking again.
@@ -51,11 +53,14 @@ class Admission:
             return False
         if (seats.batches and elapsed() < self._drained + BUDGET) or not (wanted := seats.room(*self._typical)):
             return False
+        wanted = min(wanted, self._appetite)
         tail = f"{_ORDER} LIMIT {1 << (wanted - 1).bit_length()} {{skip_locked}}"  # few sizes, so few statements
         stored = [token for where, values in searches for token in changes.some_tokens(where, *values, tail=tail)]
         self._drained = elapsed() if len(stored) < wanted else -math.inf
         before = len(seats.batches)
         went_through = self._admit(changes, stored, seats, learns=True)
+        placed = sum(token.state != READY for token in stored)
+        self._appetite = max(placed, 1) if 2 * placed < len(stored) else min(4 * self._appetite, MAX_NEW)
         return bool(stored) and (went_through or len(seats.batches) > before)
 
     def _admit(self, changes: Changes, tokens: list[Token], seats: Seats, learns: bool = False) -> bool:

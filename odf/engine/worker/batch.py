@@ -71,4 +71,4 @@ class Paces(dict[Node, float]):
         return BUDGET
 
     def learn(self, node: Node, seconds: float) -> None:
-        self[node] = min(BUDGET, max(1.25 * seconds, self[node] / 2, BUDGET / MAX_STEPS))
+        self[node] = min(BUDGET, max(1.25 * seconds, self[node] / 4, BUDGET / MAX_STEPS))

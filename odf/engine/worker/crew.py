@@ -73,7 +73,7 @@ class Crew:
 
     @property
     def wants_work(self) -> bool:
-        has_room = self.taken < self.worker.share_of(self) and not (self._attended or self._is_packed)
+        has_room = self.taken < self.worker.share_of(self) and not (self._attended or self.is_packed)
         return has_room and self._elapsed() >= self.backs_off_until
 
     def running(self) -> list[Batch]:
@@ -175,7 +175,7 @@ class Crew:
         return self._engine.machine.loop(self._engine, self.process)
 
     @property
-    def _is_packed(self) -> bool:
+    def is_packed(self) -> bool:
         """Whether a batch of quick steps is under way, which ends in a commit soon."""
         batch = self._quick
         return batch is not None and batch.quick and self.batches.get(batch.owner) is batch
@@ -205,14 +205,14 @@ class Crew:
             slots = max(1, len(self.batches) + 2 * slots)  # by doubling, so that other workers get their share
         slots = min(slots, self.worker.share_of(self) - len(self.batches))
         in_time = all(batch.quick and now < batch.deadline + BUDGET for batch in returns.ended)
-        return Offer(slots, not self._is_packed, in_time) if slots > 0 else None
+        return Offer(slots, not self.is_packed, in_time) if slots > 0 else None
 
     def _learn(self, returns: Returns) -> None:
         times = defaultdict["Node", list[float]](list)
         for held, outcome in returns.done:
             times[self._node(held.token)].append(outcome.seconds)
         for node, seconds in times.items():
-            self.paces.learn(node, sum(seconds) / len(seconds))
+            self.paces.learn(node, sorted(seconds)[len(seconds) // 2])
 
     def _start(self, batches: list[Batch], again: bool) -> None:
         if len(batches) > 1:
@@ -231,7 +231,7 @@ class Crew:
                 self._owners.pop()
             self.worker.quarantine.review(self)
             has_room = not (self.worker.is_capped and self.batches) and len(self.batches) < self.worker.share_of(self)
-            again = again and has_room and not self._is_packed
+            again = again and has_room and not self.is_packed
             self.granted, self._attended = int(again), False
             if self._due or again:
                 self._summon()

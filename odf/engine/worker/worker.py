@@ -18,6 +18,7 @@ from odf.engine.definition.catalog import unknown
 from odf.engine.engine import Engine
 from odf.engine.family.errors import read_halts
 from odf.engine.worker import upkeep
+from odf.engine.worker.batch import BUDGET
 from odf.engine.worker.crew import Crew
 from odf.engine.worker.leaving import Leaving
 from odf.engine.worker.quarantine import Quarantine
@@ -210,6 +211,8 @@ class Worker:
                 if worth > (clock.time() + shift.wait if shift.rolling else horizon):
                     return
                 clock.skip_to(worth)
+            if any(crew.is_packed for crew in self.crews.values()):
+                self.engine.machine.sleep(2 * BUDGET)  # else each of its commits would wake this thread
             self._bell.wait(max(0, min(0.02 if ready and not self._busy() else POLL, due - clock.time())))
 
     def _review(self, now: float) -> None:
