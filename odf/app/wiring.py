@@ -11,6 +11,7 @@ import pluggy
 from injector import InstanceProvider, Module
 from pydantic import BaseModel
 
+from odf.app.folder_codes import refuse_other_folder
 from odf.app.loading import Loaded, Recipe
 from odf.app.packages import import_object, importing
 from odf.app.settings import FrameworkSettings, Settings, normal
@@ -36,6 +37,8 @@ def assemble(
     engine = Engine(database, container, clock or database.clock, machine or Machine(), chosen.concurrency)
     engine.given, engine.rebuild = recipe.bindings, partial(_rebuild, replace(recipe, bindings={}))
     database.refuse_other_codes = not chosen.code  # a renamed folder must not hide its data
+    if loaded.package and not chosen.code:
+        engine.on_open.append(partial(refuse_other_folder, database, loaded.base.name))
     own = {
         Engine: engine,
         Clock: engine.clock,

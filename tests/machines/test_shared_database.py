@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from bpmn_models import definitions, flows, process
 from sqlalchemy.orm import Mapped
 
 import odf.store
@@ -58,3 +59,16 @@ def test_two_use_cases_never_share_an_entity_table(start):
     with pytest.raises(UsageError, match=r"ds_uc_patient_record_note .* belongs to the use case 'patient'"):
         start(BOOKING, code="patient_record").repository(Remark).find()
     assert start(BOOKING, code="patient").repository(RecordNote).count() == 1
+
+
+@pytest.mark.parametrize("names", [[f"invoices of the northern region {end}" for end in "ab"], ("счета-7", "заказы-7")])
+def test_two_folders_whose_names_give_one_code_do_not_share_its_data(start, tmp_path, names):
+    first, second = (tmp_path / name for name in names)
+    for folder in (first, second):
+        folder.mkdir()
+        (folder / "usecase.properties").touch()
+        (folder / "model.bpmn").write_text(definitions(process(flows("start end"))))
+    start(first).submit("p", [{}])
+    with pytest.raises(UsageError, match=r"both give the code .* set code=(\w+) to go on"):
+        start(second)
+    assert len(start(first).records()) == len(start(second, code=start(first).usecase.code).records()) == 1
