@@ -9,12 +9,12 @@ from odf.app.where import Where
 from odf.core.clock import moment
 from odf.core.view import View
 
-_COUNTS = """
-    SELECT batch_id, CASE WHEN ended IS NULL THEN '' ELSE status END, count(*) FROM {txn}
-    WHERE batch_id {in} AND parent_id IS NULL GROUP BY 1, 2"""
-_ERRORS = """
-    SELECT batch_id, 'errors', count(*) FROM {error} e JOIN {txn} x ON x.id = e.txn_id
-    WHERE resolution IS NULL AND batch_id + 0 {in} GROUP BY 1"""
+# Completed transactions are most, so they are not counted: they are what is left of a batch's size.
+_UNFINISHED = """
+    SELECT batch_id + 0, status = 'ABORTED', count(*) FROM {{txn}}
+    WHERE status <> 'COMPLETED' AND {} {{in}} AND parent_id + 0 IS NULL GROUP BY 1, 2"""
+_ERRORS = "SELECT batch_id, count(*) FROM {error} WHERE resolution IS NULL AND batch_id {in} GROUP BY 1"
+_FEW = 20_000
 
 
 class Batch(View):
@@ -41,14 +41,16 @@ class Batches(Selecting):
         """The submissions, newest first. `after` is the last id of the page before."""
         where = Where().add("process = ?", self._process(process))
         sql, *parameters = where.page({"id": number_of(self._engine, after)}, True, limit)
-        rows = self._all(f"SELECT id, name, process, time, actor FROM {{batch}} WHERE {sql}", *parameters)
+        rows = self._all(f"SELECT id, name, process, time, actor, size FROM {{batch}} WHERE {sql}", *parameters)
         numbers = [row[0] for row in rows]
-        counts = Counter({row[:2]: row[2] for sql in (_COUNTS, _ERRORS) for row in self._all(sql, numbers)})
+        column = "batch_id" if sum(row[-1] for row in rows) < _FEW else "batch_id + 0"  # which index to start from
+        counts = Counter({(row[0], bool(row[1])): row[2] for row in self._all(_UNFINISHED.format(column), numbers)})
+        errors = dict[int, int](self._all(_ERRORS, numbers))
         return [
             Batch(
                 id=self._engine.ids.public(number), name=self._engine.mask(name), process=process, by=by,
-                submitted=moment(time), open=counts[number, ""], completed=counts[number, "COMPLETED"],
-                aborted=counts[number, "ABORTED"], errors=counts[number, "errors"],
+                submitted=moment(time), open=counts[number, False], aborted=counts[number, True],
+                completed=size - counts[number, False] - counts[number, True], errors=errors.get(number, 0),
             )
-            for number, name, process, time, by in rows
+            for number, name, process, time, by, size in rows
         ]  # fmt: skip

@@ -96,6 +96,9 @@ def _uncount(changes: Changes, doomed: list[int]) -> None:
     sql = "SELECT outcome, process, count(*) FROM {record} WHERE txn_id {in} GROUP BY 1, 2"
     for outcome, process, count in changes.link.all(sql, doomed):
         changes.tally[0, outcome, process] -= count
+    sql = "SELECT count(*), batch_id FROM {txn} WHERE id {in} AND parent_id IS NULL AND batch_id + 0 > 0 GROUP BY 2"
+    for count, batch in changes.link.all(f"{sql} ORDER BY 2", doomed):
+        changes.link.run("UPDATE {batch} SET size = size - ? WHERE id = ?", count, batch)
 
 
 def _delete(link: Link, doomed: list[int]) -> None:

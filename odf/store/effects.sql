@@ -57,13 +57,16 @@ CREATE INDEX {manual_record_id} ON {manual} (record_id);
 -- Manual tasks that people are still to be told of.
 CREATE TABLE {notice} (id {key}, task_id BIGINT NOT NULL, occasion {text} NOT NULL);
 
--- One submission. A transaction's children and successors are in its batch.
+-- One submission. A transaction's children and successors are in its batch. `size` counts those without a parent.
 CREATE TABLE {batch} (
-    id {key}, name {text} NOT NULL, process {text} NOT NULL, time DOUBLE PRECISION NOT NULL, actor {text} NOT NULL
+    id {key}, name {text} NOT NULL, process {text} NOT NULL, time DOUBLE PRECISION NOT NULL, actor {text} NOT NULL,
+    size BIGINT NOT NULL
 );
 CREATE INDEX {batch_name} ON {batch} (name);
 ALTER TABLE {txn} ADD COLUMN batch_id BIGINT;
 CREATE INDEX {txn_batch_id} ON {txn} (batch_id, id) WHERE batch_id IS NOT NULL;
+ALTER TABLE {error} ADD COLUMN batch_id BIGINT;
+CREATE INDEX {error_batch_id} ON {error} (batch_id, resolution) WHERE resolution IS NULL;
 ALTER TABLE {seen} ADD COLUMN txn_id BIGINT;
 
 -- What the console remembers for a day, such as the answer to a form that may be sent again. `content` is encrypted.

@@ -107,7 +107,8 @@ def _store(
                 counts = {"accepted": len(submission), "duplicates": len(submission.duplicates)}
                 changes.log("operator.submit", None, process=graph.name, record=None, batch=name, **counts)
                 if submission:
-                    changes.add("batch", id=batch, name=name, process=graph.name, time=changes.now, actor=by)
+                    row = {"name": name, "process": graph.name, "time": changes.now, "actor": by}
+                    changes.add("batch", id=batch, size=len(submission), **row)
             changes.finish()
             afterwards += changes.afterwards
             if engine.subscribers:

@@ -71,7 +71,7 @@ def open_error(changes: "Changes", token: Token, failure: Failure, stops: bool =
         process=token.process, step=token.node, task=task, type=failure.type.value, code=failure.code,
         cause=failure.group(task + "?" * bool(doubt)), place=failure.place, attempts=max(token.attempt, 1),
         time=changes.now, stops=int(stops), message=message, details=values.dump(failure.details), trace=failure.trace,
-        input=given or token.variables, in_doubt=int(bool(doubt)),
+        input=given or token.variables, in_doubt=int(bool(doubt)), batch_id=record.txn.batch_id,
     )  # fmt: skip
     token.data.put(OpenError(number))
     changes.place(token, FAILED)

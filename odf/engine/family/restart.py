@@ -282,6 +282,7 @@ def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
     changes.flush()  # the new transaction must not be written before its first record, which shares its id
     new = changes.start_transaction(status, old.reference, seed=old.seed)
     new.batch_id = old.batch_id
+    changes.link.run("UPDATE {batch} SET size = size + 1 WHERE id = ?", old.batch_id or 0)
     if known := old.data.get(names.FirstNames):
         new.data.put(known)
     old.data.put(kin.Recovered(new.id))
