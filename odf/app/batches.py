@@ -43,7 +43,7 @@ class Batches(Selecting):
         sql, *parameters = where.page({"id": number_of(self._engine, after)}, True, limit)
         rows = self._all(f"SELECT id, name, process, time, actor, size FROM {{batch}} WHERE {sql}", *parameters)
         numbers = [row[0] for row in rows]
-        column = "batch_id" if sum(row[-1] for row in rows) < _FEW else "batch_id + 0"  # which index to start from
+        column = "batch_id" if sum(row[-1] for row in rows) < _FEW else "status > '' AND batch_id + 0"  # by its index
         counts = Counter({(row[0], bool(row[1])): row[2] for row in self._all(_UNFINISHED.format(column), numbers)})
         errors = dict[int, int](self._all(_ERRORS, numbers))
         return [

@@ -18,6 +18,7 @@ from odf.core.view import View
 from odf.engine import STANDING, UNDO, Changes, Graph, Missing, Token, migration, unknown
 
 _PAUSE = 0.25
+_ON_OTHER = "SELECT t.id FROM {token} t CROSS JOIN {record} o WHERE o.id = t.id AND o.definition <>"
 _LIVE = f"""
     SELECT t.record_id, r.definition, t.node FROM {{token}} t JOIN {{record}} r ON r.id = t.record_id
     WHERE t.role <> {STANDING} ORDER BY t.record_id, t.id"""
@@ -109,7 +110,7 @@ class Changing(Selecting):
         today = self._engine.catalog.get(process)
         self._check(today, mapping or {})
         ways = cache(lambda definition: migration.Way(self._engine.catalog.by_hash[definition], today, mapping or {}))
-        outdated = f"r.outcome IS NULL AND r.definition <> '{today.hash}'"
+        outdated = f"r.id IN ({_ON_OTHER} '{today.hash}')"
         numbers, moved = self._selected({**filters, "process": process}, outdated), list[int]()
         passed, left = Counter[str](), Counter[str]()
         for turn in range(1 if dry_run else 1 + int(patience / _PAUSE)):

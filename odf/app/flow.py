@@ -8,17 +8,18 @@ from pydantic import BaseModel
 from odf.app.lookup import NotFound
 from odf.app.models import Interval, RecordState, Shape, ShapeStep
 from odf.app.records import Records
-from odf.app.selection import STATES
+from odf.app.selection import BY_RECORD, RECORD_COUNT, STATES
 from odf.core import UsageError
 from odf.core.clock import moment
 from odf.engine import FAILED, HELD, STANDING, UNDO, WAITING
 
 MAX_INTERVALS = 10_000
-_FAILED_AT = f"""
-    SELECT node, {FAILED}, count(DISTINCT record_id) FROM {{token}} WHERE state = {FAILED} AND process = ? GROUP BY 1"""
-_OTHERS_AT = f"""
-    SELECT node, CASE WHEN state = {HELD} THEN {WAITING} ELSE state END, count(DISTINCT record_id) FROM {{token}}
-    WHERE state <> {FAILED} AND role <> {STANDING} AND process = ? GROUP BY 1, 2"""
+_AT_STEPS = f"""
+    SELECT node, state, {RECORD_COUNT} FROM (
+        SELECT node, CASE WHEN state = {HELD} THEN {WAITING} ELSE state END AS state, {BY_RECORD} AS whose,
+               count(*) AS tokens
+        FROM {{token}} WHERE process || '' = ? AND (role <> {STANDING} OR state = {FAILED}) GROUP BY 1, 2, 3
+    ) places GROUP BY 1, 2"""
 
 
 class Flow(Records):
@@ -50,9 +51,8 @@ class Flow(Records):
     def steps(self, process: str) -> dict[str, dict[RecordState, int]]:
         """How many records are at each step of a process now, by state. Steps with none are left out."""
         counts = defaultdict[str, Counter[RecordState]](Counter)
-        for sql in (_FAILED_AT, _OTHERS_AT):
-            for step, state, amount in self._all(sql, self._process(process)):
-                counts[step][STATES[state]] += amount
+        for step, state, amount in self._all(_AT_STEPS, self._process(process)):
+            counts[step][STATES[state]] += int(amount)
         return {step: dict(states) for step, states in counts.items()}
 
     def throughput(self, since: datetime, *, minutes: int = 1, process: str | None = None) -> list[Interval]:

@@ -8,7 +8,7 @@ from odf.app.coverage import Covering
 from odf.app.flow import Flow
 from odf.app.models import ProcessStatus, QueueStatus, RecordState, Status, Wait, WorkerInfo
 from odf.app.recovering import Recovering
-from odf.app.selection import STATES, WAITS_FOR, WAITS_ITSELF
+from odf.app.selection import BY_RECORD, RECORD_COUNT, STATES, WAITS_FOR, WAITS_ITSELF
 from odf.app.state import PluginState
 from odf.app.stories import Stories
 from odf.core import UseCase
@@ -35,8 +35,10 @@ _ATTENDED = """
 _OVERDUE = "SELECT count(*) FROM {manual} WHERE state = 'open' AND due <= ?"
 _READY = f"SELECT process, queue, count(*) FROM {{token}} WHERE state = {READY} GROUP BY process, queue"
 _WAITS = f"""
-    SELECT process, node, {WAITS_FOR}, count(DISTINCT record_id), min(due) FROM {{token}}
-    WHERE {WAITS_ITSELF} AND process {{in}} GROUP BY 1, 2, 3"""
+    SELECT process, node, reason, {RECORD_COUNT}, min(due) FROM (
+        SELECT process, node, {WAITS_FOR} AS reason, {BY_RECORD} AS whose, count(*) AS tokens, min(due) AS due
+        FROM {{token}} WHERE {WAITS_ITSELF} AND process {{in}} GROUP BY 1, 2, 3, 4
+    ) places GROUP BY 1, 2, 3"""
 
 
 class Overview(Stories, Covering, Flow, PluginState, Recovering):
@@ -85,7 +87,7 @@ class Overview(Stories, Covering, Flow, PluginState, Recovering):
         """What waits, where and why."""
         rows = self._all(_WAITS, [self._process(process)] if process else self.processes())
         return [
-            Wait(process=name, step=step, waits_for=reason, count=count, due=None if due is None else moment(due))
+            Wait(process=name, step=step, waits_for=reason, count=int(count), due=None if due is None else moment(due))
             for name, step, reason, count, due in sorted(rows, key=lambda row: row[:3])
         ]
 

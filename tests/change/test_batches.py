@@ -4,7 +4,7 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-from bots import join, split
+from bots import join, split, task
 from laws.outside import DECLINED, OK, ends, errors, history, only
 from odf_files import FolderMonitorTask
 
@@ -109,3 +109,23 @@ def test_an_action_on_a_record_without_an_error_says_what_it_does_instead(begin)
     odf = begin(ManualTask("Approve"))
     with pytest.raises(UsageError, match=r"waits \(person\) at 'Approve'"):
         odf.retry(odf.records()[0].id)
+
+
+@pytest.mark.parametrize("few", [0, 1000])
+def test_a_batchs_counts_follow_reruns_and_a_purge_and_leave_out_children(start, clock, monkeypatch, few):
+    def counts():
+        return [(one.open, one.completed, one.aborted, one.errors) for one in odf.batches()]
+
+    monkeypatch.setattr("odf.app.batches._FEW", few)
+    fail = task("Check", lambda bot: 1 / bot.data["n"] and None)
+    odf = start(Process("p", [split(lambda one: [dict(one)]), fail, join([])]), errorHandlingModule="persisting")
+    done, _, aborted, _ = odf.submit("p", [{"n": n} for n in (1, 1, 0, 0)])
+    odf.run_until_idle()
+    assert counts() == [(2, 2, 0, 2)]
+    clock.advance(100)
+    odf.abort(aborted)
+    odf.rerun(done)
+    assert counts() == [(2, 2, 1, 1)]
+    odf.run_until_idle()
+    odf.purge(50)
+    assert counts() == [(1, 1, 1, 1)]

@@ -6,6 +6,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Response
 from pydantic import ConfigDict
 
+from odf.app import Migrated
 from odf.app.acted import Acted
 from odf.core import UsageError
 from odf_console.bulk import Job
@@ -63,7 +64,8 @@ def preview(visit: Visiting, change: Annotated[Change, Query()]) -> Response:
         would = getattr(visit.odf, change.action)(**options, dry_run=True, by=visit.by)
     except UsageError as refusal:
         problem = str(refusal)
-    outlook = visit.odf.check_live().get(change.process or "") if change.action == "migrate" else None
+    is_outdated = isinstance(would, Migrated) and (would.count or would.left)
+    outlook = visit.odf.check_live().get(change.process or "") if is_outdated else None
     count = would.ending if isinstance(would, Acted) else would.count if would else 0
     chosen = change.model_dump(mode="json", include=set(Filters.model_fields), exclude_defaults=True)
     batch_name = visit.odf.batch_name(change.batch) if change.batch else ""
