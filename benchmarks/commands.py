@@ -19,13 +19,14 @@ import click, injector, javaproperties, loguru, orjson, pluggy, pydantic, sqlite
 class Settings(pydantic.BaseModel): name: str
 gc.freeze()
 """
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
 
 
 def milliseconds(tree: Path, *arguments: object) -> float:
     path = os.pathsep.join(map(str, (tree, tree / "plugins", tree / "examples")))
     command = [sys.executable, "-P", "-c", *map(str, arguments)]
-    process = subprocess.Popen(command, env=ENVIRONMENT | {"PYTHONPATH": path}, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, env=ENVIRONMENT | {"PYTHONPATH": path}, **QUIET)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     assert process.returncode == 0, command
     return 1000 * (usage.ru_utime + usage.ru_stime)
