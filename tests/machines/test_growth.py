@@ -6,6 +6,7 @@ import pytest
 from bpmn_models import Rig, each, element, flows, on, process
 
 from odf.core import BotTask, BusinessError, Process, TaskInput
+from odf.engine.worker import batch, crew
 from odf.transaction import JoinTask, SplitTask
 
 pytestmark = pytest.mark.sqlite_only
@@ -79,4 +80,7 @@ def test_work_grows_no_faster_than_the_width(start, clock, tmp_path, monkeypatch
         return cost
 
     monkeypatch.setattr(sqlite3, "connect", connect)
+    # Full batches on any machine, since a batch's size changes the count too.
+    monkeypatch.setattr(batch.Paces, "__getitem__", lambda paces, node: batch.BUDGET / batch.MAX_STEPS)
+    monkeypatch.setattr(crew, "BUDGET", 60)
     assert cost_of_each(6 * narrow) < 1.3 * cost_of_each(narrow)
