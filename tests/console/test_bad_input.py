@@ -6,12 +6,14 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from urllib.parse import urljoin
+from urllib.parse import quote, urljoin
 
+import httpx
 import pytest
 from console_stock import Routes, Stock, crawl
 from lxml import html
 
+PAGING = ["after", "before", "offset"]
 ODD = ["", "-1", "9" * 30, "1e999", "null", "[", "\0", "\N{PILE OF POO}%\"'<=,", "0001-01-01T00:00", "9999-12-31T23:59"]
 
 
@@ -44,6 +46,7 @@ def test_schemathesis_finds_no_failure_in_the_api(site, tmp_path):
     assert run.returncode == 0, run.stdout[-8000:] + run.stderr
     operations = [path for _, path in Routes(site).all if re.match("/api/(?!openapi)|/metrics|/healthz", path)]
     assert f"Tested: {len(operations)}\n" in run.stdout
+    assert len({event.kind for event in odf.events(audit=True, by="fuzzer")}) > 2, "it never got past the checks"
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")  # as of a bulk action
@@ -65,3 +68,15 @@ def test_no_odd_value_in_any_field_of_any_form_gives_a_500(site):
             failed += [(method, action, name, odd)] if response.status_code >= 500 else []
     assert failed == []
     assert client.get("/users").url.path == "/users", "the session must have lasted"
+
+
+def test_no_odd_address_gives_a_500(site):
+    client, routes, addresses = site.user("admin", name="zed"), Routes(site), {}
+    for address, _ in crawl(client, routes):
+        url, route = httpx.URL(address), routes.of("GET", address)
+        for odd in ODD:
+            addresses.setdefault((route, "", odd), re.sub("{.*?}", quote(odd, safe=""), route))
+            for name in [*url.params, *PAGING] if "{" not in route else url.params:
+                addresses.setdefault((route, name, odd), str(url.copy_set_param(name, odd)))
+    headers = {"Sec-Fetch-Dest": "empty"}
+    assert [one for one in sorted(set(addresses.values())) if client.get(one, headers=headers).status_code >= 500] == []
