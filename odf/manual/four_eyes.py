@@ -37,10 +37,23 @@ class Family:
             txns += [number, *earlier]
             renames += data[names.FirstNames].by_definition.values() if names.FirstNames in data else ()
             if number == txn and (earlier or kin.HasChildren in data):
-                txns += link.column(_BELOW, txns)
+                txns += _below(link, txns)
+            if parent is None and earlier:  # a row that was recovered is still its parent's business
+                parent = link.value("SELECT max(parent_id) FROM {txn} WHERE id {in}", earlier)
             if parent is None:
                 return cls(txns, number, renames)
             number = parent
+
+
+def _below(link: Link, txns: list[int]) -> list[int]:
+    """All that were split from these, with those that took a row over."""
+    found = link.column(_BELOW, txns)
+    new = found
+    while aborted := link.column("SELECT data FROM {txn} WHERE id {in} AND status = 'ABORTED'", new):
+        new = [taken.successor for text in aborted if (taken := State(text).get(kin.Recovered))]
+        new += link.column(_BELOW, new)
+        found = found + new
+    return found
 
 
 @dataclass(frozen=True)
@@ -55,7 +68,8 @@ class _Step:
     is_lost: bool
 
     def refuses(self, other: "_Step") -> bool:
-        return bool(self.not_by) and (other.is_lost or not self.not_by.isdisjoint(other.names))
+        may_be_any = other.is_lost and self.names.isdisjoint(other.names)
+        return bool(self.not_by) and (may_be_any or not self.not_by.isdisjoint(other.names))
 
 
 @dataclass

@@ -33,6 +33,31 @@ def refused(odf, name, by, place=0):
         answer(odf, name, by, place=place)
 
 
+@pytest.mark.parametrize("in_row", [FIRST, SECOND])
+def test_a_row_that_was_recovered_is_still_its_parents_business(start, in_row):
+    odf = begun(start, split(rows(1), independent=True), in_row, join([]), SECOND if in_row is FIRST else FIRST)
+    row = odf.tasks()[0].record
+    odf.abort(row)
+    odf.run_until_idle()
+    odf.recover(row)
+    odf.run_until_idle()
+    answer(odf, "First", "ann")
+    refused(odf, "Second", "ann")
+
+
+def test_an_approver_may_answer_each_turn_of_a_step_that_was_renamed_since(start):
+    def loop(second):
+        return While(lambda data: True, [FIRST, second])
+
+    odf = begun(start, loop(SECOND))
+    for name, by in [("First", "ann"), ("Second", "bob"), ("First", "ann")]:
+        answer(odf, name, by)
+    odf.close()
+    odf = start(Process("p", [loop(ManualTask("Check", not_by=["First"]))]))
+    refused(odf, "Second", "ann")
+    answer(odf, "Second", "bob")
+
+
 @pytest.mark.parametrize("again", ["Ann Müller", "ANN MÜLLER", " ann mu\u0308ller"])
 def test_the_first_approver_is_refused_however_the_name_is_written(start, again):
     odf = begun(start, FIRST, SECOND)
