@@ -49,7 +49,7 @@ class Machine:
         thread.start()
         return thread.join
 
-    def loop(self, engine: "Engine", process: str) -> Loop:
+    def loop(self, engine: "Engine", process: str, concurrency: int) -> Loop:
         from odf.engine.worker.loop import EventLoop  # asyncio is slow to import
 
-        return EventLoop(engine, process)
+        return EventLoop(engine, process, concurrency)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import psutil
 import pytest
-from bots import join, rows, split, task
+from bots import join, rows, split, task, throw
 from bpmn_models import Rig, flows, process, service
 from loguru import logger
 
@@ -108,6 +108,32 @@ def test_mixed_steps_run_once_each_and_never_more_at_once_than_the_concurrency(s
     assert run(odf, 20) == {"completed": 80}
     assert (set(runs.values()), len(runs)) == ({1}, 20 * 15)
     assert 1 < most[0] <= 7
+
+
+@pytest.mark.parametrize("slots", [None, 60])
+def test_each_async_step_can_have_a_thread_for_what_blocks(start, slots):
+    barrier = threading.Barrier(60, timeout=60)
+
+    async def wait(bot):
+        await asyncio.to_thread(barrier.wait)
+
+    odf = start(Process("p", [task("Wait", wait)], concurrency=60))
+    odf.submit("p", [{}] * 60)
+    odf.run_until_idle(slots=slots)
+    assert len(odf.records(state="completed")) == 60
+
+
+def test_a_worker_that_can_start_no_more_threads_says_so_and_gives_its_claims_back(start, monkeypatch):
+    odf, begin = start(Process("p", [task("Block", repeatable=False)], concurrency=9)), threading.Thread.start
+    most = threading.active_count() + 5
+
+    def begin_few(thread):
+        return begin(thread) if threading.active_count() < most else throw(RuntimeError("can't start new thread"))
+
+    with monkeypatch.context() as patch, pytest.raises(RuntimeError, match="can't start new thread"):
+        patch.setattr(threading.Thread, "start", begin_few)
+        run(odf, 200)
+    assert run(odf, 0) == {"completed": 200}
 
 
 def test_a_constructor_of_an_async_task_may_run_a_loop_of_its_own(start):

@@ -133,7 +133,9 @@ class Laws:
     def check_order(self):
         roots = {uuid: one.reference for uuid, one in self.transactions.items() if not one.parent_uuid}
         live = {roots.get(record.transaction) for record in self.game.odf.records() if not record.ended}
-        self.began &= live  # one that was stranded has given up its turn, whatever its abort has to undo
+        self.began &= (
+            live - self.rows_recovered
+        )  # one that was stranded has given up its turn, whatever its abort has to undo
         if len(self.began) > 1:
             self.world.fail("ordered rows run one after another", sorted(self.began))
 

@@ -49,11 +49,11 @@ class Crew:
         self._state, self._committing = threading.Lock(), self._engine.machine.lock()
         self._returns, self._owners = Returns(), list[int]()
         self._lanes, self._idle = list[Lane](), list[Lane]()
-        self._clerk: Lane | None = None
-        """Commits when every lane is busy, and runs no step."""
         self._due = self._attended = self._retired = False
         self._quick: Batch | None = None
         self._began = 0.0
+        self._clerk = Lane(self, self._engine)
+        """Commits when every lane is busy, and runs no step."""
 
     # For the worker
 
@@ -80,9 +80,9 @@ class Crew:
         with self._state:
             return [batch for batch in self.batches.values() if batch.running]
 
-    def offer_work(self) -> None:
+    def offer_work(self, slots: int) -> None:
         with self._state:
-            self.granted = 1
+            self.granted += slots
             self._began = self._began if self.batches else self._elapsed()
             self._summon()
 
@@ -127,13 +127,10 @@ class Crew:
         except BaseException as error:
             self.worker.broken = error
         with self._state:
-            batch.running = None
-            self._returns.take_from(batch)
-            self._returns.ended.append(batch)
             if isinstance(slot, Lane):
                 slot.batch = None
                 self._idle.append(slot)
-            self._summon()
+            self._hand_in(batch)
 
     def flush(self, batch: Batch) -> None:
         """During a step: commit those of its batch that have finished."""
@@ -172,7 +169,7 @@ class Crew:
 
     @cached_property
     def _loop(self) -> Loop:
-        return self._engine.machine.loop(self._engine, self.process)
+        return self._engine.machine.loop(self._engine, self.process, self.concurrency)
 
     @property
     def is_packed(self) -> bool:
@@ -187,9 +184,13 @@ class Crew:
         self._due = True
         if not self._attended:
             self._attended = True
-            if not (self._idle or self._clerk):
-                self._clerk = Lane(self, self._engine)
-            (self._idle[-1] if self._idle else self._clerk).summon()  # type: ignore[union-attr]
+            (self._idle[-1] if self._idle else self._clerk).summon()
+
+    def _hand_in(self, batch: Batch) -> None:
+        batch.running = None
+        self._returns.take_from(batch)
+        self._returns.ended.append(batch)
+        self._summon()
 
     def _cut_short(self, batch: Batch) -> None:
         assert batch.running
@@ -222,11 +223,15 @@ class Crew:
             for batch in batches:
                 self.batches[batch.owner] = batch
                 batch.queue.reverse()
-                if batch.awaits:
-                    batch.deadline = now + STALE if jobs else math.inf
-                    jobs.append(partial(self.work, batch))
-                else:
-                    self._hand_out(batch)
+                try:
+                    if batch.awaits and self._loop:
+                        batch.deadline = now + STALE if jobs else math.inf
+                        jobs.append(partial(self.work, batch))
+                    else:
+                        self._hand_out(batch)
+                except (RuntimeError, OSError) as error:  # the machine has no thread or descriptor to spare
+                    self.worker.broken = error
+                    self._hand_in(batch)
             while self._owners and self._owners[-1] in self.batches:
                 self._owners.pop()
             self.worker.quarantine.review(self)
@@ -278,7 +283,7 @@ class Crew:
                 lane.batch.deadline = 0.0
 
     def _disband(self, wait: bool) -> None:
-        for lane in [*self._lanes, *filter(None, [self._clerk])]:
+        for lane in [*self._lanes, self._clerk]:
             lane.retire(wait)
         if "_loop" in vars(self):
             self._loop.close(wait)

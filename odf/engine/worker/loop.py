@@ -9,6 +9,7 @@ import asyncio
 import gc
 from collections import deque
 from collections.abc import Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,8 @@ from odf.engine.machine import Job, Loop
 if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
+THREADS = 8
+"""For each slot, how many calls of `asyncio.to_thread` can run at once. They start only when needed."""
 OBJECTS = 25
 """About how many a waiting step holds."""
 BLOCKED = 0.5
@@ -29,9 +32,10 @@ BLOCKED = 0.5
 
 
 class EventLoop(Loop):
-    def __init__(self, engine: "Engine", process: str) -> None:
+    def __init__(self, engine: "Engine", process: str, concurrency: int) -> None:
         self._engine, self._closed = engine, False
         self.loop = asyncio.new_event_loop()
+        self.loop.set_default_executor(ThreadPoolExecutor(THREADS * concurrency, f"odf-{process}-async"))
         self._jobs, self._woken = deque[Job](), deque["_Berth"]()
         self._berths, self._idle = list[_Berth](), list[_Berth]()
         self.current: _Berth | None = None

@@ -146,7 +146,8 @@ class Worker:
 
     def lets_work(self, since: float) -> bool:
         """A crew goes on unless the shift is over, or it has had its turn on a slot that others want."""
-        return not (self._stopping or self._stop.is_set() or (self._crowded and self._elapsed() > since + 0.25))
+        is_over = self._stopping or self._stop.is_set() or self.broken
+        return not (is_over or (self._crowded and self._elapsed() > since + 0.25))
 
     def new_owner(self) -> int:
         first, end = upkeep.owners_of(self.id)
@@ -272,7 +273,7 @@ class Worker:
             wanting = sorted(wanting[first:] + wanting[:first], key=taken.__getitem__)
         self._crowded = any(not taken[crew] for crew in wanting[free:])
         for crew in wanting[:free]:
-            crew.offer_work()
+            crew.offer_work(max(free // len(wanting), 1) if slots else 1)
 
     def _call_roll(self) -> None:
         running = [(batch, batch.running) for crew in self.crews.values() for batch in crew.running()]

@@ -60,7 +60,7 @@ class Scheduler(Machine):
         self._threads.append(thread)
         return lambda: self.wait(lambda: thread.dead)
 
-    def loop(self, engine: Engine, process: str) -> Loop:
+    def loop(self, engine: Engine, process: str, concurrency: int) -> Loop:
         return _Loop(self, engine)
 
     def wait(self, ready: Callable[[], bool] | None, seconds: float = math.inf, polls: bool = False) -> None:
