@@ -73,7 +73,7 @@ def watch():
     while not ended.wait(0.5):
         peaks["descriptors"] = max(peaks["descriptors"], me.num_fds())
         if args.database:
-            peaks["connections"] = max(peaks["connections"], len(me.net_connections("all")))
+            peaks["sockets"] = max(peaks["sockets"], len(me.net_connections("all")))
 
 
 def run(records):
@@ -85,7 +85,7 @@ def run(records):
 
 kinds = {"": Sleep, "timed": Cancellable, "once": Once, "blocking": Block}
 task = kinds.get(args.variant) or (read() if args.variant == "entities" else call())
-peaks, ended = {"descriptors": 0, "connections": 0}, threading.Event()
+peaks, ended = {"descriptors": 0, "sockets": 0}, threading.Event()
 with Odf.of(
     Process("chain", [task] * STEPS, concurrency=args.in_flight), dataDir=folder, databaseUrl=args.database
 ) as odf:

@@ -5,6 +5,7 @@ import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 from odf.app.wiring import Recipe
@@ -63,6 +64,8 @@ class Plan:
     def smaller(self):
         yield from (replace(self, features=self.features - {name}) for name in sorted(self.features))
         yield from (replace(self, moves=tuple(one for one in self.moves if one != move)) for move in self.moves[::-1])
+        pairs = combinations(sorted(self.features), 2) if len(self.features) <= 12 else ()
+        yield from (replace(self, features=self.features - set(pair)) for pair in pairs)
 
 
 class Game:
@@ -292,7 +295,7 @@ class Game:
 
 
 def shrink(plan, law):
-    """The smallest plan that leaving out one feature or move at a time leads to, and that still breaks this law."""
+    """Leave out a move, or one or two features, for as long as the plan still breaks this law."""
     tried = set()
     while smaller := next((one for one in plan.smaller() if _breaks(one, law, tried)), None):
         plan = smaller

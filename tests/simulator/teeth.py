@@ -87,6 +87,11 @@ FAULTS = {
     "a split waits for ever for its row's successor": [
         ("engine/family/lifecycle.py", "member.parent_id or Revisits in member.data", "member.parent_id"),
     ],
+    "a recovered row's loop is paid again": [("engine/family/children.py", "top_id = ?, passed = 0", "top_id = ?")],
+    "rows that change content and order swap keys": [
+        ("engine/family/row_numbers.py", "if len(found) < min(len(rows), len(known)):", "if False:"),
+    ],
+    "one person gives both approvals": [("manual/four_eyes.py", "return bool(self.not_by) and", "return False and")],
     "recover leaves an earlier process undone": [
         ("transaction/restart.py", "min(restart.first_undone(changes, txn), default=records[-1][0])", "records[-1][0]"),
     ],

@@ -33,6 +33,8 @@ class Admission:
         """The step that the last search ended on, and whether it was `async`. It says how many to read next time."""
         self._appetite = MAX_NEW
         """The most that a search reads. It falls when one has read more than found a place."""
+        self._put_aside = 0
+        """How many of the last search needed no place, such as a held family's. There may be many more of those."""
 
     def fill(self, changes: Changes, seats: Seats, keeps: bool) -> bool:
         """Claim tokens for the seats, and say whether it is worth asking again.
@@ -53,12 +55,13 @@ class Admission:
             return False
         if (seats.batches and elapsed() < self._drained + BUDGET) or not (wanted := seats.room(*self._typical)):
             return False
-        wanted = min(wanted, self._appetite)
+        wanted = min(max(wanted, 2 * self._put_aside), self._appetite)
         tail = f"{_ORDER} LIMIT {1 << (wanted - 1).bit_length()} {{skip_locked}}"  # few sizes, so few statements
         stored = [token for where, values in searches for token in changes.some_tokens(where, *values, tail=tail)]
         self._drained = elapsed() if len(stored) < wanted else -math.inf
         before = len(seats.batches)
         went_through = self._admit(changes, stored, seats, learns=True)
+        self._put_aside = sum(token.state not in (READY, RUNNING) for token in stored)
         placed = sum(token.state != READY for token in stored)
         self._appetite = max(placed, 1) if 2 * placed < len(stored) else min(4 * self._appetite, MAX_NEW)
         return bool(stored) and (went_through or len(seats.batches) > before)
