@@ -6,19 +6,20 @@ from functools import cache, partial
 from itertools import groupby
 from operator import attrgetter, itemgetter
 from shlex import quote
-from typing import Unpack
+from typing import Any, Unpack
 
 from pydantic import Field
 
 from odf.app import previews
 from odf.app.chunks import Progress, in_chunks
-from odf.app.selection import Filters, Selecting
+from odf.app.selection import RECORDS, Filters, Selecting
+from odf.app.where import Where
 from odf.core import UsageError
 from odf.core.view import View
 from odf.engine import STANDING, UNDO, Changes, Graph, Missing, Token, migration, unknown
 
 _PAUSE = 0.25
-_ON_OTHER = "SELECT t.id FROM {token} t CROSS JOIN {record} o WHERE o.id = t.id AND o.definition <>"
+_ON_OTHER = "SELECT id FROM {token} t WHERE process = ? AND (SELECT definition FROM {record} o WHERE o.id = t.id) <> ?"
 _LIVE = f"""
     SELECT t.record_id, r.definition, t.node FROM {{token}} t JOIN {{record}} r ON r.id = t.record_id
     WHERE t.role <> {STANDING} ORDER BY t.record_id, t.id"""
@@ -110,8 +111,7 @@ class Changing(Selecting):
         today = self._engine.catalog.get(process)
         self._check(today, mapping or {})
         ways = cache(lambda definition: migration.Way(self._engine.catalog.by_hash[definition], today, mapping or {}))
-        outdated = f"r.id IN ({_ON_OTHER} '{today.hash}')"
-        numbers, moved = self._selected({**filters, "process": process}, outdated), list[int]()
+        numbers, moved = self._outdated(today, {**filters, "process": process}), list[int]()
         passed, left = Counter[str](), Counter[str]()
         for turn in range(1 if dry_run else 1 + int(patience / _PAUSE)):
             if turn:
@@ -131,6 +131,13 @@ class Changing(Selecting):
         txns = self._all("SELECT txn_id FROM {record} WHERE id {in}", moved) if dry_run else []
         previewed = previews.pack(row[0] for row in txns) if dry_run else ""
         return Migrated(count=len(moved), passed=dict(passed), left=dict(left), dry_run=dry_run, previewed=previewed)
+
+    def _outdated(self, today: Graph, selection: Mapping[str, Any]) -> list[int]:
+        """Looked for among the live records, and only if the process ever had another definition."""
+        has_other = self._all("SELECT 1 FROM {definition} WHERE process = ? AND hash <> ?", today.name, today.hash)
+        live = [row[0] for row in self._all(_ON_OTHER, today.name, today.hash)] if has_other else []
+        sql, *parameters = self._narrowed(Where("x.standing = 0").add("r.id {in}", live), selection).clause()
+        return [row[0] for row in self._all(f"SELECT r.id FROM {RECORDS} WHERE {sql} ORDER BY r.id", *parameters)]
 
     def _check(self, today: Graph, mapping: Mapping[str, str]) -> None:
         stored = self._all("SELECT hash FROM {definition} WHERE process = ? AND hash <> ?", today.name, today.hash)

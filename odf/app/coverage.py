@@ -10,13 +10,16 @@ from odf.app.where import Where
 from odf.core.view import View
 from odf.engine import EXEMPT, Doubt, Ending, Rewind, State, stopping, undo_log
 
-_ENDING = "SELECT sum(CASE WHEN live > 0 THEN live WHEN ended IS NULL THEN 1 ELSE 0 END) FROM {txn}"
 _ROOTS = "SELECT root_id FROM {{error}} e WHERE {}"
+_LIVE = "SELECT count(*) FROM {{token}} WHERE id = record_id AND root_id IN ({})"
+# Children that wait for their join with no record left, and the records of independent ones.
 _BELOW = """
-    WITH RECURSIVE roots (id) AS ({roots}), below (id) AS (
-        SELECT id FROM {{txn}} WHERE parent_id IN (SELECT id FROM roots)
+    WITH RECURSIVE roots (id) AS ({}), below (id) AS (
+        SELECT id FROM {{txn}} WHERE parent_id IS NOT NULL AND parent_id IN (SELECT id FROM roots)
         UNION SELECT x.id FROM {{txn}} x JOIN below ON x.parent_id = below.id
-    ) {ending} WHERE id IN (SELECT id FROM below EXCEPT SELECT id FROM roots)"""
+    ) SELECT sum(CASE WHEN live = 0 THEN 1 WHEN root_id IN (SELECT id FROM roots) THEN 0 ELSE live END)
+    FROM {{txn}} WHERE id IN (SELECT id FROM below) AND (live > 0 OR ended IS NULL)"""
+_STRANDED = "SELECT 1 FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = ? AND x.ended IS NULL"
 _TOKENS = """
     SELECT e.id, definition, node, role, t.data, root.data FROM {error} e JOIN {token} t ON t.id = e.token_id
     JOIN {record} r ON r.id = t.record_id JOIN {txn} root ON root.id = t.root_id WHERE e.id {in}"""
@@ -59,7 +62,8 @@ class Covering(Selecting):
     def family_size(self, record: object) -> int:
         """How many records end if this one is aborted."""
         roots = "SELECT root_id FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = ?"
-        return self._ending(roots, [find(self._engine, record, "record").record])
+        number = find(self._engine, record, "record").record
+        return self._ending(roots, [number]) or len(self._all(_STRANDED, number))
 
     def refusals(self, errors: Sequence[str]) -> dict[str, set[str]]:
         """For each of these open errors, by its full id: which of `skip` and `abort` it would refuse."""
@@ -80,5 +84,5 @@ class Covering(Selecting):
         return refused
 
     def _ending(self, roots: str, parameters: list[Any]) -> int:
-        statements = (f"{_ENDING} WHERE id IN ({roots})", _BELOW.format(roots=roots, ending=_ENDING))
+        statements = (_LIVE.format(roots), _BELOW.format(roots))
         return sum(int(self._all(sql, *parameters)[0][0] or 0) for sql in statements)

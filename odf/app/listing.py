@@ -81,14 +81,15 @@ class Listing(Inbox):
         `kind` is a kind or its start, such as `alert.`. `by` is a name in any letter case. `record` is a reference or
         an id, also of a record that was purged. `before` is the last id of the page before.
         """
-        where = Where("actor IS NOT NULL" if audit else "notable = 1").add("id < ?", before)
+        shown = "actor IS NOT NULL" if audit else "notable = 1"
+        where = Where(shown).add("id < ?", before)
         if by is not None:
             names = [name for name in self.actors() if name.casefold() == by.casefold()]
             where.add(*(("actor {in}", names) if len(names) != 1 else ("actor = ?", names[0])))
         where.add("record_id {in}", None if record is None else self._numbers_in_history(record))
         where.add("time + 0 >= ?", since).add("time + 0 < ?", until)
-        if audit and (since or until):  # its index narrows the ids, in whose order the lines are read
-            sql, *bounds = Where("actor IS NOT NULL").add("time >= ?", since).add("time < ?", until).clause()
+        if since or until:  # its index narrows the ids, in whose order the lines are read
+            sql, *bounds = Where(shown).add("time >= ?", since).add("time < ?", until).clause()
             [ids] = self._all(
                 f"SELECT coalesce(min(id + 0), 1), coalesce(max(id + 0), 0) FROM {{history}} WHERE {sql}", *bounds
             )

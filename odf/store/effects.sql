@@ -85,10 +85,17 @@ ALTER TABLE {history} ADD COLUMN reference {text};
 CREATE INDEX {history_reference} ON {history} (reference) WHERE reference IS NOT NULL;
 CREATE INDEX {history_who} ON {history} (actor, id) WHERE actor IS NOT NULL;
 CREATE INDEX {history_when} ON {history} (time, id) WHERE actor IS NOT NULL;
+CREATE INDEX {history_notable_when} ON {history} (time, id, notable) WHERE notable = 1;
 
 -- Counts open errors by cause and place without reading their rows.
 CREATE INDEX {error_places} ON {error} (cause, process, step, in_doubt, id, time, root_id, resolution)
     WHERE resolution IS NULL;
+
+-- Wider than before, so that counts and searches are answered from the index alone.
+DROP INDEX {txn_status};
+CREATE INDEX {txn_status} ON {txn} (status, id, batch_id, parent_id, started) WHERE status <> 'COMPLETED';
+DROP INDEX {token_failed};
+CREATE INDEX {token_failed} ON {token} (process, record_id, state, id) WHERE state = 0;
 
 -- CONVERT
 

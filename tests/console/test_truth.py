@@ -1,5 +1,6 @@
 """What the console says is so: headlines, counts, previews and what it offers."""
 
+import random
 import re
 from contextlib import suppress
 from html import unescape
@@ -192,6 +193,21 @@ def test_an_abort_of_one_row_counts_the_other_rows(serve, start):
     client, address = site.user(), f"/errors/confirm?action=abort&id={site.odf.errors()[0].id}"
     assert headline(client.get(address)) == "Abort 3 records?"
     assert "Aborted 3 records" in confirm(client, address)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_confirmations_count_of_an_abort_is_the_aborts_own_in_any_family(start, seed):
+    chance = random.Random(seed)
+    check = task("Check", lambda bot: throw(OSError("down")) if bot.data["n"] == 3 or chance.random() < 0.2 else None)
+    outer, inner = (split(rows(1, 2, 3), name, independent=chance.random() < 0.5) for name in ("Orders", "Lines"))
+    steps = [outer, Call("inner"), join([], "Sum")]
+    lines = Process("inner", [inner, check, When(lambda one: one["n"] > 1, [ManualTask("Look")]), join([])])
+    odf = start(Process("p", steps, concurrency=1), lines, concurrency=1, **PERSISTING)
+    odf.submit("p", [{}] * 2)
+    odf.run_until_idle()
+    assert odf.coverage(families=True).ending == odf.abort(all=True, dry_run=True).ending >= odf.count_errors() > 0
+    for record in odf.records(state="waiting"):
+        assert odf.family_size(record.id) == odf.abort(record.id, dry_run=True).ending
 
 
 def assert_counts_equal_their_lists(client, address):
