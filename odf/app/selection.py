@@ -97,7 +97,9 @@ class Selecting(Facet):
         if is_placed := bool(chosen.keys() & {"step", "waits_for"}):
             tokens = Where().add("node = ?", chosen.get("step"))
             tokens.add(f"{WAITS_ITSELF} AND {WAITS_FOR} = ?", chosen.get("waits_for"))
-            sql, *parameters = (tokens.add("state BETWEEN ? AND ?", live[0], live[-1]) if live else tokens).clause()
+            if live:  # not as parameters, for which PostgreSQL's reused plan would expect few tokens
+                tokens.add(f"state BETWEEN {live[0]} AND {live[-1]}")
+            sql, *parameters = tokens.clause()
             where.add(f"r.id IN (SELECT record_id FROM {{token}} WHERE {sql})", *parameters)
         where.add(_FAILED_WITH.format("code"), chosen.get("code"))
         where.add(_FAILED_WITH.format("cause"), self._group(chosen["group"]) if "group" in chosen else None)
