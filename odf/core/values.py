@@ -114,7 +114,7 @@ def _pack_mapping(mapping: Mapping[str, Any], depth: int, room: _Room) -> Variab
             if type(key) is not str or not key.isascii():
                 if not isinstance(key, str):
                     raise _Refused(f"has a key of type {type(key).__name__}; keys must be text")
-                key = _pack(key, depth, room)
+                key = _pack(key, depth, _Room())
             room.left -= len(key) + 4
             packed[key + "_" if _TAG in key and key.startswith(_TAG) else key] = _pack(value, depth + 1, room)
         except _Refused as refused:

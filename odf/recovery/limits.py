@@ -58,7 +58,7 @@ class Concurrency(Limit):
             inside = changes.running(inside)
         if len(inside) >= self._limit:
             changes.delay(token, None, cell.name)
-            cell.due = cell.due or changes.now + RECHECK
+            cell.value["limit"], cell.due = self._limit, cell.due or changes.now + RECHECK
             return False
         cell.value["inside"] = [*inside, token.id]
         return True
@@ -77,8 +77,16 @@ class Concurrency(Limit):
 
 
 def next_for_slot(changes: Changes, cell: Cell) -> None:
-    """Also the cell's alarm, which keeps trying while any wait, in case a holder was cancelled."""
     _offer(changes, cell, RECHECK)
+
+
+def fill_slots(changes: Changes, cell: Cell) -> None:
+    """The cell's alarm, which keeps trying while any wait, in case holders were stopped or lost."""
+    free = cell.value.get("limit", 1) - len(changes.running(cell.value.get("inside", [])))
+    for _ in range(free - 1):
+        if not changes.offer(cell.name):
+            break
+    next_for_slot(changes, cell)
 
 
 def _offer(changes: Changes, cell: Cell, next_in: float) -> None:

@@ -73,6 +73,6 @@ def odf_setup(engine: Engine) -> None:
     engine.decorators += [_add_limits, _add_ladder, take_reviews]
     engine.guards += [_add_inherited, take_reviews]
     engine.listeners.append(Polls())
-    engine.alarms |= {"breaker": breaker.ring, "slot": limits.next_for_slot, "rate": limits.next_in_pace}
+    engine.alarms |= {"breaker": breaker.ring, "slot": limits.fill_slots, "rate": limits.next_in_pace}
     engine.reviews.append(limits.review_limits)
     engine.on_compiled.append(partial(_isolate, engine))

@@ -74,6 +74,10 @@ class Link(ABC):
         """Lock these root transactions until the commit, and return their raised versions."""
         return dict(self.all("UPDATE {txn} SET version = version + 1 WHERE id {in} RETURNING id, version", roots))
 
+    def locked_families(self, roots: list[int]) -> set[int]:
+        """Those that another writer holds. This one then holds the rest."""
+        return set()
+
     def lock_name(self, name: str) -> None:  # noqa: B027
         """Keep other writers who ask for `name` out until the commit. Idle where one writer locks all."""
 

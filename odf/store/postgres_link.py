@@ -19,6 +19,10 @@ _CONTROL_ESCAPE = re.compile(r"\\[bfnrtu]")
 _LOCK_FAMILIES = """
     UPDATE {txn} SET version = version + 1
     WHERE id = ANY(ARRAY(SELECT id FROM {txn} WHERE id {in} ORDER BY id FOR NO KEY UPDATE)) RETURNING id, version"""
+_HELD_BY_OTHERS = """
+    SELECT id FROM {txn} WHERE id {in} EXCEPT SELECT * FROM (
+        SELECT id FROM {txn} WHERE id {in} FOR NO KEY UPDATE SKIP LOCKED
+    ) free"""
 _OUTGROWN = f"""
     SELECT 1 FROM pg_class WHERE oid = '{{0}}'::regclass AND reltuples < {_SMALL}
     AND EXISTS (SELECT FROM {{0}} OFFSET {_SMALL - 1})"""
@@ -62,6 +66,9 @@ class PostgresLink(Link):
 
     def lock_families(self, roots: list[int]) -> dict[int, int]:
         return dict(self.all(_LOCK_FAMILIES, roots))
+
+    def locked_families(self, roots: list[int]) -> set[int]:
+        return set(self.column(_HELD_BY_OTHERS, roots, roots))
 
     def lock_name(self, name: str) -> None:
         """The server has room for few locks, so a commit that wants very many takes all names of their kind instead."""

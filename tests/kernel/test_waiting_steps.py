@@ -17,6 +17,7 @@ from loguru import logger
 from odf.core import BotTask, MultipleResults, OdfModule, Process, UsageError, resource
 from odf.engine import Engine
 from odf.recovery import Retry
+from odf.store import Outage
 
 
 class Gathering:
@@ -253,6 +254,68 @@ def test_a_step_that_ignores_its_cancellation_keeps_its_slot_and_is_not_retried_
     step = task("Stubborn", stubborn, timeout=0.01, isolated=False, recovery=[Retry()])
     odf = start(Process("p", [step], concurrency=4))
     assert (run(odf, 1), log) == ({"completed": 1}, ["begun", ("ended", "running"), "begun"])
+
+
+@pytest.mark.parametrize("concurrency", [1, 2])
+def test_a_cancelled_step_is_not_retried_while_its_thread_runs(start, concurrency):
+    log = []
+
+    def call(attempt):
+        log.append("begun")
+        threading.Event().wait(0.3 * (attempt == 1))
+        log.append("ended")
+
+    async def wait(bot):
+        await asyncio.to_thread(call, bot.data.attempt)
+
+    step = task("Call", wait, timeout=0.1, isolated=False, recovery=[Retry()])
+    run(start(Process("p", [step], concurrency=concurrency)), 1)
+    assert log[:4] == ["begun", "ended"] * 2
+
+
+def test_steps_that_find_the_database_away_pause_side_by_side(start):
+    gathering, slept = Gathering(20), []
+
+    async def read(bot):
+        if len(slept) < 20:
+            slept.append(bot)
+            await gathering.meet()
+            raise Outage("away")
+
+    odf = start(Process("p", [task("Read", read)], concurrency=20))
+    machine = odf.get(Engine).machine
+    sleep, pauses = machine.sleep, []
+    machine.sleep = lambda seconds: pauses.append(seconds) or sleep(seconds)
+    assert (run(odf, 20), 0.2 in pauses) == ({"completed": 20}, False)
+
+
+def test_a_family_that_another_writer_holds_keeps_no_other_record_waiting(start):
+    began, locked, others = threading.Event(), threading.Event(), threading.Semaphore(0)
+
+    def work(bot):
+        if bot.data["n"]:
+            others.release()
+        else:
+            began.set()
+            locked.wait(60)
+
+    odf = start(Process("p", [task("First", work), task("Second", work)], concurrency=4))
+    engine, stop = odf.get(Engine), threading.Event()
+    if engine.database.name == "sqlite":
+        pytest.skip("one writer locks all")
+    [first], server = odf.submit("p", rows(0)), threading.Thread(target=odf.serve, kwargs={"stop": stop})
+    server.start()
+    try:
+        assert began.wait(60)
+        with engine.database.write() as link:
+            link.lock_families([engine.ids.number(first)])
+            locked.set()
+            odf.submit("p", rows(*range(1, 21)))
+            assert all(others.acquire(timeout=8) for _ in range(40))
+    finally:
+        stop.set()
+        server.join()
+    assert run(odf, 0) == {"completed": 21}
 
 
 def test_a_blocking_task_can_not_do_without_isolation(start):

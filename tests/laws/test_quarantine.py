@@ -36,3 +36,10 @@ def test_halving_finds_the_record_that_kills_workers_and_blames_no_other(staged,
     assert [error.code for error in odf.errors()] == ["WorkerLost"]
     assert len(staged.hosts) - 1 <= 1 + 6 + 3  # the first death, six halvings, and three alone
     assert len(outside.log) <= 64 * 4  # twice all, and then a half, a quarter and so on
+
+
+def test_a_steps_limit_is_filled_again_after_its_holders_were_aborted(staged, outside):
+    odf = staged.begin(outside.task("Wait", staged.after(10), concurrency=5), rows=rows(*range(20)), concurrency=20)
+    odf.abort(*[record.id for record in odf.records(state="running")])
+    staged.run(13)
+    assert len(odf.records(state="running")) == 5

@@ -1,14 +1,14 @@
 """One run of one step, and what came of it."""
 
 import inspect
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, ExitStack
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 from uuid import UUID, uuid5
 
-from odf.core import BotTask, Failure, OdfFrameworkException, StepTimeout, TaskInput, TaskOutput
+from odf.core import BotTask, Failure, OdfFrameworkException, TaskInput, TaskOutput
 from odf.core.errors import UnstorableValue
 from odf.engine.attempt.transcript import Transcript
 from odf.engine.commit.moves import move_for
@@ -80,9 +80,12 @@ class Slot:
         return self._kept[key]
 
     def run(self, awaitable: Any) -> Any:
-        import asyncio
+        from odf.engine.attempt.coroutines import new_runner  # asyncio is slow to import
 
-        return self.kept(asyncio.Runner, asyncio.Runner).run(awaitable, context=copy_context())
+        return self.kept(new_runner, new_runner).run(awaitable, context=copy_context())
+
+    def pause(self, engine: "Engine", seconds: float) -> None:
+        engine.machine.sleep(seconds)
 
     def wrote(self, writes: list[Write]) -> None:
         """A step of this slot has finished with these writes, which are not yet committed."""
@@ -104,20 +107,6 @@ class Slot:
     def close(self, engine: "Engine") -> None:
         self.drop_resources(engine)
         self._lasting.close()
-
-
-async def _within(coroutine: Coroutine[Any, Any, Any], node: "Node") -> Any:
-    """Cancel it at the step's timeout. If it goes on nevertheless, it is waited for, and its result counts."""
-    import asyncio
-
-    limit = asyncio.timeout(node.timeout)
-    try:
-        async with limit:
-            return await coroutine
-    except BaseException as error:
-        if limit.expired():
-            raise StepTimeout(f"step '{node.id}' was cancelled after {node.timeout:g} s") from error
-        raise
 
 
 class Attempt:
@@ -180,8 +169,11 @@ class Attempt:
         """The output of a method that may be `async`."""
         if not inspect.iscoroutine(output):
             return output
-        node = self.acting
-        return self.slot.run(output if node.isolated or node.timeout is None else _within(output, node))
+        if not (node := self.acting).isolated and node.timeout is not None:
+            from odf.engine.attempt.coroutines import within
+
+            output = within(output, node.timeout, node.id)
+        return self.slot.run(output)
 
     def move_for(self, output: Any) -> Move:
         try:

@@ -73,7 +73,7 @@ def _run(attempt: Attempt) -> Outcome:
     except (Outage, Contention) as outage:
         if not attempt.acting.repeatable:
             return _handle(attempt, InDoubt(str(outage)), "task")
-        attempt.engine.machine.sleep(0.2)
+        attempt.slot.pause(attempt.engine, 0.2)
         return _postpone(attempt, 0)
     except BaseException as error:
         if Forks.depth != depth:

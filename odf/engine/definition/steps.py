@@ -38,7 +38,8 @@ class TaskNode(Node):
         if step.task.reconcile is not BotTask.reconcile:
             self.reconcile_after = seconds(step.task.reconcile_after)
         self.isolated, awaited = step.option("isolated"), _async_methods(step.task)
-        if not (self.plan.needs & container.resources or (self.isolated and self.timeout is not None)):
+        needs = self.plan.needs | container.plan(step.task.runner).needs
+        if not (needs & container.resources or (self.isolated and self.timeout is not None)):
             self.awaits = awaited
         if not self.isolated and self.timeout is not None:
             _require_async(self, awaited)

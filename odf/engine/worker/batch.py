@@ -58,6 +58,15 @@ class Returns:
     def claims(self) -> list[Held]:
         return [held for held, _ in self.done] + self.unstarted
 
+    def part(self, roots: set[int]) -> tuple["Returns", "Returns"]:
+        """The claims outside these families, and those inside."""
+        parts = Returns(), Returns()
+        for one in self.done:
+            parts[one[0].token.root_id in roots].done.append(one)
+        for held in self.unstarted:
+            parts[held.token.root_id in roots].unstarted.append(held)
+        return parts
+
     def take_from(self, batch: Batch) -> None:
         self.done += batch.done
         self.unstarted += batch.queue

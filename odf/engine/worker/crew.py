@@ -6,7 +6,7 @@ they quick, blocking or `async`.
 
 import math
 import threading
-from collections import defaultdict
+from collections import defaultdict, deque
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -51,7 +51,10 @@ class Crew:
         self._lanes, self._idle = list[Lane](), list[Lane]()
         self._due = self._attended = self._retired = False
         self._quick: Batch | None = None
-        self._began = 0.0
+        self._waiting = deque[Batch]()
+        """For a lane, while one is being started."""
+        self._began, self._retry_at = 0.0, math.inf
+        """When it last had nothing to do, and when it tries again to commit what it had to put off."""
         self._clerk = Lane(self, self._engine)
         """Commits when every lane is busy, and runs no step."""
 
@@ -64,7 +67,7 @@ class Crew:
             waited_for = (
                 batch.running is None or batch.abandoned is not batch.running for batch in self.batches.values()
             )
-            return self._attended or any(waited_for)
+            return self._attended or self._retry_at < math.inf or any(waited_for)
 
     @property
     def taken(self) -> int:
@@ -95,7 +98,9 @@ class Crew:
                     self.paces.learn(self._node(batch.running.token), BUDGET)
                     self._cut_short(batch)
                     self._summon()
-        return bool(watched)
+            if self._elapsed() > self._retry_at:
+                self._summon()
+        return bool(watched) or self._retry_at < math.inf
 
     def find_blocker(self) -> None:
         if "_loop" in vars(self):
@@ -128,8 +133,7 @@ class Crew:
             self.worker.broken = error
         with self._state:
             if isinstance(slot, Lane):
-                slot.batch = None
-                self._idle.append(slot)
+                self._employ(slot)
             self._hand_in(batch)
 
     def flush(self, batch: Batch) -> None:
@@ -154,13 +158,14 @@ class Crew:
                 for batch in returns.ended:
                     self._owners.append(self.batches.pop(batch.owner).owner)
                 self.granted += len(returns.ended)
-                offer, exchange = self._offer(returns), Exchange(self, returns)
+                offer, exchange = self._offer(returns), Exchange(self, returns, wary=self._retry_at < math.inf)
             self._learn(returns)
             try:
                 if offer or returns.done or returns.unstarted:
                     exchange.make(offer)
             except BaseException as error:
                 self.worker.broken, exchange.batches, exchange.again = error, [], False
+            self._put_off(exchange.put_off)
         if exchange.denied or not (exchange.batches or exchange.again or returns.ended):
             self.backs_off_until = self._elapsed() + BACKOFF
         self._start(exchange.batches, again=exchange.again and not exchange.denied)
@@ -192,6 +197,14 @@ class Crew:
         self._returns.ended.append(batch)
         self._summon()
 
+    def _put_off(self, returns: Returns) -> None:
+        with self._state:
+            self._returns.done += returns.done
+            self._returns.unstarted += returns.unstarted
+            self._retry_at = self._elapsed() + BACKOFF if returns.claims else math.inf
+        if returns.claims:
+            self.worker.watchdog.watch()
+
     def _cut_short(self, batch: Batch) -> None:
         assert batch.running
         distrust([batch.running])
@@ -218,22 +231,13 @@ class Crew:
     def _start(self, batches: list[Batch], again: bool) -> None:
         if len(batches) > 1:
             keep_apart(batches)
-        jobs, now = list[Job](), self._elapsed()
+        try:
+            self._hand_out(batches)
+        except (RuntimeError, OSError) as error:  # the machine has no thread or descriptor to spare
+            self.worker.broken = error
         with self._state:
-            for batch in batches:
-                self.batches[batch.owner] = batch
-                batch.queue.reverse()
-                try:
-                    if batch.awaits and self._loop:
-                        batch.deadline = now + STALE if jobs else math.inf
-                        jobs.append(partial(self.work, batch))
-                    else:
-                        self._hand_out(batch)
-                except (RuntimeError, OSError) as error:  # the machine has no thread or descriptor to spare
-                    self.worker.broken = error
-                    self._hand_in(batch)
-            while self._owners and self._owners[-1] in self.batches:
-                self._owners.pop()
+            while self._waiting:
+                self._hand_in(self._waiting.popleft())
             self.worker.quarantine.review(self)
             has_room = not (self.worker.is_capped and self.batches) and len(self.batches) < self.worker.share_of(self)
             again = again and has_room and not self.is_packed
@@ -241,19 +245,42 @@ class Crew:
             if self._due or again:
                 self._summon()
             is_over = self._retired and not (self.batches or self._attended)
-        if jobs:
-            self._loop.start(jobs)
         if is_over:
             self._disband(wait=False)
         if not batches or self.worker.is_capped:
             self.worker.ring()
 
-    def _hand_out(self, batch: Batch) -> None:
-        if not self._idle:
-            self._lanes.append(lane := Lane(self, self._engine))
+    def _hand_out(self, batches: list[Batch]) -> None:
+        """Lanes are added one by one while batches wait, so steps that are soon over need only a few."""
+        loop = self._loop if any(batch.awaits for batch in batches) else None
+        jobs, stale = list[Job](), self._elapsed() + STALE
+        with self._state:
+            for batch in batches:
+                batch.queue.reverse()
+                if batch.awaits:
+                    batch.deadline = stale if self.batches else math.inf
+                    jobs.append(partial(self.work, batch))
+                else:
+                    self._waiting.append(batch)
+                self.batches[batch.owner], self._quick = batch, batch if batch.quick else self._quick
+            while self._owners and self._owners[-1] in self.batches:
+                self._owners.pop()
+            while self._waiting and self._idle:
+                self._employ(self._idle.pop())
+        if loop:
+            loop.start(jobs)
+        while self._waiting:
+            lane = Lane(self, self._engine)
+            with self._state:
+                self._lanes.append(lane)
+                self._employ(lane)
+
+    def _employ(self, lane: Lane) -> None:
+        if not self._waiting:
+            lane.batch = None
             self._idle.append(lane)
-        self._quick = batch if batch.quick else self._quick
-        self._idle.pop().take(batch)
+            return
+        lane.take(batch := self._waiting.popleft())
         if len(batch.queue) > 1 or (batch.quick and self.concurrency > 1):
             self.worker.watchdog.watch()
 

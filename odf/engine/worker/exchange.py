@@ -18,11 +18,13 @@ if TYPE_CHECKING:
 
 
 class Exchange:
-    def __init__(self, crew: "Crew", returns: Returns) -> None:
+    def __init__(self, crew: "Crew", returns: Returns, wary: bool = False) -> None:
         self._crew, self._worker, self._returns = crew, crew.worker, returns
         self.batches: list[Batch] = []
         self.again = self.denied = False
         """Whether it is worth asking again at once, and whether other workers have the slots."""
+        self.put_off, self._wary = Returns(), wary
+        """Claims whose family another writer holds. It looks for those if it is `wary`, or has had to wait."""
         self._claimed_for: set[int] = set()
         """The owners in tries that seemed to fail."""
 
@@ -35,9 +37,13 @@ class Exchange:
         except Exception as error:
             if not self._returns.done:
                 raise
+            self.put_off = Returns()
             self._single_out(self._returns.done, error)
             self._commit(Returns([], self._returns.unstarted), None)
             self.batches, self.again = [], True
+            if isinstance(error, StaleWrite):
+                machine = self._worker.engine.machine
+                machine.sleep(machine.random.uniform(0, 0.002))  # so that workers who want one row take turns
 
     def _single_out(self, done: list[tuple[Held, Outcome]], error: Exception | None = None) -> None:
         """Commit them in halves, down to those that can't be committed."""
@@ -54,9 +60,6 @@ class Exchange:
                 self._single_out(done, error)
                 return
             self._worker.commit(partial(_reject, *done[0], error))
-            if isinstance(error, StaleWrite):
-                machine = self._worker.engine.machine
-                machine.sleep(machine.random.uniform(0, 0.005))  # so that rivals for one row take turns
 
     def _commit(self, returns: Returns, offer: "Offer | None") -> None:
         claims, tries = returns.claims, 0
@@ -65,8 +68,12 @@ class Exchange:
             nonlocal tries
             if tries:
                 distrust(claims)
+            free = returns
+            if offer and claims and (tries or self._wary):
+                locked = changes.link.locked_families(sorted({held.token.root_id for held in claims}))
+                free, self.put_off = returns.part(locked)
             tries += 1
-            owners = self._save(changes, returns, claims)
+            owners = self._save(changes, free)
             if offer:
                 kept = sum(batch.owner in owners for batch in returns.ended)
                 self._claim(changes, offer, kept)
@@ -78,9 +85,9 @@ class Exchange:
             raise
         self._claimed_for.clear()
 
-    def _save(self, changes: Changes, returns: Returns, claims: list[Held]) -> set[int]:
+    def _save(self, changes: Changes, returns: Returns) -> set[int]:
         """Returns the owners whose claims still stood."""
-        changes.adopt([held.token for held in claims])
+        changes.adopt([held.token for held in returns.claims])
         if self._claimed_for:
             self._release_strays(changes)
         owners = set[int]()

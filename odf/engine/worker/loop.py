@@ -9,7 +9,6 @@ import asyncio
 import gc
 from collections import deque
 from collections.abc import Coroutine, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import Context, copy_context
 from typing import TYPE_CHECKING, Any
@@ -17,25 +16,27 @@ from typing import TYPE_CHECKING, Any
 from greenlet import greenlet
 
 from odf.engine.attempt.attempt import CURRENT, Attempt, Slot
+from odf.engine.attempt.coroutines import new_loop
 from odf.engine.attempt.forks import Forks, end_child
 from odf.engine.machine import Job, Loop
+from odf.engine.worker.batch import BUDGET
 
 if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
-THREADS = 8
-"""For each slot, how many calls of `asyncio.to_thread` can run at once. They start only when needed."""
+MAX_STARTS = 16
+"""Jobs that begin in one turn of the loop. After a slow turn it is one, so that none starts long after its check."""
 OBJECTS = 25
 """About how many a waiting step holds."""
+_THRESHOLD = gc.get_threshold()[0]
 BLOCKED = 0.5
 """Seconds for which one step may keep the loop before it is named."""
 
 
 class EventLoop(Loop):
     def __init__(self, engine: "Engine", process: str, concurrency: int) -> None:
-        self._engine, self._closed = engine, False
-        self.loop = asyncio.new_event_loop()
-        self.loop.set_default_executor(ThreadPoolExecutor(THREADS * concurrency, f"odf-{process}-async"))
+        self._engine, self._closed, self._ended = engine, False, False
+        self.loop = new_loop(concurrency)
         self._jobs, self._woken = deque[Job](), deque["_Berth"]()
         self._berths, self._idle = list[_Berth](), list[_Berth]()
         self.current: _Berth | None = None
@@ -54,8 +55,7 @@ class EventLoop(Loop):
     def close(self, wait: bool) -> None:
         if not self._closed:
             self._closed = True
-            with suppress(RuntimeError):  # it has seen that, and is closed already
-                self.loop.call_soon_threadsafe(self.loop.stop)
+            self.loop.call_soon_threadsafe(self._end)
         if wait:
             self._join()
 
@@ -71,7 +71,7 @@ class EventLoop(Loop):
             self._named.add(step)
             self._engine.log.warning(
                 "The async step '{}' of '{}' blocks its event loop, so the process's other async steps wait."
-                " Use asyncio.to_thread for what blocks, or a plain def",
+                " Use asyncio.to_thread for a call that blocks, asyncio.Lock for a lock, or a plain def",
                 step, attempt.token.process,
             )  # fmt: skip
 
@@ -82,16 +82,24 @@ class EventLoop(Loop):
     def rest(self, berth: "_Berth") -> None:
         self._idle.append(berth)
 
+    def _end(self) -> None:
+        self._ended = True
+        self.loop.stop()
+
     def _live(self) -> None:
         asyncio.set_event_loop(self.loop)
-        threshold = gc.get_threshold()[0]
         with asyncio.Runner(loop_factory=lambda: self.loop):
-            while not self._closed:
+            starts, elapsed = 1, self._engine.machine.elapsed
+            while not self._ended:
+                if is_hurried := bool(self._jobs):
+                    self.loop.stop()  # after one turn
+                began = elapsed()
                 with suppress(SystemExit, KeyboardInterrupt):  # of a step, whose task has it too
                     self.loop.run_forever()
+                starts = min(2 * starts, MAX_STARTS) if is_hurried and elapsed() < began + BUDGET else 1
                 while self._woken:
                     self._woken.popleft().go_on()
-                for _ in range(len(self._jobs)):
+                for _ in range(min(len(self._jobs), starts)):
                     if not self._idle:
                         self._berths.append(berth := _Berth(self))
                         self._idle.append(berth)
@@ -103,7 +111,7 @@ class EventLoop(Loop):
             self._berths.clear()
             self._idle.clear()
         if gc.get_threshold()[0] == OBJECTS * count:
-            gc.set_threshold(threshold)
+            gc.set_threshold(_THRESHOLD)
 
     def _spare_collector(self) -> None:
         """Python looks for cycles after each 700 new objects. Those of waiting steps would take a third of its time."""
@@ -140,6 +148,9 @@ class _Berth(Slot):
         task.add_done_callback(loop.wake)
         self._home.switch()
         return task.result()
+
+    def pause(self, engine: "Engine", seconds: float) -> None:
+        self.run(asyncio.sleep(seconds))
 
     def _live(self, job: Job) -> None:
         while True:
