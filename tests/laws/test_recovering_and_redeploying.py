@@ -133,6 +133,14 @@ def test_a_recovered_childs_loop_is_not_paid_again_when_its_parent_splits_again(
     assert (outside.keys("Pay"), errors(odf)) == ("a", [])
 
 
+def test_a_dependent_row_of_a_loop_is_not_recovered_with_another_turns_keys(begin, outside):
+    odf = begin(While(lambda data: True, [split(rows(1)), outside.task("Pay", DOWN), join([])]))
+    odf.abort(row := odf.errors()[0].record)
+    odf.run_until_idle()
+    with pytest.raises(UsageError, match="a row of a split in a loop"):
+        odf.recover(row)
+
+
 def test_recovering_a_family_and_then_its_child_pays_once(begin, outside):
     odf = begin(split(rows(1)), outside.task("Check", DOWN, OK), outside.task("Pay", repeatable=False), join([]))
     parent, child = odf.records()
