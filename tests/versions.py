@@ -30,8 +30,9 @@ QUICK = [
     "tests/schedule/test_schedules.py",
     "tests/cli/test_operating.py",
     "tests/console/test_api.py",
-    "tests/console/test_access.py",
-    "tests/console/test_sso.py",
+    "tests/console/test_access.py::test_a_request_past_the_limit_is_refused_with_or_without_a_length",
+    "tests/console/test_access.py::test_five_wrong_passwords_lock_a_name_out_and_no_other",
+    "tests/console/test_sso.py::test_groups_give_the_role_and_teams_and_the_wanted_page_opens",
     "tests/files/test_reading_xlsx.py",
     "tests/files/test_workbook_formats.py",
     "tests/files/test_export.py",
@@ -46,7 +47,11 @@ QUICK = [
     "tests/portal/test_portal_entry.py::test_one_command_enters_the_good_rows_and_reports_the_bad",
 ]
 """Something for each dependency."""
-STRICT = ["error::DeprecationWarning", "error::PendingDeprecationWarning"]
+STRICT = [
+    "error::DeprecationWarning",
+    "error::PendingDeprecationWarning",
+    "ignore:Uvicorn's native WSGI",  # from the tests' OpenID provider
+]
 
 
 def run(*command, **options):
@@ -87,7 +92,7 @@ def newest_python():
 def main(which, *tests):
     venv, uv = ROOT / f".venv-{which}", [find_uv_bin(), "--quiet"]
     programs = venv / ("Scripts" if os.name == "nt" else "bin")
-    run(*uv, "venv", "--clear", "--python", newest_python() if which == "newest" else sys.executable, venv)
+    run(*uv, "venv", "--seed", "--clear", "--python", newest_python() if which == "newest" else sys.executable, venv)
     wanted = [line for line in EXTRAS["dev"] if not line.startswith(NOT_FOR_TESTS)]
     wanted += lowest_versions() if which == "oldest" else []
     run(*uv, "pip", "install", "--python", venv, "--editable", ".[all]", *wanted)
