@@ -6,7 +6,7 @@ from odf.app.lookup import find
 from odf.app.models import Record, Story, TransactionState
 from odf.app.output import read_output
 from odf.core import ErrorEntity, Event
-from odf.engine import STILL_OPEN, State, kin, lifecycle
+from odf.engine import STILL_OPEN, State, kin, lifecycle, seeds
 
 MAX_FAMILY = 200
 _MAX_ERRORS = 50
@@ -97,7 +97,11 @@ class Stories(Listing, Entities):
         return sorted(events, key=lambda event: event.id or 0)
 
     def _is_taken_over(self, txn: int | None) -> bool:
-        """Whether it or a transaction above it has a successor, or its row was split off again."""
+        """Whether it or a transaction above it has a successor, or its row is split off again, as in a loop."""
+        if self._all(
+            "SELECT 1 FROM {txn} WHERE id = ? AND root_id <> id AND substr(seed, 1, 1) = ?", txn, seeds.LOOPED
+        ):
+            return True
         while txn:
             [(parent, data)] = self._all("SELECT parent_id, data FROM {txn} WHERE id = ?", txn)
             if kin.Recovered in State(data) or (parent and self._all(_SPLIT_AGAIN, txn)):

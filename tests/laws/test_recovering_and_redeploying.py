@@ -139,6 +139,7 @@ def test_a_dependent_row_of_a_loop_is_not_recovered_with_another_turns_keys(begi
     odf.run_until_idle()
     with pytest.raises(UsageError, match="a row of a split in a loop"):
         odf.recover(row)
+    assert not odf.show(row).recoverable
 
 
 def test_recovering_a_family_and_then_its_child_pays_once(begin, outside):
