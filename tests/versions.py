@@ -37,7 +37,7 @@ QUICK = [
     "tests/files/test_workbook_formats.py",
     "tests/files/test_export.py",
     "tests/http_client/test_http.py",
-    "tests/mail/test_oauth.py",
+    "tests/mail/test_oauth.py::test_check_signs_in_only_on_request_and_changes_nothing",
     "tests/mail/test_parsing.py",
     "tests/mail/test_mailer.py",
     "tests/mail/test_invoices_by_imap.py",
