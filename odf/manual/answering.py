@@ -80,7 +80,7 @@ class Answer:
         changes.log("operator.complete", token, task=changes.engine.ids.public(task.id), answer=stored)
         if not task.is_review:
             note_answerer(changes, token, by if self.is_personal else None)
-        for other in filter(relatives.clashes, relatives.open):
+        for other in relatives.to_bar(changes.link):
             inbox.bar(changes, other, [fold(by)])
         self.question.answered(changes, token, self.reply, task.id)
 

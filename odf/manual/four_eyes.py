@@ -18,6 +18,12 @@ _BELOW = """
         UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
     ) SELECT id FROM below"""
 
+_UNLIKE = """m.id IN (
+    SELECT max(o.id) FROM {manual} o JOIN {record} p ON p.id = o.record_id WHERE p.txn_id {in} AND o.id <> ?
+    GROUP BY o.state, p.definition, o.step, o.name, o.closed_by, o.answer, o.terms,
+        CASE WHEN o.error_id IS NOT NULL THEN o.id END
+) ORDER BY m.id"""
+
 
 @dataclass(frozen=True)
 class Family:
@@ -80,14 +86,15 @@ class Relatives:
     task: Task
     family: Family
     answered: list[Task]
+    """One of each that are alike, since a multi-instance may have thousands. The same goes for `open`."""
     open: list[Task]
     _steps: dict[tuple[str, ...], _Step] = field(default_factory=dict)
 
     @classmethod
     def of(cls, engine: Engine, link: Link, task: Task, family: Family | None = None) -> Self:
         family = family or Family.of(link, task.txn_id)
-        found = [] if task.is_review else read_tasks(link, "r.txn_id {in} ORDER BY m.id", family.txns)
-        others = [one for one in found if one.id != task.id and not one.is_review and not _are_other_rows(one, task)]
+        found = [] if task.is_review else read_tasks(link, _UNLIKE, family.txns, task.id)
+        others = [one for one in found if _is_related(one, task)]
         answered, still_open = ([one for one in others if one.state == state] for state in ("completed", "open"))
         return cls(engine, task, family, answered, still_open)
 
@@ -109,6 +116,12 @@ class Relatives:
         own, theirs = self._step_of(self.task), self._step_of(other)
         return own.refuses(theirs) or theirs.refuses(own)
 
+    def to_bar(self, link: Link) -> list[Task]:
+        """The open tasks that whoever answers this one may not answer."""
+        where = "r.txn_id {in} AND m.id <> ? AND state = 'open'"
+        found = read_tasks(link, where, self.family.txns, self.task.id) if any(map(self.clashes, self.open)) else []
+        return [one for one in found if _is_related(one, self.task) and self.clashes(one)]
+
     def fields_set(self) -> frozenset[str]:
         return frozenset(name for one in self.answered for name in orjson.loads(one.answer or "{}"))
 
@@ -128,6 +141,10 @@ class Relatives:
         nodes = [*(node for node in own if node.id in ids), *successors]
         rules = frozenset(not_by).union(*(node.parts[Question].not_by for node in nodes))
         return _Step(frozenset(called | {node.name for node in nodes}), rules, not successors)
+
+
+def _is_related(other: Task, task: Task) -> bool:
+    return not other.is_review and not _are_other_rows(other, task)
 
 
 def _are_other_rows(one: Task, other: Task) -> bool:
