@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from odf.engine.attempt.attempt import Attempt, Outcome, Slot
 from odf.engine.machine import Job, Loop
 from odf.engine.worker.admission import Admission
-from odf.engine.worker.batch import BUDGET, Batch, Paces, Returns
+from odf.engine.worker.batch import BUDGET, MAX_STEPS, Batch, Paces, Returns
 from odf.engine.worker.exchange import Exchange, distrust, keep_apart
 from odf.engine.worker.lane import Lane
 
@@ -181,6 +181,12 @@ class Crew:
         """Whether a batch of quick steps is under way, which ends in a commit soon."""
         batch = self._quick
         return batch is not None and batch.quick and self.batches.get(batch.owner) is batch
+
+    @property
+    def is_streaming(self) -> bool:
+        """Whether that batch is a large one, so that commit follows commit."""
+        batch = self._quick
+        return batch is not None and self.is_packed and len(batch.queue) + len(batch.done) > MAX_STEPS // 8
 
     def _node(self, token: "Token") -> "Node":
         return self._engine.catalog.by_hash[token.record.definition].nodes[token.node]

@@ -212,7 +212,7 @@ class Worker:
                 if worth > (clock.time() + shift.wait if shift.rolling else horizon):
                     return
                 clock.skip_to(worth)
-            if any(crew.is_packed for crew in self.crews.values()):
+            if any(crew.is_streaming for crew in self.crews.values()):
                 self.engine.machine.sleep(2 * BUDGET)  # else each of its commits would wake this thread
             self._bell.wait(max(0, min(0.02 if ready and not self._busy() else POLL, due - clock.time())))
 
