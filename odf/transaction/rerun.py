@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from odf.engine import Changes, Graph, Refused, Txn, children, effects, kin, lifecycle, restart, seeds
+from odf.engine import Changes, Graph, Refused, Txn, children, effects, kin, lifecycle, restart
 from odf.transaction.restart import InputKey, own_records, take_over, watched
 
 _LAST_VARIABLES = "SELECT variables FROM {record} WHERE txn_id {in} AND process || '' = ? ORDER BY id DESC LIMIT 1"
@@ -40,7 +40,7 @@ def _require_rerunnable(changes: Changes, txn: Txn) -> None:
         raise Refused("it has not finished")
     if kin.Recovered in txn.data or restart.is_superseded(changes, txn):
         raise Refused("another transaction has taken over from it; run that one again")
-    if txn.root is not txn and txn.seed.startswith(seeds.LOOPED):
+    if restart.shares_keys_with_turns(txn):
         raise Refused("it is a row of a split in a loop, whose turns share their keys; run its parent again")
     if lifecycle.Forgotten in txn.data:
         raise Refused("it was forgotten, and its entities are deleted; submit its input again")

@@ -17,7 +17,6 @@ from odf.engine import (
     kin,
     lifecycle,
     restart,
-    seeds,
     stopping,
 )
 
@@ -124,7 +123,7 @@ def _require_recoverable(changes: Changes, txn: Txn) -> None:
         )
     if restart.is_superseded(changes, txn):
         raise UsageError("its row has been split off again since, or its parent was recovered; go on with that one")
-    if txn.root is not txn and txn.seed.startswith(seeds.LOOPED):
+    if restart.shares_keys_with_turns(txn):
         raise UsageError("it is a row of a split in a loop, whose turns share their keys; submit its work anew")
     if lifecycle.Forgotten in txn.data:
         raise UsageError("this transaction was forgotten, and its entities are deleted; submit its input again")

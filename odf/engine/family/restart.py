@@ -265,6 +265,11 @@ def first_undone(changes: "Changes", txn: Txn) -> set[int]:
     return records
 
 
+def shares_keys_with_turns(txn: Txn) -> bool:
+    """A dependent row in a loop has one seed in every turn, so it can't go on apart from its parent."""
+    return txn.root is not txn and txn.seed.startswith(seeds.LOOPED)
+
+
 def is_superseded(changes: "Changes", txn: Txn) -> bool:
     """Whether another transaction has this child's row by now."""
     while txn.parent_id:
