@@ -8,18 +8,10 @@ from odf.testing import VirtualClock
 
 def pytest_addoption(parser):
     parser.addoption("--database", choices=["sqlite", "postgresql"], default="sqlite", help="where behaviour tests run")
-    parser.addoption("--slow", action="store_true", help="also run the tests that are marked as slow")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "sqlite_only: the test is about SQLite itself, so it uses that in every run")
-    config.addinivalue_line("markers", "slow: the test takes seconds, so it runs only with --slow, as in CI")
-
-
-def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
-        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(scope="session")
