@@ -14,7 +14,7 @@ from odf.flow.steps.calling import add_call, check_calls
 from odf.flow.steps.choosing import add_switch, add_when
 from odf.flow.steps.parallel import Fork, add_parallel
 from odf.flow.steps.repeating import add_while
-from odf.flow.steps.waiting import add_sleep, add_wait, add_within
+from odf.flow.steps.waiting import MissingWithin, add_sleep, add_wait, add_within
 
 _KINDS: dict[type, Any] = {
     When: add_when,
@@ -40,6 +40,7 @@ def odf_setup(engine: Engine) -> None:
     engine.step_kinds |= dict.fromkeys(_KINDS, _add) | {ManualTask: add_manual}
     engine.revivers[ManualNode.kind] = revive
     engine.revivers[Fork.kind] = lambda id, traits: Fork(id)
+    engine.revivers["within"] = lambda id, traits: MissingWithin(id, "within")
     engine.finishers.append(add_due)
     engine.on_compiled += [partial(check_calls, engine), partial(follow_dues, engine)]
     engine.listeners.append(Delivery())

@@ -11,7 +11,7 @@ from loguru import logger
 from pydantic import BaseModel, Field
 
 from odf.app import InvalidAnswer, Odf
-from odf.core import ManualTask, Parallel, Process, Step, UsageError, When
+from odf.core import ManualTask, Parallel, Process, Sleep, Step, UsageError, When, Within
 from odf.recovery import Fallback
 
 
@@ -136,6 +136,29 @@ def test_an_old_worker_leaves_a_newer_step_alone_and_status_says_so(start, outsi
     assert (outside.log, errors(old), new.status().unrunnable) == (["First"], [], {"p": 1})
     new.run_until_idle()
     assert (ends(new), new.status().unrunnable) == (["COMPLETED"], {})
+
+
+def test_steps_that_an_old_worker_finishes_in_time_end_a_time_limit_that_it_lacks(start, outside, clock):
+    first, late = outside.task("First"), outside.task("WriteOff")
+    old, new = start(Process("p", [first])), start(Process("p", [Within(60, [first], otherwise=[late])]))
+    new.submit("p", [{}])
+    old.run_until_idle()
+    clock.advance(100)
+    new.run_until_idle()
+    assert (outside.log, ends(new)) == (["First"], ["COMPLETED"])
+
+
+def test_after_a_rollback_a_timer_that_no_worker_can_fire_is_shown_and_migrate_holds_it(start, outside, clock):
+    first = outside.task("First")
+    old, new = start(Process("p", [first])), start(Process("p", [Sleep(60), first]))
+    new.submit("p", [{}])
+    old.run_until_idle()
+    assert old.status().unrunnable == {}
+    clock.advance(100)
+    old.run_until_idle()
+    assert (errors(old), old.status().unrunnable, new.status().unrunnable) == ([], {"p": 1}, {"p": 1})
+    old.migrate("p")
+    assert (errors(old), old.status().unrunnable) == (["Sleep MISSING_STEP"], {})
 
 
 def test_another_code_beside_open_work_says_so(begin, database):

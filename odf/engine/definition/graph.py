@@ -164,6 +164,8 @@ class Missing(Node):
 
     kind = "missing"
     works = True
+    PUT_OFF = 2.0
+    """Seconds until a timer that was left alone is due again. The commit notes its token under this class."""
 
     def __init__(self, id: str, was: str = "task") -> None:
         super().__init__(id)
@@ -177,7 +179,8 @@ class Missing(Node):
     def resume(self, changes: "Changes", token: "Token") -> None:
         """Its timer is left for a worker that has its code."""
         if token.due is not None and changes.engine.catalog.is_for_others(changes.link, changes.graph(token)):
-            changes.wait(token, token.wait_key, changes.now + 2)
+            changes.wait(token, token.wait_key, changes.now + self.PUT_OFF)
+            changes.notes.setdefault(Missing, []).append(token)
         else:
             super().resume(changes, token)
 

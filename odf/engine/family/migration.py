@@ -6,7 +6,7 @@ from functools import cached_property
 
 from odf.core import Failure
 from odf.engine.commit.changes import Changes
-from odf.engine.commit.rows import READY, Routed, Token
+from odf.engine.commit.rows import READY, WAITING, Routed, Token
 from odf.engine.definition.graph import Graph, Missing, Node
 from odf.engine.family import actions, errors, kin, names
 from odf.engine.family.effects import UNDO, Doubt, Effect
@@ -111,7 +111,8 @@ def hold(changes: Changes, way: Way, tokens: list[Token]) -> None:
     """A record stays behind. If workers leave its step alone and none has the code, it becomes an error."""
     for token in tokens:
         node, catalog = changes.node(token), changes.engine.catalog
-        if token.state == READY and isinstance(node, Missing) and not catalog.has_worker(changes.link, way.old):
+        is_due = token.state == WAITING and token.due is not None and token.due <= changes.now + Missing.PUT_OFF
+        if (token.state == READY or is_due) and isinstance(node, Missing) and not catalog.has_worker(changes.link, way.old):
             errors.open_error(changes, token, Failure.of(node.error(token)))
 
 

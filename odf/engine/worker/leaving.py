@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from odf.engine.commit.changes import Changes
-from odf.engine.commit.rows import READY, Token
+from odf.engine.commit.rows import READY, WAITING, Token
 from odf.engine.definition.graph import Missing
 from odf.store import Link
 
@@ -13,9 +13,11 @@ if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
 _PLACE = "(SELECT d.definition FROM {record} d WHERE d.id = t.record_id) || ' ' || t.node"
-_READY = f"""
-    SELECT r.definition, t.node, count(*) FROM {{token}} t JOIN {{record}} r ON r.id = t.record_id
-    WHERE t.state = {READY} AND NOT (r.definition {{in}}) GROUP BY 1, 2"""
+_PENDING = f"""
+    SELECT r.definition, t.node, count(*) FROM (
+        SELECT record_id, node FROM {{token}} WHERE state = {READY}
+        UNION ALL SELECT record_id, node FROM {{token}} WHERE due <= ? AND state = {WAITING}
+    ) t JOIN {{record}} r ON r.id = t.record_id WHERE NOT (r.definition {{in}}) GROUP BY 1, 2"""
 
 
 class Leaving:
@@ -33,8 +35,13 @@ class Leaving:
         """For a ready token at a step that is missing."""
         if not changes.engine.catalog.is_for_others(changes.link, changes.graph(token)):
             return False
-        self._keep(changes, worker, self.places | {f"{token.record.definition} {token.node}"})
+        self._keep(changes, worker, self.places | {_place(token)})
         return True
+
+    def note_timers(self, changes: Changes, worker: int) -> None:
+        """Those that this commit has put off, since their steps are missing."""
+        if places := set(map(_place, changes.notes.get(Missing, ()))):
+            self._keep(changes, worker, self.places | places)
 
     def review(self, changes: Changes, worker: int) -> None:
         """The worker that had the code may be gone."""
@@ -49,8 +56,12 @@ class Leaving:
         self.places = places
 
 
+def _place(token: Token) -> str:
+    return f"{token.record.definition} {token.node}"
+
+
 def left_by_all(engine: "Engine", link: Link, workers: list[int]) -> dict[str, int]:
-    """By process, the ready steps that all these workers leave alone. With no worker, those that this code would."""
+    """By process, the ready steps and due timers that all these workers leave alone. With no worker, those that this code would."""
     lists = [set(orjson.loads(text)) for text in link.column("SELECT leaves FROM {worker} WHERE id {in}", workers)]
     catalog, counts = engine.catalog, dict[str, int]()
     own = [] if lists else [graph.hash for graph in catalog.graphs.values()]
@@ -58,7 +69,7 @@ def left_by_all(engine: "Engine", link: Link, workers: list[int]) -> dict[str, i
         "SELECT 1 FROM {definition} WHERE NOT (hash {in})", own
     ):
         return {}
-    for definition, step, count in link.all(_READY, own):
+    for definition, step, count in link.all(_PENDING, engine.clock.time() + Missing.PUT_OFF, own):
         graph = catalog.by_hash[definition]
         is_missing = not lists and isinstance(graph.nodes[step], Missing) and catalog.is_for_others(link, graph)
         if is_missing or (lists and all(f"{definition} {step}" in one for one in lists)):

@@ -227,7 +227,12 @@ class Worker:
 
     def _fire_timers(self, patience: float) -> None:
         """All in one commit or, if that fails, each in its own."""
-        if self._try(partial(timers.fire_all, patience=patience)):
+
+        def fire_all(changes: Changes) -> None:
+            timers.fire_all(changes, patience)
+            self.leaving.note_timers(changes, self.id)
+
+        if self._try(fire_all):
             for timer in self.commit(lambda changes: timers.due(changes.link, changes.now)):
                 if failure := self._try(partial(timers.fire, timer=timer)):
                     self.commit(partial(timers.blame, timer=timer, failure=failure))

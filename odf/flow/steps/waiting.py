@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from odf.core import Failure, Sleep, TaskError, TaskOutput, UsageError, WaitFor, Within, values
-from odf.engine import WAITING, Attempt, Builder, Changes, Exit, Piece, Token, restart
+from odf.engine import WAITING, Attempt, Builder, Changes, Exit, Missing, Piece, Sequel, Token, restart
 from odf.flow.hosts import Host
 from odf.flow.messages import Named, key_of
-from odf.flow.node import digest
+from odf.flow.node import Then, digest
 from odf.flow.steps.building import enclose, name_of
 from odf.flow.times import At
 from odf.flow.waits import Arm, Wait, Watcher
@@ -89,6 +89,13 @@ class _Within(Host):
     def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
         self.passed(changes, token)
         self.proceed(changes, token)
+
+
+class MissingWithin(Missing, _Within):
+    """One that the code no longer has. It can't begin, but one that has begun still ends when its steps do."""
+
+    def follow(self, changes: Changes, token: Token, sequel: Sequel) -> bool:
+        return (_Within if sequel == Then(self.id) else Missing).follow(self, changes, token, sequel)
 
 
 class _Limit(Watcher):
