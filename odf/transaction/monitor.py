@@ -32,13 +32,13 @@ from odf.engine import (
     Changes,
     Exit,
     Finish,
-    Graph,
     Move,
     Outcome,
     Piece,
     Result,
     TaskNode,
     Token,
+    Txn,
     children,
     current_attempt,
     inputs,
@@ -210,7 +210,7 @@ class _Found(Move):
         seen = inputs.lock_keys(changes.link, scope, keys) if keys else {}
         free = inputs.free(changes, inputs.aborted(changes.engine, changes.link, seen)) if seen else {}
         wanted = [new for new in self.inputs if new.key not in seen or new.key in free]
-        fresh = {new.key: self._start(changes, changes.graph(token), new) for new in wanted}
+        fresh = {new.key: self._start(changes, token, new, free.get(new.key)) for new in wanted}
         for key, old in free.items():
             inputs.replace(changes, old, fresh[key])
         inputs.keep_keys(changes.link, scope, fresh)
@@ -220,10 +220,11 @@ class _Found(Move):
         if not fresh:
             changes.delay(token, changes.now + max(self.interval, 0.01), POLL_KEY)
 
-    def _start(self, changes: Changes, graph: Graph, new: _New) -> int:
-        txn = changes.start_transaction(self.status, new.reference)
+    def _start(self, changes: Changes, poller: Token, new: _New, earlier: Txn | None) -> int:
+        seed = inputs.seed_for(_scope(poller.process), new.key, earlier)
+        txn = changes.start_transaction(self.status, new.reference, seed=seed)
         txn.data.put(InputKey(values.decode(new.variables)[TaskVariable.INPUT_KEY]))
-        token = changes.start_record(txn, graph, new.variables)
+        token = changes.start_record(txn, changes.graph(poller), new.variables)
         if new.failure:
             changes.fail(token, new.failure)
         return txn.id

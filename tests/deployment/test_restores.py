@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import pytest
 import servers
@@ -14,7 +15,7 @@ from odf.cli import main
 from odf.core import BotTask, ManualTask, Process, TaskInput, hookimpl
 from odf.recovery import Fallback
 from odf.schedule import Every
-from odf.transaction import InputMonitorTask
+from odf.transaction import Input, InputMonitorTask
 
 done = []
 
@@ -118,6 +119,24 @@ def test_work_in_flight_waits_for_resume_and_keeps_its_keys(site):
     assert done == [done[0]] * 2
     [alert] = alerts(again)
     assert "Paused orders" in alert and "odf steps-to-check" in alert
+
+
+def test_input_that_a_restore_lost_is_taken_again_with_its_keys(site):
+    class Mails(InputMonitorTask):
+        def poll(self):
+            return [Input("mail 1", {"id": "polled"})]
+
+    def take(odf):
+        odf.resume()
+        odf.submit("charges", [{"id": "keyed"}], key="id")
+        odf.run_until_idle()
+
+    processes = Process("charges", [Note]), Process("mails", [Mails, Note])
+    odf = site.open(*processes)
+    url = site.restore(odf)
+    take(odf)
+    take(site.open(*processes, url=url))
+    assert sorted(Counter(done).values()) == [2, 2]
 
 
 def test_a_new_record_never_gets_the_key_of_one_that_the_restore_lost(site):

@@ -15,7 +15,7 @@ from laws.outside import (
     undone_by,
 )
 
-from odf.core import MultipleResults, Process, Step
+from odf.core import ManualTask, MultipleResults, Process, Step
 from odf.engine import current_attempt
 from odf.recovery import Compensate, Escalate, Retry
 
@@ -24,6 +24,16 @@ def test_equal_records_rows_children_and_places_each_have_a_key_of_their_own(beg
     pay, same = outside.task("Pay"), [{}, {}]
     begin(outside.task("Rows", MultipleResults(same)), split(same), pay, Step(pay, name="Again"), join([]), rows=same)
     assert len(set(outside.keys("Pay"))) == len(outside.of("Pay")) == 16
+
+
+def test_an_input_has_new_keys_each_time_that_it_is_given_again_after_an_abort(start, outside):
+    odf = start(Process("p", [outside.task("Book", undo=[OK]), ManualTask("Look")]))
+    for _ in range(3):
+        odf.submit("p", [{"id": "A"}], key="id")
+        odf.run_until_idle()
+        odf.abort(process="p")
+        odf.run_until_idle()
+    assert outside.keys("Book", "undo Book") == "abcdef"
 
 
 def test_a_step_keeps_its_key_through_a_redeploy_that_adds_steps_before_it(begin, outside):

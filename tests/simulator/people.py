@@ -16,6 +16,7 @@ ACTIONS = [
     "force breaker",
     "purge",
     "replay",
+    "hand on",
 ]
 
 
@@ -56,8 +57,20 @@ class Operator:
             "rerun": lambda: self.rerun(dice),
             "give again": lambda: self.cancel_batch(dice),
             "replay": lambda: self.replay(dice),
+            "hand on": lambda: tasks and self.hand_on(dice.choice(tasks), dice),
         }
         dice.choice(choices + [action for name, action in rash.items() if name in features])()
+
+    def hand_on(self, task, dice):
+        who, way = dice.choice(["ann", "bob"]), dice.choice(["claim", "release", "assign"])
+        if self.do(
+            f"{way} {task.name}: {who}", getattr(self.odf, way), task.id, **{"user" if way == "assign" else "by": who}
+        ):
+            now = next(one for one in self.odf.tasks() if one.id == task.id)
+            if now.assignee != (None if way == "release" else who) or (
+                way != "assign" and task.assignee not in (None, who)
+            ):
+                self.world.fail("a task has one holder", f"{way} by {who}, of {task.assignee}'s, gave {now.assignee}")
 
     def send(self, reference):
         """Twice, as a sender does who has heard no answer."""
@@ -192,8 +205,12 @@ class Operator:
             cancels = dice and "abort" in self.game.features and dice.random() < 0.3
             answer = {"decision": "CANCEL" if cancels else "SKIP" if happened else "RETRY"}
         by = dice.choice(["ann", "bob"]) if dice else f"clerk of {task.name}"
+        if task.assignee and not dice:
+            self.do(f"release {task.name}", self.odf.release, task.id, by=task.assignee)
         if self.do(f"{by} answers {task.name}: {list(answer.values())}", self.odf.complete, task.id, answer, by=by):
             self.game.laws.was_answered(task, by)
+            if dice and task.assignee not in (None, by):
+                self.world.fail("a task has one holder", f"{by} answered {task.assignee}'s")
 
     def may_requeue(self):
         return "requeue" in self.game.features and "second" in self.odf.processes()

@@ -91,6 +91,9 @@ FAULTS = {
     "rows that change content and order swap keys": [
         ("engine/family/row_numbers.py", "if len(found) < min(len(rows), len(known)):", "if False:"),
     ],
+    "a time limit that a worker lacks outlives its steps": [
+        ("flow/plugin.py", 'MissingWithin(id, "within")', "None"),
+    ],
     "one person gives both approvals": [("manual/four_eyes.py", "return bool(self.not_by) and", "return False and")],
     "recover leaves an earlier process undone": [
         ("transaction/restart.py", "min(restart.first_undone(changes, txn), default=records[-1][0])", "records[-1][0]"),

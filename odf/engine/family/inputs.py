@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+from odf.engine.commit import seeds
 from odf.engine.commit.rows import Txn
 from odf.engine.commit.state import State
 from odf.engine.family import kin
@@ -77,6 +78,11 @@ def free(changes: "Changes", ended: Mapping[str, Aborted]) -> dict[str, Txn]:
     return {
         key: txns[one.txn] for key, one in ended.items() if one.txn in txns and kin.Recovered not in txns[one.txn].data
     }
+
+
+def seed_for(scope: str, key: str, earlier: Txn | None) -> str:
+    """An input that is given again after a restore gets its old idempotency keys, and after an abort new ones."""
+    return seeds.derive(earlier.seed, "again") if earlier else seeds.derive("input", _scoped(scope, key))
 
 
 def replace(changes: "Changes", old: Txn, new: int) -> None:

@@ -112,7 +112,11 @@ def hold(changes: Changes, way: Way, tokens: list[Token]) -> None:
     for token in tokens:
         node, catalog = changes.node(token), changes.engine.catalog
         is_due = token.state == WAITING and token.due is not None and token.due <= changes.now + Missing.PUT_OFF
-        if (token.state == READY or is_due) and isinstance(node, Missing) and not catalog.has_worker(changes.link, way.old):
+        if (
+            (token.state == READY or is_due)
+            and isinstance(node, Missing)
+            and not catalog.has_worker(changes.link, way.old)
+        ):
             errors.open_error(changes, token, Failure.of(node.error(token)))
 
 

@@ -61,7 +61,7 @@ def _place(token: Token) -> str:
 
 
 def left_by_all(engine: "Engine", link: Link, workers: list[int]) -> dict[str, int]:
-    """By process, the ready steps and due timers that all these workers leave alone. With no worker, those that this code would."""
+    """By process, the ready steps and due timers that all these workers leave alone, or without any, this code."""
     lists = [set(orjson.loads(text)) for text in link.column("SELECT leaves FROM {worker} WHERE id {in}", workers)]
     catalog, counts = engine.catalog, dict[str, int]()
     own = [] if lists else [graph.hash for graph in catalog.graphs.values()]
