@@ -8,6 +8,7 @@ python dev.py oldest [ARGS]   run the example and a few tests, or ARGS, on the l
 python dev.py newest [ARGS]   the same on the newest Python at hand; both take deprecation warnings for errors
 python dev.py format          fix what ruff can
 python dev.py docs            write docs/cli.md from the commands' help
+python dev.py manual [DIR]    build the manual as a site, with search and the API reference, in dist/manual or DIR
 python dev.py setup           only make .venv, with every extra and the development tools
 """
 
@@ -55,6 +56,7 @@ def main(task: str = "", *arguments: str) -> None:
         "newest": [["python", "tests/versions.py", "newest", *arguments]],
         "format": [["ruff", "check", "--fix-only"], ["ruff", "format"]],
         "docs": [["python", "tests/docs/cli_reference.py"]],
+        "manual": [["python", "docs/sphinx/build.py", *arguments]],
         "setup": [],
     }
     if task not in commands:

@@ -17,6 +17,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 NOT_FOR_TESTS = (
     "odf-framework", "build", "coverage", "import-linter", "lxml-stubs", "mypy", "ruff", "schemathesis", "types-", "uv",
+    "furo", "myst-parser", "sphinx",
 )  # fmt: skip
 QUICK = [
     "example_usecase",
