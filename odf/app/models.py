@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from odf.app.output import StepOutput
+from odf.app.queries.output import StepOutput
 from odf.core import ErrorEntity, ErrorType, Event
 from odf.core.transaction import Transaction
 from odf.core.view import View
@@ -84,7 +84,7 @@ class ManualTaskInfo(View):
         return self.error is not None and {"RETRY", "SKIP", "CANCEL"} <= set(decision.get("enum", ()))
 
 
-class Place(View):
+class ErrorsAtStep(View):
     """How many errors are at one step."""
 
     process: str
@@ -107,7 +107,7 @@ class ErrorGroup(View):
     place: str
     message: str
     example: str
-    places: list[Place]
+    places: list[ErrorsAtStep]
     in_doubt: bool
 
 

@@ -41,9 +41,9 @@ class Invocation:
     def open(self) -> Iterator["Odf"]:
         """The use case and its database, with the log on standard error."""
         from odf.app import Odf
-        from odf.app.settings import FrameworkSettings
-        from odf.app.wiring import Recipe, assemble
         from odf.cli.logs import Log
+        from odf.loading.settings import FrameworkSettings
+        from odf.loading.wiring import Recipe, assemble
 
         with Log(self.mask) as log:
             engine = self._engine = assemble(Recipe(self.usecase, self.defines))

@@ -135,11 +135,11 @@ class Program(click.Group):
         return known
 
     def _add_hooked(self, context: click.Context, args: list[str]) -> None:
-        from odf.app.loading import Loaded, Recipe
-        from odf.app.packages import find
-        from odf.app.plugins import Plugins
         from odf.cli.logs import Log
         from odf.engine import unknown
+        from odf.loading.packages import find
+        from odf.loading.plugins import Plugins
+        from odf.loading.usecase import Loaded, Recipe
 
         lenient = {"ignore_unknown_options": True, "allow_extra_args": True}
         early = click.Command(args[0], lenient, params=_shared_options(hidden=True), add_help_option=False)

@@ -9,10 +9,10 @@ from typing import Any
 
 from odf.app import Odf, Record
 from odf.app.models import RecordState
-from odf.app.wiring import Recipe, assemble
 from odf.core import BotTask, Duration, ErrorEntity, Process, Step, UsageError
 from odf.core.tasks import ProcessStopped
 from odf.engine import Engine
+from odf.loading.wiring import Recipe, assemble
 from odf.testing.clock import VirtualClock
 
 PROCESS = "task under test"

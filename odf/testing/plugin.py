@@ -16,7 +16,7 @@ def odf_test(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
 ) -> "Iterator[OdfTest]":
     """Runs one task, or the use case that this test file is in, on a database of its own and a virtual clock."""
-    from odf.app.packages import FILE
+    from odf.loading.packages import FILE
     from odf.secrets.sources import PREFIX
     from odf.testing.bench import OdfTest
 

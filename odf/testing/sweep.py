@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from odf.app import ManualTaskInfo, Odf
-from odf.app.wiring import Recipe
 from odf.core import Duration
 from odf.core.clock import seconds
 from odf.engine import Engine, Shift
+from odf.loading.wiring import Recipe
 from odf.testing.simulator import Simulation
 from odf.testing.strikes import Fault, Striker, kinds_for
 from odf.testing.tally import Tally

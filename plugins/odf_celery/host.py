@@ -9,12 +9,12 @@ from celery import bootsteps, signals
 from loguru import logger
 
 from odf.app import Odf
-from odf.app.settings import FrameworkSettings
-from odf.app.wiring import Recipe, assemble
 from odf.cli.logs import Log
 from odf.core import UsageError
 from odf.core.tasks import ProcessStopped
 from odf.engine import Engine
+from odf.loading.settings import FrameworkSettings
+from odf.loading.wiring import Recipe, assemble
 from odf.store import Outage
 from odf_celery.announcer import Announcer
 from odf_celery.broker import TASK, Broker

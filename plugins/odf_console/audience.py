@@ -1,7 +1,6 @@
 """Which manual tasks an account sees, and which it may act on. Pages, the API, exports and mails all ask here."""
 
-from odf.app import ManualTaskInfo, NotFound, Odf
-from odf.app.inbox import TaskFilters
+from odf.app import ManualTaskInfo, NotFound, Odf, TaskFilters
 from odf.core import UsageError
 from odf.manual.request import fold
 from odf_console.book import Account

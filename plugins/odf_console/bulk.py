@@ -5,8 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from odf.app import Odf
-from odf.app.acted import Acted
+from odf.app import Acted, Odf
 from odf.core import Logger, OdfFrameworkException
 
 Action = Literal["retry", "skip", "abort", "happened", "not_happened"]

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from odf.app.settings import normal
-from odf.app.wiring import Recipe
 from odf.core import UseCase
 from odf.engine import Engine
+from odf.loading.settings import normal
+from odf.loading.wiring import Recipe
 from odf.secrets import Secrets
 from odf_mail.errors import LoginRefused
 from odf_mail.settings import Method, ServerSettings

@@ -116,7 +116,7 @@ def test_a_batchs_counts_follow_reruns_and_a_purge_and_leave_out_children(start,
     def counts():
         return [(one.open, one.completed, one.aborted, one.errors) for one in odf.batches()]
 
-    monkeypatch.setattr("odf.app.batches._FEW", few)
+    monkeypatch.setattr("odf.app.queries.batches._FEW", few)
     fail = task("Check", lambda bot: 1 / bot.data["n"] and None)
     odf = start(Process("p", [split(lambda one: [dict(one)]), fail, join([])]), errorHandlingModule="persisting")
     done, _, aborted, _ = odf.submit("p", [{"n": n} for n in (1, 1, 0, 0)])

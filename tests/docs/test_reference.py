@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 from pydantic.alias_generators import to_camel
 
-from odf.app.settings import FrameworkSettings
 from odf.cli import main
+from odf.loading.settings import FrameworkSettings
 
 ROOT = Path(__file__).parents[2]
 

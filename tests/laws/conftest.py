@@ -4,10 +4,10 @@ import pytest
 from bpmn_models import Rig
 from laws.outside import DAY, DOWN, OK, Outside, SendsBack
 
-from odf.app.wiring import Recipe
 from odf.core import Process
 from odf.core.tasks import ProcessStopped
 from odf.engine import Shift
+from odf.loading.wiring import Recipe
 from odf.multiprocess import (
     ErrorHandlingTask,
     ErrorMonitorTask,

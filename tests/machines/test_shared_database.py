@@ -8,8 +8,8 @@ from bpmn_models import definitions, flows, process
 from sqlalchemy.orm import Mapped
 
 import odf.store
-from odf.app.wiring import MAX_CODE
 from odf.core import BotTask, Process, UsageError
+from odf.loading.wiring import MAX_CODE
 from odf.transaction import TransactionalEntity
 
 

@@ -14,8 +14,10 @@ from bots import task, throw
 from click.testing import CliRunner
 from loguru import logger
 
+from odf.app.queries.sql import select
 from odf.cli import main
 from odf.core import BotTask, Logger, OutcomeUnknown, Process, RetryRequiredException, Step
+from odf.engine import Engine
 from odf.recovery import Retry
 from odf.secrets import Secrets
 
@@ -165,10 +167,10 @@ def test_a_purge_deletes_it_and_closing_gives_the_streams_back(run, clock):
     before = sys.stdout
     odf, _ = run(task("Talk", lambda bot: print("hello")))
     count = "SELECT count(*) FROM {output}"
-    assert odf._all(count) == [(1,)]
+    assert select(odf.get(Engine), count) == [(1,)]
     clock.advance(100)
     odf.purge("1s")
-    assert odf._all(count) == [(0,)]
+    assert select(odf.get(Engine), count) == [(0,)]
     odf.close()
     assert sys.stdout is before
 

@@ -7,8 +7,8 @@ import javaproperties
 import pytest
 from pydantic import BaseModel
 
-from odf.app.properties import parse, read_properties
 from odf.core import UsageError
+from odf.loading.properties import parse, read_properties
 
 CORPUS = Path(__file__).parents[3] / "shared" / "corpus" / "properties" / "cases.json"
 

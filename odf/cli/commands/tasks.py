@@ -28,7 +28,7 @@ def complete(invocation: Invocation, /, words: tuple[str, ...], dry_run: bool, *
     Several IDs, or filters such as --step, give one answer to many tasks of one step; if some don't take it, the exit
     code is 1.
     """
-    from odf.app.facet import operator
+    from odf.app.services.actors import operator
 
     first = 0 if selects(filters) else 1  # a reference may hold a `=`
     pairs = tuple(word for word in words[first:] if "=" in word)

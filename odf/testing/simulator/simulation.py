@@ -7,8 +7,8 @@ from functools import partial
 from typing import Self
 
 from odf.app import Odf
-from odf.app.wiring import Recipe, assemble
 from odf.engine import Engine, Shift, Worker, next_due
+from odf.loading.wiring import Recipe, assemble
 from odf.testing.clock import VirtualClock
 from odf.testing.simulator.scheduler import Host, Scheduler
 from odf.testing.simulator.storage import LEASE, Storage

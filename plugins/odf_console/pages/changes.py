@@ -6,8 +6,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Form, Query, Response
 from pydantic import ConfigDict
 
-from odf.app import Migrated
-from odf.app.acted import Acted
+from odf.app import Acted, Migrated
 from odf.core import UsageError
 from odf_console.bulk import Job
 from odf_console.searches import BatchSearch, Filters, Search

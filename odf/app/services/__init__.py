@@ -1,0 +1,1 @@
+"""What operators do, one module for each kind of action. They find their rows through `odf.app.queries`."""

@@ -1,0 +1,100 @@
+"""What people do with manual tasks. Each action is kept in the history with who did it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from odf.app.queries import targets
+from odf.app.queries.inbox import steps_of_tasks
+from odf.app.queries.lookup import find
+from odf.app.queries.selection import listed
+from odf.app.services.actors import operator
+from odf.core import UsageError
+from odf.core.view import View
+from odf.engine import Changes, Engine
+from odf.manual import answering, assigning
+from odf.manual.request import check_person, check_teams
+
+_CHUNK = 100
+
+
+class Answered(View):
+    """What came of one answer to many tasks. `refused` has the reason for each that did not take it, by id."""
+
+    count: int
+    refused: dict[str, str]
+
+
+def complete(engine: Engine, id: object, answer: Mapping[str, Any] | None, dry_run: bool, by: str | None) -> None:
+    checked = _checked(engine, _number(engine, id), answer, by)
+    commit = engine.rehearse if dry_run else engine.commit
+    commit(lambda changes: checked.give(changes, *checked.admit(changes)), operator(by))
+
+
+def complete_all(
+    engine: Engine, ids: Iterable[object], answer: Mapping[str, Any] | None, dry_run: bool, by: str | None
+) -> Answered:
+    numbers = sorted({_number(engine, id) for id in ([ids] if isinstance(ids, str) else ids)})
+    if len(steps := steps_of_tasks(engine, numbers)) > 1:
+        names = ", ".join(f"'{name}' in {process}" for process, name in steps[:5])
+        raise UsageError(f"one answer is for the tasks of one step, and these are of several: {names}")
+    refused: dict[int, str] = {}
+    for start in range(0, len(numbers), _CHUNK):
+        checked = []
+        for number in numbers[start : start + _CHUNK]:
+            try:
+                checked.append(_checked(engine, number, answer, by))
+            except UsageError as error:
+                refused[number] = str(error)
+        refused |= _give_all(engine, checked, dry_run, operator(by))
+    reasons = {engine.ids.public(number): why for number, why in refused.items()}
+    return Answered(count=len(numbers) - len(refused), refused=reasons)
+
+
+def assign(engine: Engine, id: object, teams: Sequence[str] | None, user: str | None, by: str | None) -> None:
+    if teams is None and user is None:
+        raise UsageError("say who gets the task: teams, a user, or both")
+    check_teams(names := listed(teams or ()))
+    if user is not None:
+        check_person(user, "user")
+    work = partial(assigning.assign, _number(engine, id), None if teams is None else names, user)
+    engine.commit(work, operator(by))
+
+
+def claim(engine: Engine, id: object, by: str | None) -> None:
+    engine.commit(partial(assigning.claim, _number(engine, id)), operator(by))
+
+
+def release(engine: Engine, id: object, by: str | None) -> None:
+    engine.commit(partial(assigning.release, _number(engine, id)), operator(by))
+
+
+def _number(engine: Engine, id: object) -> int:
+    return find(engine, id, "manual").number
+
+
+def _checked(engine: Engine, number: int, answer: Mapping[str, Any] | None, by: str | None) -> answering.Answer:
+    return answering.check(engine, number, answer or {}, operator(by), is_personal=bool(by))
+
+
+def _give_all(engine: Engine, answers: list[answering.Answer], dry_run: bool, by: str) -> dict[int, str]:
+    """In one commit. If a step refuses its answer when that is half taken, each goes in a commit of its own."""
+    try:
+        return (engine.rehearse if dry_run else engine.commit)(partial(_give_each, answers), by)
+    except UsageError as error:
+        if len(answers) == 1:
+            return {answers[0].task.id: str(error)}
+    return {number: why for one in answers for number, why in _give_all(engine, [one], dry_run, by).items()}
+
+
+def _give_each(answers: list[answering.Answer], changes: Changes) -> dict[int, str]:
+    refused = {}
+    targets.tokens_by_id(changes, [answer.task.token_id for answer in answers])  # locks families in one order
+    for answer in answers:
+        try:
+            admitted = answer.admit(changes, in_bulk=True)
+        except UsageError as error:
+            refused[answer.task.id] = str(error)
+        else:
+            answer.give(changes, *admitted)
+    return refused

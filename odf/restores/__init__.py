@@ -1,0 +1,1 @@
+"""Keeps a database that was moved or restored from repeating work."""
