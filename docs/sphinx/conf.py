@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from sphinx.util.typing import stringify_annotation
+
+import odf.core
+
 project = html_title = "odf"
 extensions = ["myst_parser", "sphinx.ext.autodoc"]
 
@@ -21,3 +25,16 @@ html_static_path = ["static"]
 html_css_files = ["manual.css"]
 html_search_scorer = str(Path(__file__).with_name("ranking.js"))
 html_copy_source = html_show_copyright = html_domain_indices = html_use_index = False
+
+
+def _with_aliases(app, kind, name, value, options, signature, returned):
+    """Python has expanded these by the time that Sphinx sees them."""
+    texts = [signature, returned]
+    for alias in ("TaskOutput", "Duration"):
+        expanded = stringify_annotation(getattr(odf.core, alias), "smart")
+        texts = [text and text.replace(expanded, f"~odf.core.{alias}") for text in texts]
+    return tuple(texts)
+
+
+def setup(app):
+    app.connect("autodoc-process-signature", _with_aliases)

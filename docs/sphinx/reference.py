@@ -82,9 +82,7 @@ def members(cls: type) -> dict[str, str]:
     described = [base for base in cls.__mro__[1:] if not _is_ours(base) or (base.__name__, id(base)) in _places()]
     inherited = {name for base in described for name in (*dir(base), *inspect.get_annotations(base))}
     found = {}
-    for base in reversed(
-        [one for one in cls.__mro__ if _is_ours(one) and not any(one in b.__mro__ for b in described)]
-    ):
+    for base in (one for one in reversed(cls.__mro__) if not any(one in other.__mro__ for other in described)):
         for name in (*inspect.get_annotations(base), *vars(base)):
             comment = "\n".join(_comments(base.__module__).get((base.__qualname__, name), ()))
             text = vars(base)[name].__doc__ if is_method(vars(base).get(name)) else comment

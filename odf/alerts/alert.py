@@ -11,7 +11,10 @@ from odf.engine import current_attempt
 
 
 class Alert(BaseModel, frozen=True):
-    """`id` is the same each time that one alert is sent to one channel. `record` is an id for `odf show`."""
+    """Something that needs a person, as a channel gets it.
+
+    `id` is the same each time that one alert is sent to one channel. `record` is an id for `odf show`.
+    """
 
     id: str
     usecase: str
@@ -28,7 +31,8 @@ class AlertTask(BotTask, ABC):
     """Sends one alert to one channel."""
 
     @abstractmethod
-    def send(self, alert: Alert) -> None: ...
+    def send(self, alert: Alert) -> None:
+        """Send it, or raise to have it tried again. It may be called more than once for one alert."""
 
     def run(self) -> None:
         attempt = current_attempt()

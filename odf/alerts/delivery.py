@@ -16,12 +16,15 @@ MAX_DELAY = 600
 
 
 def deliver_alerts(engine: Engine, channel: str, task: type[AlertTask]) -> None:
-    """Call it from `odf_setup`. It adds the process `alerts.<channel>`, which retries for about a day."""
+    """Have every alert sent by this task. Call it from `odf_setup`.
+
+    It adds the process `alerts.<channel>`, which retries for about a day.
+    """
     engine.listeners.append(_Dispatch(add_delivery(engine, channel, [task]), engine.container.get(UseCase).name))
 
 
 def add_delivery(engine: Engine, channel: str, steps: Sequence[type[BotTask]]) -> str:
-    """The same process for anything else that people are told. Returns its name, for `start_delivery`."""
+    """Add a process that tells people of something other than alerts. Returns its name, for `start_delivery`."""
     recovery = (Retry(retries=RETRIES, max_delay=MAX_DELAY), _KeepOpen())
     process = Process(PREFIX + channel, steps, concurrency=1, recovery=recovery)
     engine.sources.append(lambda: [compile_process(engine, process)])
@@ -29,7 +32,7 @@ def add_delivery(engine: Engine, channel: str, steps: Sequence[type[BotTask]]) -
 
 
 def start_delivery(changes: Changes, process: str, variables: values.Variables) -> None:
-    """As with a monitor's poll, the transaction is not counted among the use case's own."""
+    """Start a record of a process that `add_delivery` made. It isn't counted among the use case's transactions."""
     txn = changes.start_transaction("IN_PROGRESS", standing=True)
     changes.start_record(txn, changes.engine.catalog.graphs[process], values.encode(variables))
 

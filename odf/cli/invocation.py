@@ -31,6 +31,8 @@ __all__ = ["Invocation", "count", "plain", "table"]
 
 
 class Invocation:
+    """What a command gets with `click.pass_obj`: the chosen use case, the `-D` settings and a way to print."""
+
     def __init__(self) -> None:
         self.usecase = "."
         self.defines: dict[str, Any] = {}

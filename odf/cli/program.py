@@ -183,4 +183,5 @@ main = Program(
     help="Run business records through bot tasks, and never lose one.",
     epilog="-u, -D and --json may also follow the command. An ID may be cut short, or be a reference.",
 )
+"""The `odf` command, as a click group."""
 click.version_option(package_name="odf-framework", prog_name="odf")(main)

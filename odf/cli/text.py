@@ -42,6 +42,7 @@ def brief(value: object, limit: int = 100) -> str:
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
+    """A number with its noun, such as `1 record` or `1,200 records`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 

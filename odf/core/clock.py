@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 Duration = float | timedelta
+"""A length of time: seconds, or a `timedelta`."""
 
 _LAST_MOMENT = 253_402_128_000  # two days before the year 10000, so that every time zone can show it
 
@@ -41,11 +42,14 @@ class Clock:
     """The real clock. Inject it where a task needs the time, so that tests can replace it."""
 
     virtual = False
+    """Whether time moves only when it is told to, as in a test."""
 
     def time(self) -> float:
+        """The present, in seconds since 1970."""
         return time.time()
 
     def now(self) -> datetime:
+        """The present, in UTC."""
         return moment(self.time())
 
     def skip_to(self, timestamp: float) -> None:

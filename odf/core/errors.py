@@ -20,7 +20,7 @@ class OdfException(Exception):
 
 
 class OdfFrameworkException(OdfException):
-    """The framework could not go on."""
+    """The framework could not go on. In a step, it is handled like any other failure."""
 
 
 class UsageError(OdfFrameworkException):
@@ -28,7 +28,7 @@ class UsageError(OdfFrameworkException):
 
 
 class RetryRequiredException(OdfException):
-    """Run this step again after `delay`. It bypasses the chain and uses no attempt."""
+    """Raise it to run this step again after `delay`. That is no failure, and uses no attempt."""
 
     def __init__(self, delay: Duration = 0) -> None:
         self.delay = seconds(delay)
@@ -36,7 +36,7 @@ class RetryRequiredException(OdfException):
 
 
 class TaskError(OdfException):
-    """A failure with a code that rungs and BPMN catch events can match.
+    """A failure with a code, which recovery rungs and BPMN catch events can match.
 
     `retry_after` is the least wait before a retry. With `retryable=False` the automatic rungs leave it alone unless
     they name it. Other keywords are stored with the error.
@@ -65,10 +65,11 @@ class BusinessError(TaskError):
 
 
 class OutcomeUnknown(TaskError):
-    """The step was cut off, so its outside effect may or may not have happened."""
+    """Raise it when an outside effect may or may not have happened. It leaves the step in doubt."""
 
     @property
     def reason(self) -> str:
+        """The message, without the words that say that the outcome is unknown."""
         return self.message.removesuffix(_UNKNOWN)
 
 
@@ -87,7 +88,7 @@ class WorkerLost(OutcomeUnknown):
 
 
 class InDoubt(OutcomeUnknown):
-    """A step with `repeatable = False` was cut off, and only a person may run it again."""
+    """A step with `repeatable = False` was cut off. It waits until its `reconcile` or a person settles it."""
 
     def __init__(self, message: str) -> None:
         super().__init__("IN_DOUBT", f"{message}{_UNKNOWN} and it is not repeatable", retryable=False)

@@ -20,12 +20,14 @@ class Event:
     detail: dict[str, Any]
     id: int | None = None
     reference: str | None = None
-    """The record's, in a line that is read back. One of the audit trail keeps it when the record is purged."""
+    """The record's reference, in a line that is read back. The audit trail keeps it after a purge."""
 
     @property
     def is_alert(self) -> bool:
+        """Whether it says that something needs a person."""
         return self.kind.startswith("alert.")
 
     @property
     def message(self) -> str:
+        """Its text for people, or an empty one."""
         return str(self.detail.get("message", ""))

@@ -23,7 +23,7 @@ Mask = Callable[[str], str]
 
 @dataclass(frozen=True, slots=True)
 class Failure:
-    """What went wrong in one attempt."""
+    """What went wrong in one attempt, as plain data that can be stored."""
 
     type: ErrorType
     code: str
@@ -37,7 +37,7 @@ class Failure:
 
     @classmethod
     def of(cls, error: BaseException, mask: Mask = str) -> "Failure":
-        """Describe any exception, however badly it behaves."""
+        """Describe an exception. `mask` takes secrets out of its texts."""
         if isinstance(error, RecordedError):
             return error.failure
         fields = dict(error.__dict__)
@@ -61,10 +61,12 @@ class Failure:
         )
 
     def is_a(self, kind: builtins.type[BaseException]) -> bool:
+        """Whether the exception was of this class, or of a subclass."""
         return qualified(kind) in self.classes
 
     @property
     def outcome_unknown(self) -> bool:
+        """Whether the step may have had its outside effect all the same."""
         return self.is_a(OutcomeUnknown)
 
     @property
@@ -73,7 +75,7 @@ class Failure:
         return _PARTICULARS.sub("#", self.message[:500])
 
     def group(self, task: str) -> str:
-        """The same for all failures of one cause."""
+        """The id that all failures of one cause in this task share."""
         cause = "\n".join((self.type, self.code, task, self.place, self.pattern))
         return hashlib.blake2b(cause.encode(), digest_size=6).hexdigest()
 

@@ -8,5 +8,6 @@ if TYPE_CHECKING:
     from loguru import Logger
 else:
     Logger = type(loguru.logger)  # loguru names its class in type stubs only
+    """loguru's logger. Inject it to get one that is bound to the process, the step and the transaction."""
 
 __all__ = ["Logger"]

@@ -18,9 +18,12 @@ class OdfModule(Module):
 
 
 class DefaultErrorHandlingModule(OdfModule):
+    """The error-handling module `fail-fast`, which stops a process at its first failure."""
+
     @singleton
     @provider
     def logic(self) -> ErrorHandlingLogic:
+        """Provides `FailFastErrorHandling`."""
         return FailFastErrorHandling()
 
 

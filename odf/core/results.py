@@ -9,14 +9,14 @@ from pydantic import BaseModel
 
 @dataclass(frozen=True)
 class SingleResult:
-    """Replace the record's variables. Without any, the record ends here."""
+    """A task's output that replaces the record's variables. Without any, the record ends here."""
 
     variables: Mapping[str, Any] | BaseModel | None = None
 
 
 @dataclass(frozen=True)
 class MultipleResults:
-    """Go on as one record per row, all in this transaction."""
+    """A task's output that goes on as one record for each row, all in this transaction."""
 
     rows: Iterable[Mapping[str, Any] | BaseModel]
 
@@ -28,3 +28,4 @@ class Decision:
 
 
 TaskOutput = Mapping[str, Any] | BaseModel | SingleResult | MultipleResults | Decision | None
+"""What a task may return. A mapping or a model is merged into the record, and `None` changes nothing."""

@@ -11,7 +11,10 @@ On = Matcher | Iterable[Matcher] | None
 
 
 class Rung:
-    """Subclass it and override `decide`. `on` names the exception classes or error codes that the rung takes."""
+    """One thing to try when a step fails. For a rung of your own, subclass it and override `decide`.
+
+    `on` names the exception classes or error codes that the rung takes.
+    """
 
     on: tuple[Matcher, ...] = ()
 
@@ -20,12 +23,13 @@ class Rung:
         self.on = () if on is None else tuple(on) if many else (on,)  # type: ignore[arg-type, assignment]
 
     def takes(self, failure: Failure) -> bool:
+        """Whether this rung applies to the failure."""
         if not self.on:
             return self.takes_unnamed(failure)
         return any(failure.code == one if isinstance(one, str) else failure.is_a(one) for one in self.on)
 
     def takes_unnamed(self, failure: Failure) -> bool:
-        """What the rung takes when it has no `on`."""
+        """Whether it applies when it has no `on`. By default, to system errors that are `retryable`."""
         return failure.type is ErrorType.SYSTEM and failure.retryable
 
     def decide(self, failure: Failure, used: int) -> TaskOutput:

@@ -8,7 +8,11 @@ from odf.core.view import View
 
 
 class ErrorEntity(View):
-    """`resolution` is `None` while the error is open. With `in_doubt`, it asks whether the step happened."""
+    """A stored failure, with the step, its input and the trace.
+
+    `resolution` is `None` while the error is open. With `in_doubt`, it asks whether the step happened. Errors of one
+    cause share a `group`.
+    """
 
     id: str
     record: str

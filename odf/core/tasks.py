@@ -61,7 +61,7 @@ class TaskInput(Mapping[str, Any]):
 
 
 class ErrorHandlingLogic(ABC):
-    """The last link of the chain. An error-handling module provides one."""
+    """Decides about a failure that no task or rung has dealt with. An error-handling module provides one."""
 
     @abstractmethod
     def handle_exception(self, error: BaseException, task: "BotTask") -> TaskOutput:
@@ -72,34 +72,49 @@ class TaskRunner:
     """Runs one type of task, and is the first to see its exceptions."""
 
     def run(self, task: Any) -> TaskOutput | Awaitable[TaskOutput]:
+        """Call the task's work, and return its output."""
         output: TaskOutput = task.run()
         return output
 
     def handle_exception(self, task: "BotTask", logic: ErrorHandlingLogic, error: BaseException) -> TaskOutput:
+        """Override it to handle the failures of all tasks with this runner. By default it asks the task."""
         return task.handle_exception(logic, error)
 
 
 class BotTask:
-    """One step's work. It is built anew for each attempt, with its constructor's arguments injected."""
+    """The work of one step. Subclass it, and write `run`.
+
+    It is built anew for each attempt, and its constructor's arguments are injected by type. The class attributes are
+    its options, which a `Step` can override for one place.
+    """
 
     runner: ClassVar[type[TaskRunner]] = TaskRunner
+    """What calls the task. Task types with other methods than `run` name their own."""
     recovery: ClassVar["Sequence[Rung] | None"] = None
+    """The rungs to try, in order, when it fails, such as `(Retry(), Escalate())`. By default the process's."""
     timeout: ClassVar[Duration | None] = None
+    """How long an attempt may take. It then runs in a child process, which is killed at that time."""
     isolated: ClassVar[bool] = True
     """If false, an `async` task is cancelled in place at its `timeout`, and needs no process of its own."""
     repeatable: ClassVar[bool] = True
+    """Set it to false if a second run could do harm. After a crash or a lost reply, the step then waits in doubt."""
     read_only: ClassVar[bool] = False
     """Set it if the task changes nothing outside. A timeout or a crash then leaves no doubt."""
     reconcile_after: ClassVar[Duration] = 300
     """How long after an attempt a request may still arrive, and so before `None` from `reconcile` counts."""
     concurrency: ClassVar[int | None] = None
+    """How many runs of this task may go on at once, over all workers."""
     rate: ClassVar["Rate | None"] = None
+    """How often this task may start, over all workers."""
     queue: ClassVar[str] = "default"
+    """The task runs only on workers that serve this queue."""
 
     def run(self) -> TaskOutput | Awaitable[TaskOutput]:
+        """Do the work, and return `None`, or a dict or model to merge into the record. It may be `async`."""
         raise NotImplementedError(f"{type(self).__name__} has no run method")
 
     def should_run(self) -> bool:
+        """Override it to skip the step for some records."""
         return True
 
     def reconcile(self) -> TaskOutput | Awaitable[TaskOutput]:
@@ -111,9 +126,14 @@ class BotTask:
         return None
 
     def handle_exception(self, logic: ErrorHandlingLogic, error: BaseException) -> TaskOutput:
+        """Override it to deal with a failed attempt. What it returns is the step's output.
+
+        By default it asks `logic`, which tries the step's `recovery` and then the error-handling module.
+        """
         return logic.handle_exception(error, self)
 
     def cancel_and_retry_after(self, delay: Duration) -> NoReturn:
+        """End this attempt without a failure, drop its writes, and run the step again after `delay`."""
         raise RetryRequiredException(delay)
 
 

@@ -26,12 +26,16 @@ class TransactionStatus(StrEnum):
 
 
 HAS_ERROR = "HAS_ERROR"
+"""A transaction's `error_status` once a failure has marked its family."""
 FINAL = frozenset({"COMPLETED", "ABORTED"})
 
 
 @dataclass(slots=True)
 class Transaction:
-    """In a task, a change to `status`, `error_status` or `reference` is saved with the step."""
+    """One piece of business, followed through every process that it passes.
+
+    In a task, a change to `status`, `error_status` or `reference` is saved with the step.
+    """
 
     uuid: str
     parent_uuid: str | None

@@ -56,7 +56,7 @@ def transaction_of(
     engine: Engine, number: int, parent: int | None, reference: str | None, status: str, error_status: str | None,
     family_mark: str | None, started: float, ended: float | None,
 ) -> Transaction:  # fmt: skip
-    """A family's error mark is stored on its root alone, and shown on every member."""
+    """A stored row as a `Transaction`. A family's error mark is stored on its root, and shown on every member."""
     public = engine.ids.public
     mark = error_status or (HAS_ERROR if family_mark == HAS_ERROR else None)
     end = None if ended is None else moment(ended)

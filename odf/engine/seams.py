@@ -70,7 +70,7 @@ class Sequel(Piece):
 
 
 class Write(ABC):
-    """Something else that commits with the step, before its move. Plain data too."""
+    """Something that commits with a step, before its move, such as an entity's change. It is plain data."""
 
     touches: frozenset[object] = frozenset()
     """What it changes, in any terms that `Attempt.see` is called with."""
@@ -100,7 +100,7 @@ class Participant(ABC):
 
 
 class Gate:
-    """Stands before a node's work."""
+    """Decides whether a token may start a node's work, as a limit or a breaker does."""
 
     limits: ClassVar[bool] = False
     """If so, it guards the outside system, and stands before the step's undo too."""
@@ -114,7 +114,7 @@ class Gate:
 
 
 class Listener:
-    """Adds to the commit in which something happens."""
+    """Hears what happens inside a commit, and may add to that commit. Add one to `engine.listeners`."""
 
     def status_changed(self, changes: "Changes", txn: "Txn", token: "Token | None") -> None:
         """A step or an operator moved the transaction into a status."""

@@ -11,6 +11,7 @@ from odf.manual.rows import Task, Terms, barred_text, read_task
 
 WAIT_KEY = "person"
 UNANSWERED = "a manual task can't be skipped, since nobody would have answered it; retry it, or abort"
+"""Why a manual task can't be skipped, as an operator is told."""
 Occasion = Literal["opened", "assigned", "reminder", "overdue"]
 _AS_BEFORE = ("error_id", "name", "teams", "priority", "due", "description", "data", "form")
 
@@ -32,7 +33,7 @@ class _HasAsked(Piece):
 
 
 class TaskListener(Listener):
-    """Add one to `engine.listeners`, to tell people of their tasks."""
+    """A listener that tells people of their manual tasks. Add one to `engine.listeners`."""
 
     def concerns(self, changes: Changes, task: int, occasion: Occasion) -> None:
         """The people whose task this is now should hear of it."""

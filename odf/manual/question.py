@@ -20,9 +20,10 @@ from odf.manual.texts import problem_inside, problems_of
 
 
 class InvalidAnswer(UsageError):
-    """`problems` has a message for each field that is wrong, under `""` for the answer as a whole.
+    """A manual task's form has refused an answer, and the task stays open.
 
-    `places` has the same by the path inside a field, such as `lines.0.price`.
+    `problems` has a message for each field that is wrong, under `""` for the answer as a whole. `places` has the same
+    by the path inside a field, such as `lines.0.price`.
     """
 
     def __init__(self, problems: dict[str, str]) -> None:

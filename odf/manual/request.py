@@ -9,6 +9,7 @@ from odf.core import TaskError, UsageError
 from odf.engine import Moment, unknown
 
 PRIORITIES = ("LOW", "NORMAL", "HIGH", "URGENT")
+"""The priorities of a manual task, from the lowest up."""
 MAX_NAME = 200
 MAX_TEAMS = 1000
 
@@ -40,7 +41,7 @@ def _is_name(name: Any) -> bool:
 
 @dataclass(frozen=True)
 class Request:
-    """`remind_after` is in seconds from when the task opens."""
+    """What a manual task is opened with: its text, people, priority and times. `remind_after` is in seconds."""
 
     name: str
     description: str = ""

@@ -9,14 +9,21 @@ SKIPPING = "skip"
 
 
 class MultiProcessErrorHandling(AbstractPersistingErrorHandling):
-    """The family skips what is left of its process. Each record rests where it began to skip, to resume there."""
+    """Stores the error, and hands the failed family to the Error Handling process.
+
+    The family skips what is left of its own process. Each record rests where it began to skip, and a retry resumes
+    there.
+    """
 
     status = None
     _hold = SKIPPING
 
 
 class MultiProcessErrorHandlingModule(OdfModule):
+    """The error-handling module `multi-process`, which sends failures to a process of your own."""
+
     @singleton
     @provider
     def logic(self) -> ErrorHandlingLogic:
+        """Provides `MultiProcessErrorHandling`."""
         return MultiProcessErrorHandling()

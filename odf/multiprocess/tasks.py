@@ -22,34 +22,40 @@ class _StatusTask(TransactionProcessorTask):
 
 
 class StatusMonitorTask(_StatusTask):
-    """As a first step, starts its process each time a transaction enters the status `watches`."""
+    """A first step that starts its process each time a transaction enters a status."""
 
     watches: ClassVar[str]
+    """The status that starts the process."""
     sets: ClassVar[str] = TransactionStatus.IN_PROGRESS
+    """The status that the transaction then gets."""
 
     def do_with_transaction(self, transaction: Transaction) -> None:
         transaction.status = self.sets
 
 
 class ProcessingMonitorTask(StatusMonitorTask):
+    """The first step of Processing. It takes `INTAKE_COMPLETED`, and sets `PROCESSING_IN_PROGRESS`."""
+
     watches = TransactionStatus.INTAKE_COMPLETED
     sets = TransactionStatus.PROCESSING_IN_PROGRESS
 
 
 class SubmissionMonitorTask(StatusMonitorTask):
+    """The first step of Submission. It takes `PROCESSING_COMPLETED`, and sets `SUBMISSION_IN_PROGRESS`."""
+
     watches = TransactionStatus.PROCESSING_COMPLETED
     sets = TransactionStatus.SUBMISSION_IN_PROGRESS
 
 
 class ErrorMonitorTask(_StatusTask):
-    """As a first step, starts its process for each family that failed under `multi-process`, once none of it runs."""
+    """The first step of Error Handling. It takes each family that failed under `multi-process`, once that rests."""
 
     def do_with_transaction(self, transaction: Transaction) -> None:
-        """The commit that started this record has set `ERROR_IN_PROGRESS`."""
+        """Does nothing: the status is `ERROR_IN_PROGRESS` by the time that it runs."""
 
 
 class FinalizeTask(_StatusTask):
-    """Moves a transaction from the status `finishes`, or `IN_PROGRESS`, to `sets`."""
+    """A last step that hands a transaction on: it sets the status `sets`, if that is `finishes` or `IN_PROGRESS`."""
 
     finishes: ClassVar[str]
     sets: ClassVar[str]
@@ -62,16 +68,22 @@ class FinalizeTask(_StatusTask):
 
 
 class FinalizeIntakeTask(FinalizeTask):
+    """The last step of Intake. It sets `INTAKE_COMPLETED`, which starts Processing."""
+
     finishes = TransactionStatus.INTAKE_IN_PROGRESS
     sets = TransactionStatus.INTAKE_COMPLETED
 
 
 class FinalizeProcessingTask(FinalizeTask):
+    """The last step of Processing. It sets `PROCESSING_COMPLETED`, which starts Submission."""
+
     finishes = TransactionStatus.PROCESSING_IN_PROGRESS
     sets = TransactionStatus.PROCESSING_COMPLETED
 
 
 class FinalizeSubmissionTask(FinalizeTask):
+    """The last step of Submission. It sets `COMPLETED`."""
+
     finishes = TransactionStatus.SUBMISSION_IN_PROGRESS
     sets = TransactionStatus.COMPLETED
 

@@ -58,9 +58,10 @@ class Breakers(dict[str, Terms]):
 
 
 class CircuitBreaker(BuiltInRung):
-    """Opens after `failures` failed attempts in a row, probes after `reset`, and closes after `successes` probes.
+    """A rung that stops calls to a service that is down, for all records and workers.
 
-    While it is open, records take the step's `Fallback`, or else wait for up to `max_wait` and use no attempts.
+    It opens after `failures` failed attempts in a row, probes after `reset`, and closes after `successes` probes. While
+    it is open, records take the step's `Fallback`, or else wait for up to `max_wait` and use no attempts.
     """
 
     not_for = (FLOW,)
@@ -95,7 +96,7 @@ class CircuitBreaker(BuiltInRung):
         return failure.type is ErrorType.SYSTEM and (failure.retryable or failure.outcome_unknown)
 
     def decide(self, failure: Failure, used: int) -> None:
-        """It acts before an attempt, wherever it stands in the list."""
+        """Always passes: a breaker acts before an attempt, wherever it stands in the list."""
 
 
 def cell_name(breaker: str) -> str:

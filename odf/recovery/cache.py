@@ -12,13 +12,18 @@ from odf.engine import Changes, Data, Gate, Outcome, Proceed, Token, current_att
 
 
 class CachedResult(BotTask):
-    """Put it, or a subclass, in a `Fallback`. It sets `_sys_freshness` to `RECENT` or `STALE`."""
+    """A task for a `Fallback` that serves the step's last good result. Subclass it to set its options.
+
+    It sets `_sys_freshness` to `RECENT` or `STALE`, and fails with `NO_DATA_AVAILABLE` if it has nothing to serve.
+    """
 
     key: ClassVar[str | Sequence[str] | None] = None
     """The variables that the result depends on. By default, all of them."""
     read_only = True
     recent: ClassVar[Duration] = 24 * 3600
+    """A result younger than this is `RECENT`."""
     max_age: ClassVar[Duration | None] = None
+    """A result older than this is not served."""
 
     def run(self) -> TaskOutput:
         attempt = current_attempt()

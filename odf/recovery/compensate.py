@@ -8,7 +8,7 @@ from odf.recovery.ladder import BuiltInRung, Place, own_state
 
 
 class Compensate(BuiltInRung):
-    """Calls each finished step's `compensate`, newest first, and then goes to the next rung."""
+    """A rung that undoes finished steps by their `compensate`, newest first, and then passes to the next rung."""
 
     not_for = ("poll",)
     starts_over = True

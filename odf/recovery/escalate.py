@@ -37,7 +37,7 @@ class Review(BaseModel):
 
 
 class Escalate(BuiltInRung):
-    """Opens a manual task with the error and the record. One that is open past `due` is flagged and alerted."""
+    """A rung that asks a person whether to retry, skip or cancel. Their task is alerted once it is past `due`."""
 
     def __init__(
         self, teams: Sequence[str] = (), priority: str = "HIGH", due: Duration | None = None, *, on: On = None

@@ -29,9 +29,10 @@ BREAKER_OPEN = "CIRCUIT_BREAKER_OPEN"
 
 
 class Fallback(BuiltInRung):
-    """Each task runs with its own `recovery` and `compensate`. `_sys_served_by` names the one that served the record.
+    """A rung that lets other tasks stand in for the failed one, each in turn.
 
-    While the first task is in doubt it may have had its effect, so the doubt needs naming in `on`.
+    Each runs with its own `recovery` and `compensate`. `_sys_served_by` names the one that served the record. None is
+    tried while the step is in doubt, unless `on` names that doubt.
     """
 
     not_for = ("poll", "acknowledge", "split", FLOW)

@@ -25,7 +25,10 @@ from odf.recovery.ladder import BuiltInRung, Place
 
 
 class Handle(BuiltInRung):
-    """The steps can inject `ErrorEntity`, or read `_sys_error`. After them the transaction is aborted."""
+    """A rung that runs some steps, such as telling the customer, and then aborts the transaction.
+
+    The steps can inject `ErrorEntity`, or read `_sys_error`.
+    """
 
     not_for = ("poll",)
 

@@ -67,6 +67,7 @@ class BuiltInRung(Rung):
         """Add nodes and gates, and refuse a wrong declaration."""
 
     def climb(self, attempt: Attempt, failure: Failure, place: "Place", used: int) -> TaskOutput:
+        """What the engine asks in place of `decide`, with more of the attempt at hand."""
         return self.decide(failure, used)
 
 

@@ -29,9 +29,10 @@ class TryAgain(Move):
 
 
 class Retry(BuiltInRung):
-    """Waits `delay`, then twice that and so on up to `max_delay` (a day), plus up to half a second of jitter.
+    """A rung that runs the failed step again, up to `retries` times.
 
-    An error's `retry_after` is waited in full, even past `max_delay`.
+    It waits `delay`, then twice that and so on up to `max_delay`, plus up to half a second of jitter. An error's
+    `retry_after` is waited in full, even past `max_delay`.
     """
 
     limited = counts_in_a_row = True

@@ -65,7 +65,7 @@ class Schedule(ABC):
 
 @dataclass(frozen=True)
 class Every(Schedule):
-    """Slots are whole multiples of `interval` since 1970 in UTC: every 15 minutes is at :00, :15, :30 and :45."""
+    """A schedule at whole multiples of `interval` since 1970 in UTC: every 15 minutes is at :00, :15, :30 and :45."""
 
     interval: Duration
 
@@ -87,7 +87,10 @@ class Every(Schedule):
 
 @dataclass(frozen=True)
 class Cron(Schedule):
-    """Five fields as in crontab, in the time zone `tz`. A fixed time of day has one slot a day when clocks change."""
+    """A schedule of five fields as in crontab, in the time zone `tz`.
+
+    A fixed time of day has one slot a day, also when clocks change.
+    """
 
     expression: str
     tz: str | ZoneInfo = "UTC"

@@ -29,7 +29,10 @@ class Secret:
 
 
 class Secrets:
-    """The environment and the folder are read at every `get`, so a changed secret needs no restart."""
+    """Gives secrets by name. Inject it for a name that is known only at run time.
+
+    The environment and the folder are read at every `get`, so a changed secret needs no restart.
+    """
 
     def __init__(self, engine: Engine, folder: Path | None, vault: Callable[[str], str | None]) -> None:
         self._engine, self._folder, self._vault = engine, folder, vault

@@ -8,7 +8,7 @@ from odf.store.sqlite import Sqlite
 
 
 def database_for(url: str | None, usecase: UseCase, lease: float = 30) -> Database:
-    """The database, not yet opened. A relative SQLite path starts at the data folder."""
+    """The database that a URL names, not yet opened. A relative SQLite path starts at the data folder."""
     if not url:
         return Sqlite(usecase.data_dir / "odf.db", usecase.code)
     if url.startswith("sqlite:///"):

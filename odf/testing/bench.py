@@ -33,9 +33,10 @@ class TaskResult:
 
 
 class OdfTest:
-    """Keywords that a method does not name are settings. `dataDir` and `databaseUrl` default to the test's own.
+    """The pytest fixture `odf_test`: runs a task or a use case on a database of its own and a virtual clock.
 
-    Files under `scratch`, by default `folder`, are the test's. A monitor moves no others.
+    Keywords that a method does not name are settings. Files under `scratch`, by default `folder`, are the test's own,
+    and a monitor moves no others.
     """
 
     def __init__(self, folder: Path, usecase: str | Path | None = None, scratch: Path | None = None) -> None:
@@ -73,6 +74,7 @@ class OdfTest:
         return TaskResult(record.variables, record.state, record.status, error, transaction, records, odf)
 
     def close(self) -> None:
+        """Close every use case that it has opened. The fixture does this after the test."""
         self._opened.close()
 
     def _open(self, recipe: Recipe) -> Odf:

@@ -7,7 +7,7 @@ from odf.core.clock import seconds
 
 
 class VirtualClock(Clock):
-    """Stands still, except when a test advances it or an idle worker jumps to its next timer."""
+    """A clock for tests. It stands still, except when it is advanced or an idle worker jumps to its next timer."""
 
     virtual = True
 
@@ -18,6 +18,7 @@ class VirtualClock(Clock):
         return self._time
 
     def advance(self, duration: Duration) -> None:
+        """Move the time forward."""
         self._time += seconds(duration)
 
     def skip_to(self, timestamp: float) -> None:

@@ -35,13 +35,17 @@ class Case:
 
 @dataclass(frozen=True)
 class SweepReport:
+    """What `fault_sweep` found. Print it to see where the records ended in each run."""
+
     cases: list[Case]
 
     @property
     def problems(self) -> list[Case]:
+        """The runs in which something went wrong."""
         return [case for case in self.cases if case.problems]
 
     def assert_sound(self) -> None:
+        """Raise an `AssertionError` if any run had a problem."""
         __tracebackhide__ = True
         if self.problems:
             raise AssertionError("the fault sweep found problems:\n" + "\n".join(map(str, self.problems)))
@@ -60,8 +64,9 @@ def fault_sweep(
     wait: Duration = 7 * 86_400,
     **settings: Any,
 ) -> SweepReport:
-    """Run `records`, given by process, once for each fault in each step that they reach, on a new database each time.
+    """Test a use case's error handling, by making each step fail in each way.
 
+    It runs `records`, given by process, once for each fault in each step that they reach, on a new database each time.
     Fallbacks, handlers and undos are struck too. Give `bindings` as a function for fresh fakes in each run. `answer`
     answers manual tasks, or leaves them with `None`. An assertion that fails in `check` is a problem of that run.
     """

@@ -10,6 +10,8 @@ from odf.transaction.restart import SendBack, times_sent_back
 
 @singleton
 class LogAndForgetBehavior:
+    """Gives a failed transaction up. Inject it, and return its answer from `handle_exception`."""
+
     def __init__(self, logger: Logger, current: CurrentTransaction) -> None:
         self._logger, self._current = logger, current
 
@@ -33,6 +35,8 @@ class _Forget(Move):
 
 @singleton
 class RetryTransactionBehavior:
+    """Starts a failed transaction over. Inject it, and return its answer from `handle_exception`."""
+
     def __init__(self, logger: Logger, current: CurrentTransaction) -> None:
         self._logger, self._current = logger, current
 

@@ -33,19 +33,22 @@ _OTHER_ROWS = """
 
 @singleton
 class CurrentTransaction:
-    """Inject it anywhere: it always means the transaction of the step that calls it."""
+    """Gives the transaction of the step that is running. It can be injected anywhere, a singleton included."""
 
     def get(self) -> Transaction:
+        """The transaction. Changes to its status, error status and reference are saved with the step."""
         if not self.is_present:
             raise OdfFrameworkException("this step has no transaction: a monitor's poll comes before any")
         return current_attempt().part(_Loaded).transaction
 
     @property
     def is_present(self) -> bool:
+        """Whether the step has a transaction. A monitor's poll has none."""
         return not current_attempt().token.record.txn.standing
 
     @property
     def status(self) -> str | None:
+        """The transaction's status, or `None` if the step has no transaction."""
         return self.get().status if self.is_present else None
 
     def update_if_loaded(self) -> None:

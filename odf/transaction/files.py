@@ -14,6 +14,8 @@ MAX_FILE = 25_000_000
 
 @singleton
 class Files:
+    """Attaches files, such as a screenshot, to the record. Inject it in a task."""
+
     def attach(self, name: str, content: bytes | str | Path) -> None:
         """Keep a file with this record. It is saved with the step, even if the step then fails."""
         size = content.stat().st_size if isinstance(content, Path) else len(content)

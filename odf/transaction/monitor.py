@@ -54,7 +54,7 @@ _STEPS = "SELECT step FROM {history} WHERE record_id = ? AND id <= ? AND kind = 
 
 @dataclass(frozen=True)
 class Input:
-    """One thing in a source. Its `key` is taken once. `variables` start its record.
+    """One thing that a monitor's `poll` has found. Its `key` is taken once. `variables` start its record.
 
     If the source lists it only `until` it is `taken` or `acknowledged`, then one that is listed after that was given
     again. It is taken if it was aborted and nothing of it stands, and otherwise raises an alert. With `polled`, the
@@ -95,10 +95,14 @@ def _as_polled(attempt: Attempt, item: Input) -> Input:
 
 
 class InputMonitorTask(BotTask, ABC):
-    """The first step of a process that feeds itself. `poll` only lists, so a bad input fails in `take`, by itself."""
+    """A first step that starts a transaction for each new thing in an outside source.
+
+    Keep `poll` to listing, and read each input in `take`, so that a bad one fails by itself.
+    """
 
     runner = InputMonitorRunner
     interval: Duration = 5
+    """The time between polls."""
     status: ClassVar[str] = TransactionStatus.IN_PROGRESS
     """The status that new transactions start in."""
 

@@ -34,7 +34,10 @@ class AbstractPersistingErrorHandling(ErrorHandlingLogic):
 
 
 class PersistingErrorHandlingModule(OdfModule):
+    """The error-handling module `persisting`: a failed record waits for an operator, and others go on."""
+
     @singleton
     @provider
     def logic(self) -> ErrorHandlingLogic:
+        """Provides `AbstractPersistingErrorHandling`."""
         return AbstractPersistingErrorHandling()

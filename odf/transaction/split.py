@@ -67,6 +67,7 @@ class Child(Mapping[str, Any]):
 
     @property
     def error(self) -> ErrorEntity | None:
+        """The first error that this child did not get past, or `None`."""
         return self.errors[0] if self.errors else None
 
     def __getitem__(self, name: str) -> Any:
@@ -102,19 +103,20 @@ def _noting(rows: Iterable[Any], split: "_Split", mask: Mask) -> Iterator[Any]:
 
 
 class SplitTask(BotTask, ABC):
-    """Each row becomes a child transaction, which takes the steps up to the matching `JoinTask`.
+    """A step that makes a child transaction of each row. Those take the steps up to the matching `JoinTask`.
 
-    A row's `_sys_reference`, if it has one, is its child's reference.
-    A row with an exception in its attribute `error` starts as a child that has failed. If the class has the
-    class method `recheck(row)`, a retry goes through that first: it returns the child's variables, or raises.
+    A row's `_sys_reference`, if it has one, is its child's reference. A row with an exception in its attribute `error`
+    starts as a child that has failed. If the class has the class method `recheck(row)`, a retry goes through that
+    first: it returns the child's variables, or raises.
     """
 
     runner = SplitRunner
     independent: ClassVar[bool] = False
-    """If true, a child's error marks no other, and the join runs when each has finished or failed."""
+    """If true, a child's error holds up neither the other children nor the join."""
 
     @abstractmethod
-    def split(self) -> Iterable[Mapping[str, Any] | BaseModel]: ...
+    def split(self) -> Iterable[Mapping[str, Any] | BaseModel]:
+        """The rows, each of which is one child's variables."""
 
 
 class JoinRunner(TaskRunner):
@@ -123,12 +125,13 @@ class JoinRunner(TaskRunner):
 
 
 class JoinTask(BotTask, ABC):
-    """Runs once, on the parent, with the children in the order of their rows."""
+    """The step that ends a split. It runs once, on the parent, when all children have arrived."""
 
     runner = JoinRunner
 
     @abstractmethod
-    def join(self, children: list[Child]) -> TaskOutput | Awaitable[TaskOutput]: ...
+    def join(self, children: list[Child]) -> TaskOutput | Awaitable[TaskOutput]:
+        """Return the parent's output. The children come in the order of their rows."""
 
 
 def _span(token: Token) -> tuple[int, int, int] | None:

@@ -20,13 +20,17 @@ class TransactionProcessorRunner(TaskRunner):
 
 
 class TransactionProcessorTask(BotTask, ABC):
+    """A task that is handed the current transaction. Write `do_with_transaction` in place of `run`."""
+
     runner = TransactionProcessorRunner
 
     def should_process_transaction(self, current: CurrentTransaction) -> bool:
+        """Override it to skip the step for some transactions."""
         return True
 
     @abstractmethod
-    def do_with_transaction(self, transaction: Transaction) -> TaskOutput: ...
+    def do_with_transaction(self, transaction: Transaction) -> TaskOutput:
+        """Do the work, and return what `run` would."""
 
 
 class InputConverterRunner(TaskRunner):
@@ -41,22 +45,25 @@ class InputConverterRunner(TaskRunner):
 
 
 class InputConverterTask(BotTask, ABC):
-    """Makes business entities of the transaction's input entities."""
+    """A task that converts each of the transaction's input entities, such as mails, to a business entity."""
 
     runner = InputConverterRunner
 
     def should_process_transaction(self, current: CurrentTransaction) -> bool:
+        """Override it to skip the step for some transactions."""
         return True
 
     @abstractmethod
-    def find_input_entities(self, transaction: Transaction) -> Iterable[Any]: ...
+    def find_input_entities(self, transaction: Transaction) -> Iterable[Any]:
+        """The entities to convert."""
 
     @abstractmethod
     def convert(self, entity: Any) -> Any:
         """The business entity for one input entity, or `None`."""
 
     @abstractmethod
-    def save(self, entity: Any) -> object: ...
+    def save(self, entity: Any) -> object:
+        """Store what `convert` has made."""
 
 
 class ErrorHandlingRunner(TaskRunner):
@@ -81,6 +88,7 @@ class ErrorHandlingTask(BotTask):
     runner = ErrorHandlingRunner
 
     def is_need_manual_error_handling(self, error: ErrorEntity) -> bool:
+        """Whether this error needs a person. By default, any but a business error does."""
         return error.type is not ErrorType.BUSINESS
 
     def automation_handling(self, transaction: Transaction) -> Awaitable[None] | None:

@@ -47,6 +47,7 @@ class Row(dict[str, Any]):
 
     @property
     def origin(self) -> str:
+        """Where it stands, such as `march.csv, row 4`."""
         return f"{self._table.name}, row {self.number}"
 
     def notation(self, *models: type[BaseModel]) -> Notation:

@@ -30,11 +30,12 @@ class _BadRow(dict[str, Any]):
 
 
 class SheetSplitTask(SplitTask):
-    """Reads the file `path`, by default the record's variable of that name. The other options are `read_rows`'.
+    """A split that makes a child transaction of each row of a spreadsheet.
 
-    A child's variables are its row's cells, with `_sys_row` and `_sys_origin`. With a `model` they are checked and
-    typed, and a row that doesn't fit fails by itself, as `INVALID_ROW`. With `group_by`, the rows that have the same
-    value in these columns make one child, and that value is its reference.
+    It reads the file `path`, by default the record's variable of that name, with the options of `read_rows`. A child's
+    variables are its row's cells, with `_sys_row` and `_sys_origin`. With a `model` they are checked and typed, and a
+    row that doesn't fit fails by itself, as `INVALID_ROW`. With `group_by`, the rows that have the same value in these
+    columns make one child, and that value is its reference.
     """
 
     path: str | Path | None = None
@@ -66,7 +67,7 @@ class SheetSplitTask(SplitTask):
 
     @classmethod
     def recheck(cls, row: Mapping[str, Any]) -> Mapping[str, Any]:
-        """A row that didn't fit, when an operator retries it. Its figures are read as its file's were."""
+        """Check a row that didn't fit again, when an operator retries it. Its figures are read as its file's were."""
         row = dict(row)
         stored = row.pop(_NOTATION, None)
         notation = Notation.restored(stored) if stored else Notation()

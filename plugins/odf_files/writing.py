@@ -19,7 +19,10 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*(?!-\d+([.,]\d+)?\Z)[-=+@\uff1d\uff0b\uff0d\
 
 
 def write_csv(stream: IO[str], header: Sequence[str] | None, rows: Iterable[Sequence[Any]]) -> None:
-    """Open `stream` with `newline=""`, and as `utf-8-sig` for Excel. Text that would run as a formula gains a `'`."""
+    """Write rows as CSV. Text that a spreadsheet would run as a formula gains a `'`.
+
+    Open `stream` with `newline=""`, and as `utf-8-sig` for Excel.
+    """
     writer = csv.writer(stream)
     if header is not None:
         writer.writerow(map(_guarded, header))
@@ -41,7 +44,7 @@ def _text(value: Any) -> str:
 
 
 def write_xlsx(target: str | Path | IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Rows that one sheet can't hold go on to the next. Only the row at hand is kept in memory."""
+    """Write rows as a workbook, in little memory. Those that one sheet can't hold go on to the next."""
     with needing_extra("writing XLSX"):
         from xlsxwriter import Workbook
 

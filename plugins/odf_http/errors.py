@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class HttpError(TaskError):
-    """A call failed. `reason` says how, without the address. `response` is there if the server answered."""
+    """An HTTP call failed. Its code is the like of `HTTP_503` or `HTTP_TIMEOUT`."""
 
     _suffix = ""
 
@@ -22,14 +22,17 @@ class HttpError(TaskError):
 
     @property
     def reason(self) -> str:
+        """How the call failed, without the address."""
         return self._reason
 
     @property
     def response(self) -> "httpx.Response | None":
+        """The server's answer, if there was one."""
         return self._response
 
     @property
     def status(self) -> int | None:
+        """The answer's status code, if there was one."""
         return None if self._response is None else self._response.status_code
 
 

@@ -44,6 +44,7 @@ class Entity(EmailMessage):
 
     @property
     def declared_type(self) -> str:
+        """The content type that its header names, such as `text/plain`."""
         declared = self.raw_header("Content-Type").lower()
         if found := re.match(r"[\"']?([\w.+-]+)\s*/\s*([\w.+-]+)", declared, re.ASCII):
             return f"{found[1]}/{found[2]}"
@@ -52,6 +53,7 @@ class Entity(EmailMessage):
 
     @property
     def transfer_encoding(self) -> str:
+        """The encoding that its header names, such as `base64`, or an empty text."""
         return "".join(re.findall(r"[\w-]+", self.raw_header("Content-Transfer-Encoding").lower())[:1])
 
     def get_content_type(self) -> str:

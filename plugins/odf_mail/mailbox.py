@@ -25,7 +25,10 @@ PAUSE = 30
 
 @singleton
 class Mailbox:
-    """Call `poll`, `read` and `acknowledge` from a monitor's `poll`, `take` and `acknowledge`."""
+    """The IMAP mailbox that the settings name, for a monitor of your own.
+
+    Call `poll`, `read` and `acknowledge` from the monitor's `poll`, `take` and `acknowledge`.
+    """
 
     def __init__(self, settings: ImapSettings, engine: Engine) -> None:
         self._settings, self._engine = settings, engine
@@ -34,7 +37,7 @@ class Mailbox:
 
     @property
     def configured(self) -> bool:
-        """Under `odf.testing`, only if the test itself has named the server."""
+        """Whether the settings name a server. Under `odf.testing`, only one that the test itself names counts."""
         return bool(self._settings.imap_host) and not self._is_shut_out
 
     def poll(self, folder: str | None = None) -> list[Input]:

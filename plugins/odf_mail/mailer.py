@@ -16,6 +16,8 @@ from odf_mail.smtp import Smtp
 
 @singleton
 class Mailer:
+    """Sends mail over SMTP, or without an `smtpHost` writes it to a folder. Inject it in a task."""
+
     def __init__(self, settings: SmtpSettings, engine: Engine) -> None:
         self._outbox = settings.mail_outbox or engine.container.get(UseCase).data_dir / "mail"
         self._engine, self._smtp = engine, None

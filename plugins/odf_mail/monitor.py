@@ -11,7 +11,7 @@ from odf_mail.parsing import Mail, parse_mail
 
 
 class MailMonitorTask(InputMonitorTask):
-    """One transaction for each mail. The mail is marked as read after `take_mail` has been committed."""
+    """A monitor that starts a transaction for each mail in an IMAP folder. Write its `take_mail`."""
 
     interval: Duration = 30
     folder: ClassVar[str | None] = None
@@ -21,7 +21,8 @@ class MailMonitorTask(InputMonitorTask):
         self.mailbox = mailbox
 
     @abstractmethod
-    def take_mail(self, mail: Mail, transaction: Transaction) -> TaskOutput | Awaitable[TaskOutput]: ...
+    def take_mail(self, mail: Mail, transaction: Transaction) -> TaskOutput | Awaitable[TaskOutput]:
+        """Read one mail, and return the record's variables. The mail is marked as read once this is committed."""
 
     def poll(self) -> list[Input]:
         return self.mailbox.poll(self.folder)

@@ -56,6 +56,7 @@ class Mail(Entity):
 
     @property
     def subject(self) -> str:
+        """The subject on one line, or an empty text."""
         return self.header("Subject")
 
     @property
@@ -65,6 +66,7 @@ class Mail(Entity):
 
     @property
     def html(self) -> str:
+        """The HTML body, or an empty text."""
         return "\n".join(self._content.html)
 
     @property

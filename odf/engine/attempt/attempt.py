@@ -25,10 +25,12 @@ CURRENT: ContextVar["Attempt | None"] = ContextVar("odf_attempt", default=None)
 
 
 def running_attempt() -> "Attempt | None":
+    """The attempt that is running this code, or `None` outside a step."""
     return CURRENT.get()
 
 
 def current_attempt() -> "Attempt":
+    """The attempt that is running this code. Outside a step, it raises."""
     attempt = CURRENT.get()
     if attempt is None:
         raise OdfFrameworkException(
@@ -39,9 +41,10 @@ def current_attempt() -> "Attempt":
 
 @dataclass(slots=True)
 class Outcome:
-    """Plain data. `ran` is false if the attempt only routed a failure from elsewhere, or gave a stored result.
+    """How an attempt ended, as plain data: a move, and the writes that commit with it.
 
-    `given` is the attempt's input, where its effect may be kept. `doubt` is one that this attempt has left.
+    `ran` is false if the attempt only routed a failure from elsewhere, or gave a stored result. `given` is the
+    attempt's input, where its effect may be kept. `doubt` is one that this attempt has left.
     """
 
     move: Move
@@ -110,7 +113,10 @@ class Slot:
 
 
 class Attempt:
-    """`variables` is the record's stored text at the start. `refusal`, if set, is raised instead of working."""
+    """One run of a node's work for one token.
+
+    `variables` is the record's stored text at the start. `refusal`, if set, is raised instead of working.
+    """
 
     transcript: Transcript | None = None
 

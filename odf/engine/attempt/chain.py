@@ -29,7 +29,7 @@ from odf.store import Contention, Outage
 
 
 def run_attempt(attempt: Attempt) -> Outcome:
-    """Never raises."""
+    """Run the node's work, send a failure down the chain, and return the outcome. It never raises."""
     reset = CURRENT.set(attempt)
     try:
         outcome = _take_up(attempt) if attempt.token.data else _run(attempt)

@@ -34,7 +34,10 @@ _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 @dataclass(frozen=True)
 class Plan:
-    """`needs` is every type that building it asks for. `fleeting` names one among them that must not be kept."""
+    """How the container builds one type.
+
+    `needs` is every type that building it asks for. `fleeting` names one among them that must not be kept.
+    """
 
     build: Callable[[], Any]
     needs: frozenset[Any] = frozenset()
@@ -42,6 +45,8 @@ class Plan:
 
 
 class Container(Injector):
+    """The injector that builds tasks. It makes a `Plan` for each type once, and keeps it."""
+
     def __init__(self, modules: Iterable[Any] = ()) -> None:
         self._plans: dict[Any, Plan] = {}
         self.resources: set[Any] = set()
@@ -125,7 +130,7 @@ class Container(Injector):
 
 
 def once(build: Callable[[], T]) -> Callable[[], T]:
-    """Build on first use. Only those who want this one thing wait for it."""
+    """A function that calls `build` on first use, and keeps the result. Only its own callers wait for that."""
     built: list[T] = []
     lock = threading.Lock()
 

@@ -17,7 +17,10 @@ _ERROR = """
 
 
 def replay(engine: Engine, error: int, on_error: Callable[[BaseException], None] | None) -> Move | BaseException:
-    """What the step gives, or what it raises. It runs on the calling thread, with no timeout, for a debugger's sake."""
+    """Run a failed step again without committing, and return its move or what it raised.
+
+    It runs on the calling thread, with no timeout, for a debugger's sake.
+    """
     slot = Slot()
     attempt = Attempt(engine, _token_of(engine, error), slot)
     if not attempt.acting.repeatable:

@@ -29,7 +29,7 @@ _TRIM = f"""
 
 @dataclass(frozen=True, slots=True)
 class Line:
-    """`source` is a log level, `stdout` or `stderr`. The text is masked, and may span lines."""
+    """One line that a step logged or printed, with secrets masked. `source` is a log level, `stdout` or `stderr`."""
 
     time: float
     source: str
@@ -37,7 +37,7 @@ class Line:
 
 
 class Transcript:
-    """Keeps the first and the last lines, about `limit` characters in all. Several threads may add to it."""
+    """What one attempt logged and printed: its first and last lines, about `limit` characters. It is thread-safe."""
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2

@@ -44,12 +44,14 @@ _ROUTINE = {
 }
 _FUEL = 20_000  # nodes entered in one commit; the rest wait for the next, so a loop can't keep the lock
 BURST = 256
-"""Tokens woken in one commit."""
+"""The most tokens that one commit wakes."""
 RECHECK = 2.0
 """Seconds after which those who wait at a gate try it again unasked, in case its holder is gone."""
 
 
 class Changes(Ledger):
+    """All that one commit reads and changes. It loads each row once, and writes the changed ones at the end."""
+
     def __init__(self, engine: "Engine", link: Link, by: str | None = None) -> None:
         super().__init__(link, engine.clock.time())
         self.engine, self.by = engine, by

@@ -22,7 +22,7 @@ _COUNTS = f"SELECT (SELECT count(*) {_LIVE} AND at_risk <= ? AND due + 0 > ?), (
 
 
 class Moment(NamedTuple):
-    """Seconds since the epoch or, if it `is_relative`, since some start."""
+    """A time: seconds since the epoch or, if it `is_relative`, since some start."""
 
     seconds: float
     is_relative: bool

@@ -23,6 +23,7 @@ from odf.engine.family import inputs
 from odf.store.ids import Ids
 
 MAX_KEY = 500
+"""The most characters in a key, a reference or a status."""
 MAX_BATCH = 150
 MAX_PROBLEMS = 20
 _CHUNK = 512
@@ -31,7 +32,10 @@ _Checked = tuple[str, str | None, str | None, str | None, Moment | None]
 
 @dataclass(frozen=True)
 class Terms:
-    """`key` names columns of the rows, and `reference` and `order_by` one. `source` names a batch that has no name."""
+    """The options of a submission.
+
+    `key` names columns of the rows, and `reference` and `order_by` one. `source` names a batch that has no name.
+    """
 
     key: Sequence[str] = ()
     batch: str | None = None

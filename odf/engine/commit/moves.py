@@ -27,6 +27,8 @@ POSTPONED = "timer:postponed"
 
 @dataclass(slots=True)
 class Proceed(Result):
+    """The move that finishes a step and merges `patch` into the variables, or with `replace` puts it in their place."""
+
     stored_as = "proceed"
     patch: values.Variables
     replace: bool = False
@@ -37,6 +39,8 @@ class Proceed(Result):
 
 @dataclass(slots=True)
 class Skip(Result):
+    """The class of the move `SKIP`, which passes a step without running it."""
+
     stored_as = "skip"
     event = "step.skipped"
 
@@ -46,6 +50,8 @@ class Skip(Result):
 
 @dataclass(slots=True)
 class Finish(Result):
+    """The move that ends the record, as `SingleResult()` asks."""
+
     stored_as = "finish"
 
     def apply(self, changes: "Changes", token: "Token", outcome: "Outcome") -> None:
@@ -107,7 +113,10 @@ class Enter(Move):
         changes.node(token).enter(changes, token)
 
 
-SKIP, ENTER = Skip(), Enter()
+SKIP = Skip()
+"""The move that passes a step without running it."""
+ENTER = Enter()
+"""The move that has the token's node entered inside the commit, as one that does no work is."""
 
 
 def move_for(output: Any) -> Move:
@@ -131,6 +140,7 @@ def move_for(output: Any) -> Move:
 
 
 def encode_rows(rows: Iterable[Any]) -> list[str]:
+    """Each row's variables as stored text. Refuses rows that can't be stored, or are too large together."""
     if isinstance(rows, Mapping | str) or not isinstance(rows, Iterable):
         raise UnstorableValue(f"the rows are a {type(rows).__name__}, not a list of dicts")
     encoded, size = [], 0

@@ -34,6 +34,8 @@ def queue_up(changes: Changes, token: Token, name: str, not_before: float = 0) -
 
 
 class Ordering(Listener):
+    """The listener that lets the next transaction of an `order_by` value start when one has finished."""
+
     def finished(self, changes: Changes, txn: Txn) -> None:
         if not (ordered := txn.data.get(Ordered)):
             return

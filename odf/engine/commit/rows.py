@@ -13,22 +13,30 @@ from odf.engine.commit.state import Lifetime, Piece, State
 from odf.engine.commit.views import View
 from odf.store.database import Row
 
-# A token's state. A record shows the lowest among its tokens. HELD waits for its family, GONE is never stored.
+# A token's state. A record shows the lowest among its tokens.
 FAILED: Final = 0
+"""The state of a token that has an open error."""
 RUNNING: Final = 1
+"""The state of a token that a worker has claimed."""
 READY: Final = 2
+"""The state of a token that a worker may claim."""
 WAITING: Final = 3
+"""The state of a token that waits for a time, a person, a message or its children."""
 HELD: Final = 4
+"""The state of a token that waits for its family's errors to be closed."""
 GONE: Final = 5
+"""The state of a token that has ended in this commit. It is never stored."""
 
-# A token's role. EXEMPT ones handle errors and undo, so they run in a held family. STANDING ones poll or keep time.
-# A PASSING one was retried by an operator, and runs its one step although other errors hold its family.
 NORMAL: Final = 0
 EXEMPT: Final = 1
+"""The role of a token that handles errors or undoes, and so runs while its family is held."""
 STANDING: Final = 2
+"""The role of a token that polls or keeps time, and never ends."""
 PASSING: Final = 3
+"""The role of a token that an operator has retried. It runs its one step although other errors hold its family."""
 
 Data = dict[str, Any]
+"""A JSON object, as a cell holds it."""
 
 
 def data_text(data: Data) -> str | None:
@@ -36,12 +44,13 @@ def data_text(data: Data) -> str | None:
 
 
 def data_of(text: str | None) -> Data:
+    """A stored JSON object as a dict, which is empty if nothing was stored."""
     return orjson.loads(text) if text else {}
 
 
 @dataclass(slots=True)
 class Locals(Piece):
-    """Packed variables that lie over the record's."""
+    """A piece with a token's own variables, packed, which hide the record's of the same names."""
 
     stored_as = "locals"
     lifetime = Lifetime.BRANCH
@@ -50,7 +59,7 @@ class Locals(Piece):
 
 @dataclass(slots=True)
 class Routed(Piece):
-    """A failure that no attempt raised. The next one sends it down the chain from the `task`, `logic` or `module`."""
+    """A piece with a failure that no attempt raised. The next attempt sends it down the chain, from `stage` on."""
 
     stored_as = "routed"
     lifetime = Lifetime.FAILURE
@@ -70,7 +79,7 @@ class Delayed(Piece):
 
 @dataclass(slots=True)
 class Covered(Piece):
-    """On a transaction that shows an error's status: the one underneath."""
+    """A piece on a transaction that shows an error's status. It holds the status underneath."""
 
     stored_as = "covered"
     lifetime = Lifetime.FAILURE
@@ -226,3 +235,4 @@ COLUMNS = {
 }
 CHANGING = {"txn": _columns(Txn, "data"), "record": _columns(Record, "variables"), "token": _columns(Token, "data")}
 HISTORY = ("time", "kind", "process", "step", "record_id", "attempt", "seconds", "actor", "detail", "notable")
+"""The columns of a line of history, in the order of the tuples in `changes.history`."""

@@ -18,7 +18,7 @@ from odf.engine.seams import Course, Gate, Move, Result
 
 @dataclass(slots=True)
 class Mishaps(Piece):
-    """What has gone wrong at this step through no failure of its task."""
+    """A piece that counts what has gone wrong at this step through no failure of its task."""
 
     stored_as = "mishaps"
     lifetime = Lifetime.FAILURE

@@ -26,7 +26,10 @@ class Lifetime(Enum):
 
 
 class Piece:
-    """Derive a dataclass of JSON's types from it. `stored_as` is its name in the database, so it must never change."""
+    """Typed state that is stored with a token or a transaction. Derive a dataclass of JSON's types from it.
+
+    `stored_as` is its name in the database, so it must never change.
+    """
 
     __slots__ = ()
     stored_as: ClassVar[str]
@@ -78,7 +81,7 @@ def _renamed(held: Any, names: Mapping[str, str]) -> Any:
 
 
 class State:
-    """Pieces by their class. One that nobody asks for, such as a removed plugin's, is stored again as it was."""
+    """The pieces of a token or a transaction, by class. One that nobody asks for is stored again as it was."""
 
     __slots__ = ("_pieces",)
 

@@ -83,6 +83,7 @@ class Catalog:
 
 
 def unknown(what: str, name: str, known: list[str]) -> UsageError:
+    """The error for a name that is not among the `known`, with the nearest as a hint."""
     close = get_close_matches(name, known, 1)
     hint = f"did you mean '{close[0]}'?" if close else f"there are: {', '.join(known) or 'none'}"
     return UsageError(f"no {what} is named '{name}'; {hint}")

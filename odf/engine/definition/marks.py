@@ -9,7 +9,7 @@ _PLAIN = (str, int, float, type(None))
 
 
 def function_mark(function: object, depth: int = 3) -> str:
-    """A function's name. A lambda has none, so it is known by its code and the plain values that it holds."""
+    """What tells a function from others after a redeploy: its name, or a lambda's code and plain values."""
     name: str = getattr(function, "__qualname__", "")
     if not isinstance(function, FunctionType) or not depth:
         return name

@@ -51,7 +51,7 @@ class Kind(StrEnum):
 
 @dataclass(slots=True)
 class Effect(Piece):
-    """Which effect the token's step is. Without this piece it is the first, and nothing is known of it."""
+    """A piece that says which effect the token's step is. Without it, it is the first, and nothing is known of it."""
 
     stored_as = "effect"
     steps = ("done_by",)
@@ -72,7 +72,7 @@ class Effect(Piece):
 
 @dataclass(slots=True)
 class Doubt(Piece):
-    """The attempt with the version `claim`, at `node`, may or may not have had its effect."""
+    """A piece that says that the attempt with the version `claim`, at `node`, may or may not have had its effect."""
 
     stored_as = "doubt"
     steps = ("node",)

@@ -77,7 +77,7 @@ class Row(Piece):
 
 @dataclass(slots=True)
 class Ending(Piece):
-    """On each transaction that is being ended, by the transaction `by`. That one has the rest filled in."""
+    """A piece on each transaction that is being ended. Only that of the transaction `by` has all fields set."""
 
     stored_as = "ending"
     lifetime = Lifetime.FAILURE

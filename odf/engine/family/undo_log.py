@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Undo:
-    """An effect's row. `anchor` is its topmost token's id, if it had any above it, and `status` what it found."""
+    """An effect that can be undone, as its row has it.
+
+    `anchor` is its topmost token's id, if it had any above it, and `status` the transaction's status before the step.
+    """
 
     id: int
     kind: str
@@ -59,7 +62,7 @@ class Undoing(Piece):
 
 @dataclass(slots=True)
 class Rewind(Piece):
-    """On a token for which steps were undone: `start` is the first of them, or the split that led to it."""
+    """A piece on a token for which steps were undone. `start` is the first of them, or the split that led to it."""
 
     stored_as = "rewind"
     start: Undo | None = None
