@@ -36,6 +36,7 @@ from odf.app.services.recovering import Replay
 from odf.app.services.rerunning import Rerun
 from odf.app.services.scheduling import ScheduleInfo
 from odf.engine import Submission
+from odf.insights import Report
 from odf.loading.sign_ins import SignIn
 from odf.manual import InvalidAnswer
 from odf.restores.steps_to_check import StepToCheck
@@ -65,6 +66,7 @@ __all__ = [
     "Record",
     "RecordState",
     "Replay",
+    "Report",
     "Rerun",
     "ScheduleInfo",
     "Selection",

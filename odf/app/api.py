@@ -7,9 +7,10 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel
 
@@ -75,6 +76,8 @@ from odf.core.clock import seconds
 from odf.core.transaction import Transaction
 from odf.engine import Engine, Shift, Submission, Worker
 from odf.engine import errors as engine_errors
+from odf.insights import Report
+from odf.insights.report import report
 from odf.loading.sign_ins import SignIn, try_sign_ins
 from odf.loading.wiring import Recipe, assemble
 from odf.restores.steps_to_check import StepToCheck
@@ -555,6 +558,16 @@ class Odf:
     def throughput(self, since: datetime, *, minutes: int = 1, process: str | None = None) -> list[Interval]:
         """How many records completed or were aborted, and how many errors opened, in each interval since `since`."""
         return shapes.throughput(self._engine, since, minutes, process)
+
+    def report(
+        self, first: date | str | None = None, last: date | str | None = None, *, days: int | None = None,
+        tz: str | ZoneInfo | None = None, process: str | None = None,
+    ) -> Report:  # fmt: skip
+        """How the work went from the day `first` to the day `last`, both included, or in as many `days`.
+
+        By default those are the 30 days up to today, in this machine's time zone. The figures outlive a purge.
+        """
+        return report(self._engine, first, last, days, tz, process)
 
     def shape(self, process: str, definition: str | None = None) -> Shape:
         """A process's steps and the ways between them, for drawing it: as of today, or in a record's `definition`."""

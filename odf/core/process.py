@@ -74,7 +74,8 @@ class Process:
 
     `concurrency` is how many of them run at once over all workers. `recovery` serves the steps that have none.
     `input` checks submitted rows. `pause_after` pauses the process after that many system errors in a row at one step.
-    A record that is near or past its `due` is flagged, and goes on.
+    A record that is near or past its `due` is flagged, and goes on. `saves` is how long a person would need for one
+    record, from which reports work out the hours saved.
     """
 
     name: str
@@ -86,3 +87,4 @@ class Process:
     input: "type[BaseModel] | None" = None
     pause_after: int | None = None
     due: Time | None = None
+    saves: Duration | None = None

@@ -86,6 +86,8 @@ class Engine:
         """By the part of a cell's name before `:`."""
         self.reviews: list[Callable[[Changes], None]] = []
         """Put right what a redeploy or a wrong clock has left. Workers call them at their start, and now and then."""
+        self.chores: list[Callable[[], None]] = []
+        """A worker's loop calls them twice a second, outside any commit. They must be brief, and must not raise."""
         self.subscribers: list[Callable[[Event], None]] = []
         """Get each history line after its commit."""
         self.on_news: list[Callable[[], None]] = []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from odf.engine import Changes, standing_tokens
+from odf.insights.summing import sum_in_commit
 from odf.store import Link
 from odf.transaction.entities.ownership import delete_entities
 
@@ -73,6 +74,8 @@ def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> 
         locked = link.lock_families(doomed)  # another purge may have been quicker
         families = [family for family in batch.families if family[0] in locked]
         batch = Batch(families, batch.after, [number for number in batch.alerts if number in locked])
+    if not sum_in_commit(link):  # nothing goes before it is in the figures
+        return Batch([], after)
     if doomed := [*batch.transactions, *batch.alerts]:
         _uncount(changes, doomed)
         if entities:

@@ -97,7 +97,23 @@ CREATE INDEX {txn_status} ON {txn} (status, id, batch_id, parent_id, started) WH
 DROP INDEX {token_failed};
 CREATE INDEX {token_failed} ON {token} (process, record_id, state, id) WHERE state = 0;
 
+-- Finished transactions and opened errors that are not in the figures yet. `ids` is a JSON list of `size` ids.
+CREATE TABLE {unsummed} (id {serial}, kind {text} NOT NULL, size INTEGER NOT NULL, ids {text} NOT NULL);
+
+-- The figures, which outlive a purge. Time is in quarters of an hour since the epoch, and the process '' stands for all.
+-- `figure` has counts that are shown by the day. `summary` has counts and histograms, over `width` quarters from `start`.
+CREATE TABLE {figure} (
+    name {text} NOT NULL, process {text} NOT NULL, quarter BIGINT NOT NULL, amount BIGINT NOT NULL,
+    PRIMARY KEY (name, process, quarter)
+) {clustered};
+CREATE TABLE {summary} (width INTEGER NOT NULL, start BIGINT NOT NULL, content {bytes} NOT NULL, PRIMARY KEY (width, start));
+
 -- CONVERT
 
 ALTER TABLE {token} DROP COLUMN number_seed;
 DROP TABLE {undo};
+
+INSERT INTO {unsummed} (kind, size, ids) SELECT 'txn', count(*), CAST({gather}(id) AS TEXT) FROM {txn}
+    WHERE ended IS NOT NULL AND live = 0 AND standing = 0 GROUP BY id / 1000 ORDER BY id / 1000;
+INSERT INTO {unsummed} (kind, size, ids) SELECT 'error', count(*), CAST({gather}(id) AS TEXT) FROM {error}
+    GROUP BY id / 1000 ORDER BY id / 1000;

@@ -102,6 +102,8 @@ class Postgres(Database):
         "clustered": "",
         "busy": "WITH (fillfactor = 60)",
         "skip_locked": "SKIP LOCKED",
+        "gather": "json_agg",
+        "snapshot": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
         "has_variable": r"""(
             SELECT coalesce(v -> '$odf' ->> 1, v #>> ARRAY[]::text[])
             FROM json_extract_path(replace(r.variables, '\u0000', '\ufffd')::json, ?::text) v) = ?""",

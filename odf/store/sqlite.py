@@ -109,6 +109,8 @@ class Sqlite(Database):
         "busy": "",
         "clustered": "WITHOUT ROWID",
         "skip_locked": "",
+        "gather": "json_group_array",
+        "snapshot": "BEGIN",
         "has_variable": """EXISTS (
             SELECT 1 FROM json_each(r.variables) v WHERE v.key = ? AND ? = CASE
             WHEN v.type = 'object' THEN json_extract(v.value, '$."$odf"[1]')

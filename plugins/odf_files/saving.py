@@ -26,12 +26,19 @@ def destination(file: Path, overwrite: bool) -> Iterator[Save]:
     write = {".csv": _save_csv, ".xlsx": write_xlsx}.get(file.suffix.lower())
     if write is None:
         raise UsageError(f"{file} must end in .csv or .xlsx")
+    with replacing(file, overwrite) as draft:
+        yield partial(_counting, partial(write, draft))
+
+
+@contextmanager
+def replacing(file: Path, overwrite: bool) -> Iterator[Path]:
+    """Gives the path of a draft, which takes the file's place once it is written."""
     if file.exists() and not overwrite:
         raise UsageError(f"{file} exists; choose another name, or replace it with --overwrite")
     try:
         with TemporaryDirectory(prefix=".", dir=file.parent) as scratch:
             draft = Path(scratch, file.name)
-            yield partial(_counting, partial(write, draft))
+            yield draft
             draft.replace(file)
     except OSError as error:
         raise UsageError(f"can't write {file}: {error.strerror}") from None

@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -45,26 +45,34 @@ def _text(value: Any) -> str:
 
 def write_xlsx(target: str | Path | IO[bytes], header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write rows as a workbook, in little memory. Those that one sheet can't hold go on to the next."""
+    write_workbook(target, {"": (header, rows)})
+
+
+def write_workbook(
+    target: str | Path | IO[bytes], tables: Mapping[str, tuple[Sequence[str], Iterable[Sequence[Any]]]]
+) -> None:
+    """The same for several tables, each a header and rows on a sheet of its name."""
     with needing_extra("writing XLSX"):
         from xlsxwriter import Workbook
 
     with TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         with Workbook(str(target) if isinstance(target, Path) else target, options) as book:
-            sheets = _Sheets(book, header)
-            for row in rows:
-                sheets.append(row)
+            for name, (header, rows) in tables.items():
+                sheets = _Sheets(book, header, name)
+                for row in rows:
+                    sheets.append(row)
 
 
 class _Sheets:
-    def __init__(self, book: Any, header: Sequence[str]) -> None:
+    def __init__(self, book: Any, header: Sequence[str], name: str) -> None:
         self._book, self._header = book, header
         self._bold = book.add_format({"bold": True})
         self._dates = {
             date: book.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
         }
-        self._start_sheet()
+        self._start_sheet(name)
 
     def append(self, row: Sequence[Any]) -> None:
         if self._row + 1 == SHEET_ROWS:
@@ -74,8 +82,8 @@ class _Sheets:
             if value is not None:
                 self._write(column, value)
 
-    def _start_sheet(self) -> None:
-        self._sheet, self._row = self._book.add_worksheet(), 0
+    def _start_sheet(self, title: str = "") -> None:
+        self._sheet, self._row = self._book.add_worksheet(title or None), 0
         self._sheet.freeze_panes(1, 0)
         self._sheet.set_column(0, max(len(self._header) - 1, 0), 20)
         for column, name in enumerate(self._header):

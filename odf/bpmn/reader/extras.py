@@ -28,6 +28,7 @@ _FORM = (
 )  # fmt: skip
 _CONNECTOR = ("ConnectorKey", *_OUTPUTS)
 _PROPERTIES = {
+    "process": ("Saves",),
     "userTask": _FORM,
     "manualTask": _FORM,
     "scriptTask": ("Script", *_OUTPUTS),

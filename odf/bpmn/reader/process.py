@@ -15,6 +15,7 @@ from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.scopes import Scope
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.starts import TimerStart
+from odf.bpmn.timers import Timer
 from odf.engine import Engine, Nodes
 
 
@@ -23,6 +24,7 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
     draft = Draft(engine, scripts, model, restoring)
     _check_ids(tag)
     check_extras(draft, tag)
+    model.saves = None if restoring else _saves(tag)
     if not tag.flag("isExecutable", True):
         draft.warn(tag, "it is marked as not executable, and is run all the same")
     inside = Container(draft, tag, Place())
@@ -39,6 +41,14 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
         if draft.starts_over and isinstance(node, Element):
             node.marks = True
     return model
+
+
+def _saves(process: Tag) -> float | None:
+    try:
+        text = process.setting("Saves")
+        return Timer.parse("timeDuration", text, 0).first.timestamp() if text else None
+    except ValueError as error:
+        raise process.refuse(f"Saves: {error}") from None
 
 
 def _check_ids(process: Tag) -> None:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
+import orjson
+
 from odf.engine.commit.rows import CHANGING, COLUMNS, GONE, HISTORY, Cell, Record, Token, Txn, data_of, data_text
 from odf.engine.commit.state import State
 from odf.store import Link
@@ -29,6 +31,7 @@ _TXN_AT = _RECORD_AT + len(COLUMNS["record"])
 _TOKEN_DATA, _TXN_DATA = COLUMNS["token"].index("data"), COLUMNS["txn"].index("data")
 _RECORD_CHANGING = len(CHANGING["record"])
 _ADD_UP = "ON CONFLICT (minute, kind, name, shard) DO UPDATE SET amount = old.amount + excluded.amount"
+_QUEUED = 1000
 _REPLACE = "ON CONFLICT (name) DO UPDATE SET value = excluded.value, due = excluded.due"
 
 
@@ -40,6 +43,9 @@ class Ledger:
         self.changed_txns: dict[int, Txn] = {}
         self.history: list[Row] = []
         self.tally: defaultdict[tuple[int, str, str], int] = defaultdict(int)
+        self.ended: dict[int, Txn] = {}
+        self.opened_errors: list[int] = []
+        """These two are queued for `odf.insights`: a transaction once it is final and has no record left."""
         self._tokens: dict[int, Token] = {}
         self._records: dict[int, Record] = {}
         self._txns: dict[int, Txn] = {}
@@ -197,10 +203,22 @@ class Ledger:
             self.link.insert("history", HISTORY, self.history)
         if counts := sorted((*key, amount) for key, amount in self.tally.items() if amount):
             self.link.insert("tally", ("minute", "kind", "name", "amount"), counts, _ADD_UP)
+        if self.ended or self.opened_errors:
+            self._queue_for_figures()
 
     def loaded_rows(self) -> dict[str, list[Token] | list[Record] | list[Txn]]:
         """All that this commit has read or made, by table."""
         return {"token": [*self._tokens.values()], "record": [*self._records.values()], "txn": [*self._txns.values()]}
+
+    def _queue_for_figures(self) -> None:
+        txns = [txn.id for txn in self.ended.values() if not (txn.live or txn.standing)]
+        rows = [
+            (kind, len(part := ids[start : start + _QUEUED]), orjson.dumps(part).decode())
+            for kind, ids in (("txn", txns), ("error", self.opened_errors))
+            for start in range(0, len(ids), _QUEUED)
+        ]
+        if rows:
+            self.link.insert("unsummed", ("kind", "size", "ids"), rows)
 
     def _write(self, table: str, rows: Iterable[Token | Record | Txn]) -> None:
         new, before, after = [], [], []

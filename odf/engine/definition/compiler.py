@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from odf.core import BotTask, Process, Step, TaskRunner, UsageError
+from odf.core.clock import seconds
 from odf.engine.commit.deadlines import Moment
 from odf.engine.definition.graph import Graph, Node
 from odf.engine.definition.matching import plain
@@ -163,6 +164,8 @@ def compile_process(engine: "Engine", process: Process, names: Mapping[str, str]
             raise UsageError("it has no steps")
         if process.concurrency is not None and (type(process.concurrency) is not int or process.concurrency < 1):
             raise UsageError(f"concurrency is a whole number from 1, not {process.concurrency!r}")
+        with naming("saves"):
+            saves = None if process.saves is None else seconds(process.saves)
         builder = Builder(engine, process, names)
         builder.next[""] = [None]
         builder.sequence(process.steps, [("", 0)])
@@ -186,6 +189,7 @@ def compile_process(engine: "Engine", process: Process, names: Mapping[str, str]
         process.input,
         builder.warnings,
         due=builder.due,
+        saves=saves,
         process=process,
         inside=inside,
     )

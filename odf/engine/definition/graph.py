@@ -269,6 +269,8 @@ class Graph:
     """The node at which a message or signal starts a record, by its wait key."""
     due: "Callable[[str], Moment | None] | None" = None
     """When a record with these variables is due, if that is known. It runs a user's code."""
+    saves: float | None = None
+    """The seconds that a person would need for one record."""
     process: Process | None = None
     """What one of today's was compiled from."""
     inside: dict[str, str | None] = field(default_factory=dict)

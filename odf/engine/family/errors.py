@@ -76,6 +76,7 @@ def open_error(changes: "Changes", token: Token, failure: Failure, stops: bool =
     token.data.put(OpenError(number))
     changes.place(token, FAILED)
     changes.count("failed", token.process)
+    changes.opened_errors.append(number)
     changes.log("error.opened", token, error=changes.engine.ids.public(number), code=failure.code)
     return number
 

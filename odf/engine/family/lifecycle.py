@@ -45,6 +45,7 @@ def set_status(changes: "Changes", txn: Txn, status: str) -> bool:
     txn.status = status
     if status in FINAL:
         txn.ended, txn.stranded = changes.now, 0
+        changes.ended[txn.id] = txn
     changes.changed_txns[txn.id] = txn
     return True
 
@@ -79,6 +80,8 @@ def end_record(changes: "Changes", token: Token, outcome: str) -> None:
     changes.changed_records[record.id], changes.changed_txns[txn.id] = record, txn
     if token.role == STANDING:
         return
+    if txn.ended is not None:
+        changes.ended[txn.id] = txn
     changes.count(outcome, record.process)
     changes.log_record(f"record.{outcome}", record)
     if not txn.live and not ending:

@@ -197,6 +197,8 @@ class Worker:
             was_busy = self._busy()
             if self._elapsed() >= next_roll_call:
                 self._call_roll()
+                for chore in self.engine.chores:
+                    chore()
                 next_roll_call = self._elapsed() + ROLL_CALL
             self._review(clock.time())
             for crew in self.crews.values():

@@ -1,0 +1,37 @@
+"""Reads many rows quickly, and from one moment."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import orjson
+
+from odf.store import Database, Link
+
+
+def micros(column: str) -> str:
+    return f"CAST({column} * 1e6 AS BIGINT)"
+
+
+def columns(link: Link, wanted: list[str], source: str, *parameters: Any) -> list[list[Any]]:
+    """A list for each wanted expression. Each comes as one JSON text, since a fetch gives up the GIL at every row."""
+    inner = ", ".join(f"{one} AS c{place}" for place, one in enumerate(wanted))
+    outer = ", ".join(f"CAST({{gather}}(c{place}) AS TEXT)" for place in range(len(wanted)))
+    [texts] = link.all(f"SELECT {outer} FROM (SELECT {inner} FROM {source}) found", *parameters)
+    return [orjson.loads(text or "[]") for text in texts]
+
+
+def rows(link: Link, wanted: list[str], source: str, *parameters: Any) -> Iterator[tuple[Any, ...]]:
+    return zip(*columns(link, wanted, source, *parameters), strict=True)
+
+
+@contextmanager
+def snapshot(database: Database) -> Iterator[Link]:
+    """A link that holds no lock, and on which every statement sees the same commits."""
+    with database.read() as link:
+        link.run("{snapshot}")
+        try:
+            yield link
+        finally:
+            with suppress(link.raw.Error):
+                link.raw.rollback()

@@ -1,0 +1,91 @@
+"""Brings the figures up to date.
+
+A commit only queues the ids of the transactions that it finished and the errors that it opened. They are summed later,
+in bulk, by the commit that takes them off the queue. So each counts once, in whatever order commits come.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from odf.engine import Engine
+from odf.insights import sums
+from odf.insights.plain import add_plain
+from odf.insights.reading import micros, rows, snapshot
+from odf.insights.sums import ALL, Summary, Sums, quarter_of
+from odf.insights.transactions import add_transactions
+from odf.store import Link
+
+CHUNK = 5000
+"""About so many ids are summed at once."""
+_LOCK = "figures"
+_TAKE = "DELETE FROM {unsummed} WHERE id {in} RETURNING id, kind, size, ids"
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    queued: list[tuple[int, str, int, str]]
+    quarters: dict[int, Summary]
+    is_last: bool
+
+
+class _Overtaken(Exception):
+    """Someone else has summed some of the chunk meanwhile."""
+
+
+def catch_up(engine: Engine) -> None:
+    """Sum all that was committed before this call."""
+    while not engine.persist(lambda: sum_chunk(engine)):
+        pass
+
+
+def sum_chunk(engine: Engine) -> bool:
+    """Sum the oldest chunk, with no lock held until its sums are stored. True if nothing else was queued."""
+    with snapshot(engine.database) as link:
+        chunk = _read(link)
+    if not chunk.queued:
+        return True
+    with suppress(_Overtaken):
+        with engine.database.write() as link:
+            link.lock_name(_LOCK)
+            _store(link, chunk)
+        return chunk.is_last
+    return False
+
+
+def sum_in_commit(link: Link) -> bool:
+    """The same as part of a commit, such as one that is about to delete finished work."""
+    link.lock_name(_LOCK)
+    if (chunk := _read(link)).queued:
+        _store(link, chunk)
+    return chunk.is_last
+
+
+def _read(link: Link) -> _Chunk:
+    first, total, found = link.all("SELECT id, size FROM {unsummed} ORDER BY id LIMIT 1001"), 0, Sums()
+    wanted = [number for number, size in first[:1000] if (total := total + size) - size < CHUNK]
+    queued = link.all("SELECT id, kind, size, ids FROM {unsummed} WHERE id {in} ORDER BY id", wanted) if wanted else []
+    ids: dict[str, list[int]] = {"txn": [], "error": []}
+    for _, kind, _, text in queued:
+        ids[kind] += orjson.loads(text)
+    if ids["txn"] and (others := add_plain(link, ids["txn"], found)):
+        add_transactions(link, others, found)
+    if ids["error"]:
+        _add_errors(link, ids["error"], found)
+    return _Chunk(queued, found.by_quarter(), len(wanted) == len(first))
+
+
+def _add_errors(link: Link, ids: list[int], found: Sums) -> None:
+    """Their messages are left out: those may hold data that a purge is meant to delete."""
+    wanted = [micros("time"), "process", "step", "type", "code"]
+    for time, process, *cause in rows(link, wanted, "{error} WHERE id {in}", ids):
+        for key in ("errors", ALL), ("errors", process), ("cause", process, *cause):
+            found.counts[quarter_of(time), key] += 1
+
+
+def _store(link: Link, chunk: _Chunk) -> None:
+    """Whole rows are compared, since SQLite gives a deleted row's id out again."""
+    if sorted(link.all(_TAKE, [row[0] for row in chunk.queued])) != chunk.queued:
+        raise _Overtaken
+    sums.add(link, chunk.quarters)
