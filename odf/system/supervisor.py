@@ -1,23 +1,32 @@
 """Keeps programs running: each is started again when it ends, and none outlives this process."""
 
+import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from odf.system.children import Child
 
+_LONGEST_LINE = 2**20
+
 
 @dataclass(frozen=True)
 class Program:
-    """It must take SIGTERM, or Ctrl-Break on Windows, as a request to finish its work and exit."""
+    """It must take SIGTERM, or Ctrl-Break on Windows, as a request to finish its work and exit.
+
+    `on_line` gets each line that it prints. `prepare` runs before each start, and may put it off with an `OSError`.
+    """
 
     command: Sequence[str]
     folder: Path | None = None
     environment: Mapping[str, str] | None = None
+    on_line: Callable[[str], None] | None = None
+    prepare: Callable[[], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -128,12 +137,35 @@ class _Service:
 
     def _run(self) -> int | None:
         program = self._program
-        with self._lock:
-            if self._stopping.is_set():
-                return None
-            options = {"cwd": program.folder, "env": program.environment, "stdin": subprocess.DEVNULL}
-            child = self._child = Child(program.command, **options)
-        child.wait()
-        with self._lock:
-            self._child = None
-        return child.end()
+        if program.prepare:
+            program.prepare()
+        with _lines_to(program.on_line) if program.on_line else nullcontext() as output:
+            with self._lock:
+                if self._stopping.is_set():
+                    return None
+                streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+                child = self._child = Child(program.command, cwd=program.folder, env=program.environment, **streams)
+            child.wait()
+            with self._lock:
+                self._child = None
+            return child.end()
+
+
+@contextmanager
+def _lines_to(on_line: Callable[[str], None]) -> Iterator[int]:
+    """A pipe to write to. Its last lines are awaited only briefly, since a program may have left it to another."""
+
+    def read() -> None:
+        with os.fdopen(source, encoding="utf-8", errors="replace") as lines:
+            while line := lines.readline(_LONGEST_LINE):
+                with suppress(OSError):  # nobody reads this process's own output, which must not block the program
+                    on_line(line.rstrip("\n"))
+
+    source, output = os.pipe()
+    reader = threading.Thread(target=read, name="odf-supervisor output", daemon=True)
+    reader.start()
+    try:
+        yield output
+    finally:
+        os.close(output)
+        reader.join(1)

@@ -2,8 +2,10 @@
 
 from fastapi import HTTPException, Request
 
-from odf_console.book import Account, Role
+from odf_console.book import Account
+from odf_console.roles import Role
 from odf_console.visit import console_of, is_for_programs
+from odf_console.vouchers import voucher_of
 
 _OPEN = ("/sign-in", "/healthz", "/static")
 _OWN_AFFAIRS = ("/sign-out", "/account")
@@ -17,6 +19,8 @@ def is_open(request: Request) -> bool:
 
 def identify(request: Request) -> Account | None:
     """A browser sends its cookie with another site's requests too, so through the API a cookie only reads."""
+    if voucher := voucher_of(request):
+        return voucher.account
     accounts = console_of(request).accounts
     scheme, _, token = request.headers.get("Authorization", "").partition(" ")
     if scheme.lower() == "bearer":

@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,8 @@ from argon2.exceptions import VerificationError
 from odf.app import NotFound, Odf
 from odf.core import Clock, UsageError
 from odf.engine import Engine
-from odf_console.book import STATE, Account, Book, Role
+from odf_console import roles
+from odf_console.book import STATE, Account, Book, Roster
 from odf_console.plugin import ConsoleSettings
 from odf_console.server import HOST, PORT
 from odf_console.sso_settings import SsoSettings
@@ -24,14 +25,17 @@ MIN_PASSWORD, MAX_PASSWORD = 12, 200
 LINK_SECONDS = 24 * 3600
 SESSION_SECONDS = 12 * 3600
 MAX_SESSIONS = 20
-_SETTINGS = {"role", "teams", "email"}
 
 
 class Accounts:
-    """They live in the use case's database, so a change holds at once in every console."""
+    """They live in the use case's database, so a change holds at once in every console.
 
-    def __init__(self, odf: Odf) -> None:
+    Those of a site are given its `usecases`, and take a role for each of them, as in `orders=operator, hr=viewer`.
+    """
+
+    def __init__(self, odf: Odf, usecases: Callable[[], Collection[str]] | None = None) -> None:
         self._odf, self._clock, self._hasher = odf, odf.get(Clock), PasswordHasher()
+        self.usecases = usecases
 
     @property
     def url(self) -> str:
@@ -49,35 +53,39 @@ class Accounts:
         return self._read().key
 
     def add_user(
-        self, name: str, role: Role, teams: Iterable[str] = (), password: str | None = None, *, email: str = "",
+        self, name: str, role: str, teams: Iterable[str] = (), password: str | None = None, *, email: str = "",
         by: str | None = None,
     ) -> None:  # fmt: skip
         hashed = None if password is None else self._hash(password)
-        account = Account(name=name.strip(), role=role, teams=_teams(teams), email=_email(email), password=hashed)
+        account = Account(
+            name=name.strip(), **self._roles(role), teams=_teams(teams), email=_email(email), password=hashed
+        )
         self._add(account, "add_user", by)
 
-    def add_token(self, name: str, role: Role, teams: Iterable[str] = (), *, by: str | None = None) -> str:
+    def add_token(self, name: str, role: str, teams: Iterable[str] = (), *, by: str | None = None) -> str:
         """The token itself, which can't be seen again."""
         token = f"odf_{secrets.token_urlsafe()}"
-        self._add(Account(name=name.strip(), role=role, teams=_teams(teams), token=_digest(token)), "add_token", by)
+        self._add(
+            Account(name=name.strip(), **self._roles(role), teams=_teams(teams), token=_digest(token)), "add_token", by
+        )
         return token
 
     def update(
-        self, name: str, role: Role | None = None, teams: Iterable[str] | None = None, *, email: str | None = None,
+        self, name: str, role: str | None = None, teams: Iterable[str] | None = None, *, email: str | None = None,
         by: str | None = None,
     ) -> None:  # fmt: skip
         """What is `None` stays as it is."""
-        changes = {"role": role} if role else dict[str, Any]()
+        changes = self._roles(role) if role else {}
         changes |= {} if teams is None else {"teams": _teams(teams)}
         changes |= {} if email is None else {"email": _email(email)}
         if (account := self._read().named(name)).subject:
             raise UsageError(f"the role, teams and email of '{name}' come from the sign-in provider; change them there")
-        was = account.model_dump(include=set(changes))
+        was, now = _settings(account, changes), _settings(account.model_copy(update=changes), changes)
 
         def change(book: Book) -> None:
             book.accounts[book.named(name).name.lower()] = book.named(name).model_copy(update=changes)
 
-        self._change(change, "change_user", by, user=name, **changes, was=was)
+        self._change(change, "change_user", by, user=name, **now, was=was)
 
     def remove(self, name: str, *, by: str | None = None) -> None:
         action = "remove_token" if self._read().named(name).token else "remove_user"
@@ -142,21 +150,22 @@ class Accounts:
     def with_session(self, session: str) -> Account | None:
         return self._find(lambda one: self._holds(one.sessions, session))
 
-    def with_subject(self, subject: str, name: str, role: Role, teams: list[str], email: str) -> Account:
+    def with_subject(self, subject: str, name: str, role: str, teams: list[str], email: str) -> Account:
         """The account of someone whom the provider vouches for, with what it says today. It keeps its first name."""
-        address = email if _is_address(email) else None
-        given = Account(
-            name=self.name_of(subject) or name.strip(), role=role, teams=_teams(teams), email=address, subject=subject
-        )
-        settings, known = given.model_dump(include=_SETTINGS), self._read().of_subject(subject)
+        said = (roles.for_site(role) if self.usecases else self._roles(role)) | {
+            "teams": _teams(teams),
+            "email": email if _is_address(email) else None,
+        }
+        given = Account(name=self.name_of(subject) or name.strip(), subject=subject, **said)
+        settings, known = _settings(given), self._read().of_subject(subject)
 
         def change(book: Book) -> None:
             if account := book.of_subject(subject):
-                book.accounts[account.name.lower()] = account.model_copy(update=settings)
+                book.accounts[account.name.lower()] = account.model_copy(update=said)
             else:
                 book.admit(given.model_copy(update={"name": book.names.setdefault(subject, given.name)}))
 
-        was = known and known.model_dump(include=_SETTINGS)
+        was = known and _settings(known)
         if was != settings:
             action = "change_user" if known else "add_user"
             self._commit(change, action, PROVIDER, user=given.name, **settings, was=was)
@@ -207,6 +216,17 @@ class Accounts:
     def sign_out(self, name: str, session: str) -> None:
         self._change(lambda book: book.named(name).sessions.pop(_digest(session), None), "sign_out", name)
 
+    def roster(self) -> Roster:
+        return self._read().roster
+
+    def set_roster(self, roster: Roster) -> None:
+        self._change(lambda book: setattr(book, "roster", roster))
+
+    def _roles(self, text: str) -> dict[str, Any]:
+        if self.usecases:
+            return roles.for_site(text, self.usecases())
+        return {"role": roles.named(text), "usecases": {}}
+
     @cached_property
     def _decoy(self) -> str:
         """Checked for an unknown name, so that the time taken doesn't tell which names exist."""
@@ -218,8 +238,7 @@ class Accounts:
         return self._hasher.hash(password)
 
     def _add(self, account: Account, action: str, by: str | None) -> None:
-        settings = account.model_dump(include=_SETTINGS)
-        self._change(lambda book: book.admit(account), action, by, user=account.name, **settings)
+        self._change(lambda book: book.admit(account), action, by, user=account.name, **_settings(account))
 
     def _new_code(self, name: str, by: str | None) -> str:
         code = secrets.token_urlsafe()
@@ -256,6 +275,11 @@ class Accounts:
             return book.model_dump()
 
         self._odf.change_plugin_state(STATE, apply, action=action, by=by, **detail)
+
+
+def _settings(account: Account, names: Collection[str] = ("role", "teams", "email")) -> dict[str, Any]:
+    """For the audit trail."""
+    return {name: account.public()[name] for name in ("role", "teams", "email") if name in names}
 
 
 def _digest(secret: str) -> str:

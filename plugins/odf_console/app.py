@@ -1,13 +1,15 @@
 """Puts the console together as an ASGI application."""
 
-import hashlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from types import ModuleType
+from urllib.parse import quote
 
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
 
@@ -22,29 +24,46 @@ from odf_console.templating import STATIC
 from odf_console.visit import Console
 
 MAX_REQUEST = 10_000_000
+SIGNING_IN = (sso, signin, users)
 
 
 def create_app(odf: Odf, *, url: str) -> FastAPI:
     """`url` is the address that people use. If it is HTTPS, browsers send the session's cookie over nothing else."""
-    app = FastAPI(
-        title=f"{odf.usecase.name} API", version=odf.usecase.version, openapi_url="/api/openapi.json", docs_url=None,
-        redoc_url=None, lifespan=_lifespan, generate_unique_id_function=lambda route: route.name,
-    )  # fmt: skip
-    console = app.state.console = Console(odf, url)
-    app.mount("/static", StaticFiles(directory=STATIC))
+    app = gated(Console(odf, url))
+    add_pages(app, *SIGNING_IN)
+    add_use_case(app)
+    return app
+
+
+def add_use_case(app: FastAPI) -> None:
+    """All that a console shows of its use case, whether or not a site stands before it."""
     app.include_router(api.router)
     app.include_router(monitoring.router)
-    for part in (sso, signin, overview, errors, records, changes, processes, tasks, events, users, exports):
-        app.include_router(part.router, include_in_schema=False)
+    add_pages(app, overview, errors, records, changes, processes, tasks, events, exports)
+
+
+def add_pages(app: FastAPI, *modules: ModuleType) -> None:
+    for module in modules:
+        app.include_router(module.router, include_in_schema=False)
+
+
+def gated(console: Console, *before_gate: Middleware) -> FastAPI:
+    """An application with a session, the gate and the static files, but no route yet."""
+    usecase = console.odf.usecase
+    session = Middleware(
+        SessionMiddleware, secret_key=console.key, session_cookie=console.cookie, path=quote(console.root) or "/",
+        max_age=SESSION_SECONDS, https_only=console.url.startswith("https:"),
+    )  # fmt: skip
+    limit = Middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST)
+    app = FastAPI(
+        title=f"{usecase.name} API", version=usecase.version, openapi_url="/api/openapi.json", docs_url=None,
+        redoc_url=None, lifespan=_lifespan, generate_unique_id_function=lambda route: route.name,
+        middleware=[limit, session, *before_gate, Middleware(Gate)],
+    )  # fmt: skip
+    app.state.console = console
+    app.mount("/static", StaticFiles(directory=STATIC))
     for kind in (HTTPException, RequestValidationError, OdfFrameworkException):
         app.add_exception_handler(kind, explain)
-    app.add_middleware(Gate)
-    database = hashlib.sha256(console.key.encode()).hexdigest()[:8]  # a host's ports all share its cookies
-    app.add_middleware(
-        SessionMiddleware, secret_key=console.key, session_cookie=f"odf_{odf.usecase.code}_{database}",
-        max_age=SESSION_SECONDS, https_only=url.startswith("https:"),
-    )  # fmt: skip
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_REQUEST)
     return app
 
 

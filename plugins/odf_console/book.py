@@ -3,16 +3,15 @@
 import re
 import secrets
 from collections.abc import Iterable
-from typing import Any, Literal, get_args
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from odf.app import NotFound
 from odf.core import UsageError
 from odf.engine import Engine
+from odf_console.roles import EVERY, ROLES, Role, spell
 
-Role = Literal["clerk", "viewer", "operator", "admin"]
-ROLES: tuple[Role, ...] = get_args(Role)
 STATE = "console"
 _STORED = "SELECT value FROM {cell} WHERE name = ?"
 
@@ -20,11 +19,13 @@ _STORED = "SELECT value FROM {cell} WHERE name = ?"
 class Account(BaseModel):
     """A person, or with a `token` a program. `links` and `sessions` give each hash its expiry.
 
-    One with a `subject` signs in through the OpenID provider, and in no other way.
+    One with a `subject` signs in through the OpenID provider, and in no other way. On a site, `usecases` has the roles
+    of everyone but the site's admins, and `role` is what they may do on the site's own pages.
     """
 
     name: str
     role: Role
+    usecases: dict[str, Role] = {}
     teams: list[str] = []
     email: str | None = None
     password: str | None = None
@@ -42,6 +43,17 @@ class Account(BaseModel):
     def home(self) -> str:
         return "/tasks" if self.role == "clerk" else "/"
 
+    @property
+    def roles(self) -> str:
+        """Its role, or on a site its roles, as people write them."""
+        return spell(self.usecases) or self.role
+
+    def within(self, usecase: str) -> "Account | None":
+        """A site's account as one use case knows it, if it has a role there."""
+        role = "admin" if self.role == "admin" else self.usecases.get(usecase) or self.usecases.get(EVERY)
+        token = "of the site" if self.token else None
+        return Account(name=self.name, role=role, teams=self.teams, email=self.email, token=token) if role else None
+
     def may(self, role: Role) -> bool:
         return ROLES.index(self.role) >= ROLES.index(role)
 
@@ -51,7 +63,14 @@ class Account(BaseModel):
 
     def public(self) -> dict[str, Any]:
         kind = "token" if self.token else "sso" if self.subject else "user"
-        return self.model_dump(include={"name", "role", "teams", "email"}) | {"kind": kind}
+        return self.model_dump(include={"name", "teams", "email"}) | {"role": self.roles, "kind": kind}
+
+
+class Roster(BaseModel):
+    """Those of a site's accounts who have a role in this use case, which they reach at `url`."""
+
+    url: str = ""
+    accounts: list[Account] = []
 
 
 class Book(BaseModel):
@@ -61,6 +80,7 @@ class Book(BaseModel):
     accounts: dict[str, Account] = {}
     names: dict[str, str] = {}
     """The name that each subject was given. It outlasts the account, since four eyes goes by names."""
+    roster: Roster = Roster()
 
     @classmethod
     def of(cls, engine: Engine) -> "Book":
@@ -103,6 +123,11 @@ class Book(BaseModel):
         if twin:
             raise UsageError(f"{new.email} has the account '{twin.name}' already, through single sign-on")
         self.accounts[new.name.lower()] = new
+
+    def people_at(self, url: str) -> list[Account]:
+        """Those who can sign in at this address: a site's accounts if it is the site's, and else these."""
+        is_site = url and url == self.roster.url
+        return self.roster.accounts if is_site else [account for _, account in sorted(self.accounts.items())]
 
     def admins(self) -> list[Account]:
         return [one for one in self.accounts.values() if one.role == "admin" and not one.token]

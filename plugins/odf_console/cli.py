@@ -1,9 +1,11 @@
 """The commands `odf console`, `odf diagram` and `odf users`."""
 
+import os
 import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import IO, TYPE_CHECKING
 
 import click
@@ -12,10 +14,9 @@ from odf.cli.invocation import Invocation, table
 
 if TYPE_CHECKING:
     from odf_console.accounts import Accounts
-    from odf_console.book import Role
 
-_ROLES = click.Choice(["clerk", "viewer", "operator", "admin"])
-_role = click.option("--role", type=_ROLES, default="operator", show_default=True)
+_ROLES = "clerk, viewer, operator or admin. On a site, also a list such as orders=operator,hr=viewer."
+_role = click.option("--role", metavar="ROLE", default="operator", show_default=True, help=_ROLES)
 _teams = click.option("--team", "teams", multiple=True, help="A team whose manual tasks it may answer. Repeatable.")
 _email = click.option("--email", help="Where mail about their manual tasks goes.")
 _url = click.option("--url", help="The console's address. By default consoleUrl, or http://127.0.0.1:8080.")
@@ -25,13 +26,17 @@ _url = click.option("--url", help="The console's address. By default consoleUrl,
 @click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--url", help="The address that people use, if that is a proxy's. By default consoleUrl.")
+@click.option("--in-site", hidden=True, help="The use case's name in the site that starts this console.")
 @click.pass_obj
-def console(invocation: Invocation, port: int, host: str, url: str | None) -> None:
+def console(invocation: Invocation, port: int, host: str, url: str | None, in_site: str | None) -> None:
     """Serve the web console and the JSON API."""
-    from odf_console.server import background
+    from odf_console.server import KEY, background, behind_site
 
+    serve = partial(background, port=port, host=host, url=url)
+    if in_site:
+        serve = partial(behind_site, name=in_site, key=os.environ.pop(KEY))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), invocation.open() as odf, background(odf, port=port, host=host, url=url):
+    with suppress(KeyboardInterrupt), invocation.open() as odf, serve(odf):
         while True:
             time.sleep(3600)
 
@@ -80,7 +85,7 @@ def list_users(invocation: Invocation) -> None:
 @_url
 @click.pass_obj
 def add(
-    invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...], email: str | None, url: str | None
+    invocation: Invocation, name: str, role: str, teams: tuple[str, ...], email: str | None, url: str | None
 ) -> None:
     """Add a user, and print a link with which they choose a password."""
     with _accounts(invocation) as accounts:
@@ -113,7 +118,7 @@ def password(invocation: Invocation, name: str) -> None:
 @_role
 @_teams
 @click.pass_obj
-def token(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...]) -> None:
+def token(invocation: Invocation, name: str, role: str, teams: tuple[str, ...]) -> None:
     """Make a token for a program, and print it once."""
     with _accounts(invocation) as accounts:
         made = accounts.add_token(name, role, teams)
@@ -122,11 +127,11 @@ def token(invocation: Invocation, name: str, role: "Role", teams: tuple[str, ...
 
 @users.command()
 @click.argument("name")
-@click.option("--role", type=_ROLES)
+@click.option("--role", metavar="ROLE", help=_ROLES)
 @click.option("--team", "teams", multiple=True, help="Replaces the teams. Repeatable; '' for none.")
 @_email
 @click.pass_obj
-def change(invocation: Invocation, name: str, role: "Role | None", teams: tuple[str, ...], email: str | None) -> None:
+def change(invocation: Invocation, name: str, role: str | None, teams: tuple[str, ...], email: str | None) -> None:
     """Change a role, teams or an email address."""
     if not role and not teams and email is None:
         raise click.UsageError("give --role, --team or --email")
@@ -167,7 +172,7 @@ def _accounts(invocation: Invocation) -> Iterator["Accounts"]:
         from odf_console.accounts import Accounts
 
     with invocation.open() as odf:
-        yield Accounts(odf)
+        yield Accounts(odf, getattr(invocation, "usecases", None))  # which `odf site FOLDER users` has
 
 
 def _say_link(invocation: Invocation, url: str, path: str) -> None:

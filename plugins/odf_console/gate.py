@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import RedirectResponse
+from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.datastructures import FormData
 from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
 from starlette.types import Message
@@ -18,7 +18,7 @@ from odf_console.tickets import Ticket, address_of
 from odf_console.visit import console_of, is_for_programs
 
 Act = Callable[[], Awaitable[Response]]
-_HEADERS = {
+HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
@@ -35,7 +35,7 @@ class Gate(BaseHTTPMiddleware):
         response = await _answer(request, act)
         if hasattr(request.state, "problem") and response.status_code < 500 and refusals.is_navigation(request):
             response = await refusals.in_place(request, response, self._render)
-        for name, value in _HEADERS.items():
+        for name, value in HEADERS.items():
             response.headers.setdefault(name, value)
         if access.within(request, "/static"):
             response.headers["Cache-Control"] = "no-cache"
@@ -84,7 +84,7 @@ async def _answer(request: Request, act: Act) -> Response:
 
 async def _pass(request: Request, act: Act) -> Response:
     if not await run_in_threadpool(_admit, request):
-        return _to_sign_in(request)
+        return _signed_out(request)
     return await act()
 
 
@@ -107,11 +107,11 @@ def _admit(request: Request) -> bool:
     return bool(account)
 
 
-def _to_sign_in(request: Request) -> Response:
+def _signed_out(request: Request) -> Response:
     if access.within(request, "/export") and (page := refusals.referring_page(request)):
-        return _sign_in(request, page, "Your session has ended, so nothing was exported. Sign in, and export again.")
+        return to_sign_in(request, page, "Your session has ended, so nothing was exported. Sign in, and export again.")
     has_ended = "id" in request.session and refusals.is_navigation(request)
-    return _sign_in(request, address_of(request), "Your session has ended." if has_ended else None)
+    return to_sign_in(request, address_of(request), "Your session has ended." if has_ended else None)
 
 
 async def _after_the_session(request: Request, ticket: Ticket | None) -> Response:
@@ -119,15 +119,17 @@ async def _after_the_session(request: Request, ticket: Ticket | None) -> Respons
     if ticket and (answer := await sending.earlier_answer(request)) and answer.status_code == 303:
         return answer
     if access.within(request, "/sign-out"):
-        return _sign_in(request, "/", "You are signed out.")
+        return to_sign_in(request, "/", "You are signed out.")
     said = "Your session has ended, so nothing was sent."
     if ticket and sending.typed(request.state.form):
         await run_in_threadpool(sending.keep, request, ticket)
         said += " Sign in, and the form is back as you typed it."
-    return _sign_in(request, ticket.page if ticket else "/", said)
+    return to_sign_in(request, ticket.page if ticket else "/", said)
 
 
-def _sign_in(request: Request, then: str, warning: str | None) -> Response:
+def to_sign_in(request: Request, then: str, warning: str | None) -> Response:
+    if console_of(request).root:  # the site has the sign-in page
+        return JSONResponse({"then": then, "warning": warning}, 401 if hasattr(request.state, "ticket") else 403)
     if warning:
         request.session["warning"] = warning
     return RedirectResponse("/sign-in" if then == "/" else f"/sign-in?{urlencode({'next': then})}", 303)

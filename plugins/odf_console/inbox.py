@@ -63,7 +63,7 @@ def answer_all(visit: Visit, ids: Sequence[str], answer: dict[str, Any], dry_run
 
 def takers(visit: Visit, task: ManualTaskInfo) -> tuple[list[str], list[Account]]:
     """The teams and the accounts that a task can be handed to. A clerk is told only of colleagues."""
-    account, answering = visit.account, [one for one in visit.console.accounts.all() if one.answers]
+    account, answering = visit.account, [one for one in visit.console.people() if one.answers]
     teams = {fold(team): team for one in answering for team in one.teams}
     near = [one for one in answering if account.role != "clerk" or one.is_in([*task.teams, *account.teams])]
     return sorted(teams.values(), key=fold), near

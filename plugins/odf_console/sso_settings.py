@@ -1,13 +1,13 @@
 """The settings of single sign-on, and what they make of a person's groups."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Self
+from typing import Self
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, model_validator
 
-if TYPE_CHECKING:
-    from odf_console.book import Role
+from odf.core import UsageError
+from odf_console.roles import EVERY, Role, parse, spell
 
 CALLBACK = "/sign-in/sso/callback"
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
@@ -26,10 +26,17 @@ class SsoSettings(BaseModel):
     oidc_viewers: list[str] = []
     oidc_teams: dict[str, str | list[str]] = {}
     """For each group, the team or teams of its members."""
+    oidc_roles: dict[str, str] = {}
+    """On a site: for each group, its members' roles in single use cases, such as `orders=clerk`."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         issuer, has_roles = urlsplit(self.oidc_issuer), any(self._roles().values())
+        for group, text in self.oidc_roles.items():
+            try:
+                parse(text)
+            except UsageError as error:
+                raise ValueError(f"oidcRoles of '{group}': {error}") from None
         if not (self.oidc_issuer or self.oidc_client_id):
             return self
         if not issuer.hostname or issuer.scheme not in (
@@ -39,7 +46,7 @@ class SsoSettings(BaseModel):
             raise ValueError("oidcIssuer must be the provider's address, starting with https://")
         if not self.oidc_client_id:
             raise ValueError("single sign-on needs oidcClientId")
-        if not has_roles:
+        if not has_roles and not self.oidc_roles:
             raise ValueError(
                 "nobody could sign in: name groups in oidcAdmins, oidcOperators, oidcClerks or oidcViewers"
             )
@@ -53,14 +60,21 @@ class SsoSettings(BaseModel):
         """What names one person for good: a provider's `sub` does so only at that provider."""
         return f"{self.issuer} {sub}"
 
-    def role_of(self, groups: Collection[str]) -> "Role | None":
+    def role_of(self, groups: Collection[str]) -> Role | None:
         return next((role for role, named in self._roles().items() if set(named) & set(groups)), None)
+
+    def roles_of(self, groups: Collection[str]) -> str | None:
+        """On a site. Of several roles in one use case, the first in the usual order counts."""
+        given = [pair for group, text in self.oidc_roles.items() if group in groups for pair in parse(text).items()]
+        given += [(EVERY, role)] if (role := self.role_of(groups)) else []
+        roles = dict(sorted(given, key=lambda pair: -list(self._roles()).index(pair[1])))
+        return "admin" if roles.get(EVERY) == "admin" else spell(roles) or None
 
     def teams_of(self, groups: Collection[str]) -> list[str]:
         given = [teams for group, teams in self.oidc_teams.items() if group in groups]
         return [team for teams in given for team in ([teams] if isinstance(teams, str) else teams)]
 
-    def _roles(self) -> dict["Role", list[str]]:
+    def _roles(self) -> dict[Role, list[str]]:
         """The first that fits counts. A clerk who is also among the viewers must still be able to answer."""
         return {
             "admin": self.oidc_admins, "operator": self.oidc_operators, "clerk": self.oidc_clerks,

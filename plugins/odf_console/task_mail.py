@@ -80,13 +80,16 @@ class WriteTaskMails(BotTask):
 
     def __init__(self, notices: TaskInput, engine: Engine, settings: ConsoleSettings, usecase: UseCase) -> None:
         self._notices, self._engine, self._usecase = notices, engine, usecase.name
-        self._inbox = f"{settings.console_url.rstrip('/')}/tasks"
+        self._url = settings.console_url.rstrip("/")
+        self._inbox = f"{self._url}/tasks"
 
     def run(self) -> MultipleResults:
         occasions = {task: occasion for occasion in reversed(_WORDS) for task in self._notices[occasion]}
         with self._engine.database.read() as link:
             tasks = link.all(_OPEN, list(occasions))
-        people = [one for one in Book.of(self._engine).accounts.values() if one.email and one.answers and not one.token]
+        people = [
+            one for one in Book.of(self._engine).people_at(self._url) if one.email and one.answers and not one.token
+        ]
         addresses, news = cache(lambda *task: _addresses(people, *task)), defaultdict[str, list[_News]](list)
         for number, name, reference, due, *audience in tasks:
             one = _News(number, name, reference, due, occasions[number])

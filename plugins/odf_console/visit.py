@@ -1,5 +1,7 @@
 """What a route is given: the console, who asks, and the ways to answer."""
 
+import hashlib
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, cast
@@ -13,6 +15,7 @@ from starlette.datastructures import FormData
 from odf.app import Odf
 from odf.core import Clock, Logger
 from odf.secrets import Secrets
+from odf_console import addresses
 from odf_console.accounts import Accounts
 from odf_console.attempts import Attempts
 from odf_console.audience import count_tasks
@@ -23,24 +26,34 @@ from odf_console.memos import Memos
 from odf_console.sso_settings import SsoSettings
 from odf_console.templating import TEMPLATES
 from odf_console.tickets import Tickets, address_of_page
+from odf_console.vouchers import voucher_of
 
 _MAX_NOTICE = 400
+_FOR_PROGRAMS = re.compile(rf"({addresses.USE_CASES}/[^/]+)?/(api|metrics|healthz)/")
 
 
 class Console:
-    """What all requests share."""
+    """What all requests share. `root` is the path at which a site shows it."""
 
-    def __init__(self, odf: Odf, url: str) -> None:
-        self.url, self.step_name = url, step_names(odf)
+    templates = TEMPLATES
+
+    def __init__(self, odf: Odf, url: str, root: str = "") -> None:
+        self.url, self.root, self.step_name = url, root, step_names(odf)
         self.odf, self.accounts, self.attempts, self.jobs = odf, Accounts(odf), Attempts(), Jobs(odf)
         self.clock, self.log, self.secrets = odf.get(Clock), odf.get(Logger), odf.get(Secrets)
         self.key = self.accounts.signing_key()
+        database = hashlib.sha256(self.key.encode()).hexdigest()[:8]  # a host's ports all share its cookies
+        self.cookie = addresses.COOKIE if root else f"odf_{odf.usecase.code}_{database}"
         self.tickets, self.memos = Tickets(self.key, self.clock), Memos(odf)
         self.provider = None
-        if odf.get(SsoSettings).oidc_issuer:
+        if odf.get(SsoSettings).oidc_issuer and not root:
             from odf_console.sso import Provider  # its libraries are slow to load
 
             self.provider = Provider(odf, url)
+
+    def people(self) -> list[Account]:
+        """Everyone who has a role here."""
+        return self.accounts.roster().accounts if self.root else self.accounts.all()
 
 
 def console_of(request: Request) -> Console:
@@ -53,7 +66,7 @@ def local(address: str) -> str:
 
 
 def is_for_programs(request: Request) -> bool:
-    return f"{request.scope['path']}/".startswith(("/api/", "/metrics/", "/healthz/"))
+    return bool(_FOR_PROGRAMS.match(f"{request.scope['path']}/"))
 
 
 @dataclass(frozen=True)
@@ -105,6 +118,9 @@ class Visit:
         return self.console.secrets.mask(text)
 
     def page(self, template: str, code: int = 200, *, counts: bool = True, **context: Any) -> Response:
+        return HTMLResponse(self.render(template, counts=counts, **context), code)
+
+    def render(self, template: str, *, counts: bool = True, **context: Any) -> str:
         session, account = self.request.session, getattr(self.request.state, "account", None)
         self.request.state.is_page = True
         refreshing = "X-Refresh" in self.request.headers
@@ -120,6 +136,8 @@ class Visit:
             "open_errors": 0,
             "open_tasks": 0,
             "path": self.request.url.path,
+            "root": self.console.root,
+            "voucher": voucher_of(self.request),
             "link": self.link,
             "step_name": self.console.step_name,
             "usecase": self.odf.usecase.name if account else None,
@@ -128,7 +146,9 @@ class Visit:
             frame["open_tasks"] = count_tasks(self.odf, account)
         if account and counts and account.may("viewer"):
             frame |= {"open_errors": self.odf.count_errors(), "jobs": self.console.jobs.recent()}
-        return HTMLResponse(TEMPLATES.get_template(template).render(frame | context), code)
+        return addresses.in_page(
+            self.console.root, self.console.templates.get_template(template).render(frame | context)
+        )
 
     def redirect(self, path: str, notice: str | None = None) -> Response:
         """Go to a page of this console. Any other address leads to the overview."""

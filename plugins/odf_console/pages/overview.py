@@ -1,12 +1,12 @@
 """The first page: what needs a person, and how the work goes."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
 from odf_console.api.acting import switch_breaker
 from odf_console.charts import Span, chart
-from odf_console.visit import Visiting
+from odf_console.visit import Visit, Visiting
 
 TOP_CAUSES = 3
 router = APIRouter()
@@ -14,8 +14,13 @@ router = APIRouter()
 
 @router.get("/")
 def overview(visit: Visiting, span: Span | None = None) -> Response:
-    groups = visit.odf.error_groups(TOP_CAUSES)
-    return visit.page("overview.html", status=visit.odf.status(), groups=groups, chart=chart(visit, span))
+    return visit.page("overview.html", **needs(visit), chart=chart(visit, span))
+
+
+def needs(visit: Visit) -> dict[str, Any]:
+    """What needs.html is made from."""
+    status = visit.odf.status()
+    return {"status": status, "groups": visit.odf.error_groups(TOP_CAUSES) if status.open_errors else []}
 
 
 @router.post("/breakers/{name:path}/{action}")

@@ -50,7 +50,8 @@ def _provider(visit: Visit) -> "Provider":
 
 def _admit(visit: Visit, person: "Person", then: str) -> Response:
     accounts, settings = visit.console.accounts, _provider(visit).settings
-    subject, role = settings.subject(person.sub), settings.role_of(person.groups)
+    subject = settings.subject(person.sub)
+    role = settings.roles_of(person.groups) if accounts.usecases else settings.role_of(person.groups)
     try:
         if role is None:
             accounts.drop_subject(subject)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Response
 
-from odf_console.book import ROLES, Role
+from odf_console.roles import ROLES
 from odf_console.visit import Visit, Visiting
 
 Text = Annotated[str, Form()]
@@ -18,7 +18,7 @@ def users(visit: Visiting) -> Response:
 
 @router.post("")
 def add(
-    visit: Visiting, name: Text, role: Annotated[Role, Form()], kind: Annotated[Literal["user", "token"], Form()],
+    visit: Visiting, name: Text, role: Text, kind: Annotated[Literal["user", "token"], Form()],
     teams: Text = "", email: Text = "",
 ) -> Response:  # fmt: skip
     accounts = visit.console.accounts
@@ -35,7 +35,7 @@ def link(visit: Visiting, name: str) -> Response:
 
 
 @router.post("/{name}/change")
-def change(visit: Visiting, name: str, role: Annotated[Role, Form()]) -> Response:
+def change(visit: Visiting, name: str, role: Text) -> Response:
     """The page may be old, so only what differs from what it showed is saved."""
     form = visit.form
     edited = {
@@ -57,5 +57,9 @@ def remove(visit: Visiting, name: str) -> Response:
 
 
 def _page(visit: Visit, made: dict[str, Any] | None = None) -> Response:
-    users = [account.public() for account in visit.console.accounts.all()]
-    return visit.page("users.html", users=users, roles=ROLES, made=made)
+    accounts = visit.console.accounts
+    users, usecases = (
+        [one.public() for one in accounts.all()],
+        sorted(accounts.usecases()) if accounts.usecases else None,
+    )
+    return visit.page("users.html", users=users, roles=ROLES, usecases=usecases, made=made)
