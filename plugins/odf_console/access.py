@@ -9,7 +9,7 @@ from odf_console.vouchers import voucher_of
 
 _OPEN = ("/sign-in", "/healthz", "/static")
 _OWN_AFFAIRS = ("/sign-out", "/account")
-_TASKS = ("/tasks", "/api/tasks", "/export/tasks.csv")
+_TASKS = ("/tasks", "/api/tasks", "/api/site/tasks", "/export/tasks.csv")
 """The routes here keep a clerk to their own tasks."""
 
 

@@ -152,10 +152,8 @@ class Accounts:
 
     def with_subject(self, subject: str, name: str, role: str, teams: list[str], email: str) -> Account:
         """The account of someone whom the provider vouches for, with what it says today. It keeps its first name."""
-        said = (roles.for_site(role) if self.usecases else self._roles(role)) | {
-            "teams": _teams(teams),
-            "email": email if _is_address(email) else None,
-        }
+        said = roles.for_site(role) if self.usecases else self._roles(role)
+        said.update(teams=_teams(teams), email=email if _is_address(email) else None)
         given = Account(name=self.name_of(subject) or name.strip(), subject=subject, **said)
         settings, known = _settings(given), self._read().of_subject(subject)
 

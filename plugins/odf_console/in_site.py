@@ -3,23 +3,27 @@
 A use case with its own environment may run another release than the site, so change these routes only by adding.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, FastAPI, HTTPException, Request
+from fastapi import APIRouter, FastAPI, HTTPException, Query, Request
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from odf.app import Odf
+from odf.app import Odf, Record
+from odf.core import UsageError
 from odf_console import addresses, vouchers
 from odf_console.app import add_use_case, gated
 from odf_console.book import Roster
+from odf_console.inbox import TaskSearch
 from odf_console.pages import overview
 from odf_console.plugin import ConsoleSettings
 from odf_console.visit import Console, Visit, Visiting
 
+_FOUND = 10
 router = APIRouter(prefix="/api/site", include_in_schema=False)
 
 
@@ -39,6 +43,23 @@ def needs(visit: Visiting) -> dict[str, Any]:
     found = overview.needs(visit)
     on_overview = Visit(Request({**visit.request.scope, "path": "/"}))  # where its forms lead back to
     return {"status": found["status"], "needs": on_overview.render("needs.html", counts=False, **found).strip()}
+
+
+@router.get("/tasks")
+def tasks(visit: Visiting, search: Annotated[TaskSearch, Query()]) -> dict[str, Any]:
+    """How many the inbox has, and the first of them, without their data and forms."""
+    found = search.find(visit, search.limit)
+    count = len(found) if len(found) < search.limit else visit.odf.count_tasks(**search.chosen(visit))
+    return {"count": count, "tasks": [task.model_copy(update={"data": {}, "form": None}) for task in found]}
+
+
+@router.get("/records")
+def records(visit: Visiting, q: str) -> list[Record]:
+    """The newest with this reference, or else the one whose id it starts. A number is never taken for an id."""
+    found = visit.odf.records(reference=q, limit=_FOUND, newest_first=True)
+    with suppress(UsageError):
+        return found if found or q.isdigit() else [visit.odf.show(q).record]
+    return []
 
 
 @router.put("/roster", status_code=204)

@@ -6,8 +6,7 @@ from typing import Any
 from fastapi import HTTPException
 from pydantic import Field
 
-from odf.app import Answered, ManualTaskInfo
-from odf.app.inbox import TaskFilters
+from odf.app import Answered, ManualTaskInfo, TaskFilters
 from odf.core import UsageError
 from odf.manual.request import fold
 from odf_console import audience

@@ -1,7 +1,7 @@
 """Roles, and how those of a site's account are written: `orders=operator, hr=clerk, viewer`."""
 
 from collections.abc import Collection, Mapping
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, get_args
 
 from odf.core import UsageError
 from odf.engine import unknown
@@ -15,7 +15,7 @@ EVERY = "*"
 def named(text: str) -> Role:
     if (name := text.strip().lower()) not in ROLES:
         raise UsageError(f"a role is clerk, viewer, operator or admin, not '{text.strip()[:80]}'")
-    return cast(Role, name)
+    return name
 
 
 def parse(text: str) -> dict[str, Role]:
