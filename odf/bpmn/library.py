@@ -12,7 +12,7 @@ from odf.bpmn.reader.process import read_process
 from odf.bpmn.sandbox import Sandbox, ScriptLimits
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.throwing import Catchable
-from odf.core import UsageError
+from odf.core import UsageError, UseCase
 from odf.engine import UNDO, Engine, Graph
 from odf.flow.calls import called_from, check_call
 
@@ -25,9 +25,13 @@ class Library:
         engine.listeners.append(FollowUp())
 
     def load(self, files: dict[Path, str]) -> list[Model]:
-        """`files` have the names that messages call them by."""
+        """With each of `files` comes its path inside its use case, by which messages call it."""
         known: dict[str, Graph] = dict(self._engine.catalog.graphs)
-        found = [pair for path, name in files.items() for pair in self._read(Document.read(path, name))]
+        usecase, found = self._engine.container.get(UseCase), list[tuple[Tag, Model]]()
+        for path, name in files.items():
+            for tag, model in self._read(Document.read(path, name)):
+                found.append((tag, model))
+                usecase.process_folders[model.name] = path.parents[name.count("/")]
         started: dict[str, str] = {}
         for tag, model in found:
             if known.setdefault(model.name, model) is not model:

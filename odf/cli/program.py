@@ -137,6 +137,7 @@ class Program(click.Group):
     def _add_hooked(self, context: click.Context, args: list[str]) -> None:
         from odf.cli.logs import Log
         from odf.engine import unknown
+        from odf.loading.hook_calls import gather
         from odf.loading.packages import find
         from odf.loading.plugins import Plugins
         from odf.loading.usecase import Loaded, Recipe
@@ -148,7 +149,7 @@ class Program(click.Group):
         with Log(str):
             recipe = Recipe(invocation.usecase, invocation.defines)
             chosen = invocation.usecase != "." or find(".", recipe.start)
-            (Loaded(recipe).plugins if chosen else Plugins()).gather("odf_cli", cli=hooked)
+            gather((Loaded(recipe).plugins if chosen else Plugins()).hook.odf_cli, cli=hooked)
         known |= {**hooked.commands, **known}
         if args[0] not in known:
             raise unknown("command", args[0], sorted(known))

@@ -1,13 +1,12 @@
 """Tries the sign-ins that plugins offer."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import cast
 
 import pluggy
 
 from odf.engine import Engine
-from odf.loading.plugins import Plugins
+from odf.loading import hook_calls
 
 
 @dataclass(frozen=True)
@@ -19,9 +18,8 @@ class SignIn:
 
 
 def try_sign_ins(engine: Engine) -> dict[str, SignIn]:
-    plugins = cast(Plugins, engine.container.get(pluggy.PluginManager))
-    offers = plugins.gather("odf_sign_ins", Mapping, engine=engine)
-    return {name: _try(engine, sign_in) for offer in offers for name, sign_in in offer.items()}
+    offers = hook_calls.named(engine.container.get(pluggy.PluginManager).hook.odf_sign_ins, engine=engine)
+    return {name: _try(engine, sign_in) for name, sign_in in offers.items()}
 
 
 def _try(engine: Engine, sign_in: Callable[[], str]) -> SignIn:

@@ -1,6 +1,5 @@
 """Puts a loaded use case together: the container and the engine. It opens no database."""
 
-import inspect
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,15 +7,17 @@ from functools import partial
 from typing import Any
 
 import pluggy
-from injector import InstanceProvider, Module
+from injector import InstanceProvider
 from pydantic import BaseModel
 
-from odf.core import Clock, DefaultErrorHandlingModule, ErrorHandlingLogic, Logger, UsageError, UseCase
-from odf.engine import Container, Engine, Machine, Plan, unknown
+from odf.core import Clock, ErrorHandlingLogic, Logger, Process, UsageError, UseCase
+from odf.engine import Engine, Machine, Plan
+from odf.loading import hook_calls
 from odf.loading.checks import refuse_lookalikes, refuse_stray_bindings, warn_of_typos
+from odf.loading.container import build_container, named_error_module
+from odf.loading.disagreements import refuse_disagreements
 from odf.loading.folder_codes import refuse_other_folder
-from odf.loading.packages import import_object, importing
-from odf.loading.settings import FrameworkSettings, Settings, normal
+from odf.loading.settings import FrameworkSettings, Settings
 from odf.loading.usecase import Loaded, Recipe
 from odf.store import Database, database_for
 
@@ -32,7 +33,7 @@ def assemble(
     loaded = Loaded(recipe)
     chosen = loaded.settings.load(FrameworkSettings)
     usecase = replace(_usecase(loaded, chosen), test_folder=recipe.test_folder)
-    container = _container(loaded, chosen, recipe.bindings)
+    container = build_container(loaded, chosen, recipe.bindings)
     database = database or database_for(chosen.database_url, usecase, chosen.lease)
     engine = Engine(database, container, clock or database.clock, machine or Machine(), chosen.concurrency)
     engine.given, engine.rebuild = recipe.bindings, partial(_rebuild, replace(recipe, bindings={}))
@@ -66,14 +67,19 @@ def _rebuild(recipe: Recipe, bindings: Mapping[Any, Any]) -> Engine:
 
 
 def _set_up(engine: Engine, loaded: Loaded, recipe: Recipe) -> None:
-    loaded.plugins.gather("odf_setup", engine=engine)
-    listeners: list[Any] = [hook.function for hook in loaded.plugins.hook.odf_event.get_hookimpls()]
-    engine.subscribers += listeners
-    processes = [*loaded.plugins.listed("odf_processes"), *recipe.processes]
+    hook_calls.gather(loaded.plugins.hook.odf_setup, engine=engine)
+    if loaded.plugins.hook.odf_event.get_hookimpls():
+        engine.subscribers.append(hook_calls.event_subscriber(loaded.plugins.hook.odf_event, engine.log))
+    brought = hook_calls.listed(loaded.plugins.hook.odf_processes)
+    engine.container.get(UseCase).process_folders.update(
+        (one.name, loaded.folder_of(plugin)) for plugin, one in brought if isinstance(one, Process)
+    )
+    processes = [*(process for _, process in brought), *recipe.processes]
     engine.container.resolvers.insert(0, partial(refuse_lookalikes, processes))
     engine.compile(processes)
     engine.container.plan(ErrorHandlingLogic)
-    loaded.settings.check_unused()
+    loaded.keys.check_unused(FrameworkSettings.model_fields)
+    refuse_disagreements(engine, loaded, partial(named_error_module, loaded))
     refuse_stray_bindings(engine)
     warn_of_typos(engine)
     if not engine.catalog.graphs:
@@ -94,63 +100,8 @@ def _usecase(loaded: Loaded, chosen: FrameworkSettings) -> UseCase:
     return UseCase(code, chosen.name or code, chosen.version or "1", data_dir, tuple(loaded.homes))
 
 
-def _container(loaded: Loaded, chosen: FrameworkSettings, bindings: Mapping[Any, Any]) -> Container:
-    listed = [import_object(one, loaded.home_of("modules")) if isinstance(one, str) else one for one in chosen.modules]
-    modules = [DefaultErrorHandlingModule, *loaded.plugins.listed("odf_modules"), *listed]
-    if chosen.error_handling_module:
-        try:
-            modules.append(_error_module(_look_up(loaded, chosen.error_handling_module)))
-        except UsageError as error:
-            raise UsageError(f"errorHandlingModule: {error}") from None
-    container = Container()
-    for module in modules:
-        _install(container, module)
-    for kind, value in bindings.items():
-        is_built = isinstance(value, type) or inspect.isfunction(value)
-        container.binder.bind(kind, value if is_built else InstanceProvider(value))
-    return container
-
-
-def _install(container: Container, module: Any) -> None:
-    if not (_is_a(module, Module) or isinstance(module, Module) or inspect.isfunction(module)):
-        raise UsageError(f"{_name(module)} is not a module: derive it from odf.core.OdfModule")
-    with importing(f"the module {_name(module)}"):
-        container.binder.install(module)
-
-
-def _look_up(loaded: Loaded, wanted: Any) -> Any:
-    """A short name, a class name with or without ODF 2's Java package, or a dotted path."""
-    if not isinstance(wanted, str):
-        return wanted
-    named, home = loaded.plugins.named("odf_error_handling_modules"), loaded.home_of("errorHandlingModule")
-    known = {normal(_name(one)): one for one in named.values()} | {normal(name): one for name, one in named.items()}
-    short = wanted.rpartition(".")[2] if wanted.startswith("com.workfusion.") else wanted
-    if "." in short or ":" in short or _is_a(getattr(home, wanted, None), Module, ErrorHandlingLogic):
-        return import_object(wanted, home)
-    if normal(short) not in known:
-        raise unknown("module", wanted, list(named))
-    return known[normal(short)]
-
-
-def _error_module(module: Any) -> Any:
-    if _is_a(module, ErrorHandlingLogic):
-        return lambda binder: binder.bind(ErrorHandlingLogic, module)
-    _install(trial := Container(), module)
-    if not trial.binder.has_explicit_binding_for(ErrorHandlingLogic):
-        raise UsageError(f"{_name(module)} provides no ErrorHandlingLogic")
-    return module
-
-
 def _settings_model(settings: Settings, wanted: Any) -> Plan | None:
-    if not _is_a(wanted, BaseModel):
+    if not (isinstance(wanted, type) and issubclass(wanted, BaseModel)):
         return None
     loaded = settings.load(wanted)
     return Plan(lambda: loaded)
-
-
-def _is_a(thing: object, *bases: type) -> bool:
-    return isinstance(thing, type) and issubclass(thing, bases)
-
-
-def _name(thing: object) -> str:
-    return getattr(thing, "__name__", type(thing).__name__)

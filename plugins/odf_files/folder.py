@@ -29,9 +29,8 @@ Stamp = tuple[int, float]
 
 
 def in_usecase(path: str | Path) -> Path:
-    """A relative path starts at the use case's folder, so that it doesn't depend on where a worker was started."""
-    folders = _usecase().folders
-    return (folders[0] if folders else Path.cwd()) / Path(path).expanduser()
+    """A relative path starts at the folder of the running process's use case, wherever the worker was started."""
+    return _usecase().folder_of(current_attempt().token.process) / Path(path).expanduser()
 
 
 @dataclass

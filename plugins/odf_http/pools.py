@@ -30,9 +30,10 @@ class Pools:
         blocking = Connections(lambda: httpx.Client(**self._options()), MAX_IDLE)
         waiting = AsyncConnections(lambda: httpx.AsyncClient(**self._options()), settings.http_max_connections)
         engine.on_close.append(blocking.shut)
+        needs = frozenset({HttpSettings})
         self.plans = {
-            Http: Plan(lambda: Http(transport=blocking, timeout=timeout)),
-            AsyncHttp: Plan(lambda: AsyncHttp(transport=waiting, timeout=timeout), fleeting="AsyncHttp"),
+            Http: Plan(lambda: Http(transport=blocking, timeout=timeout), needs),
+            AsyncHttp: Plan(lambda: AsyncHttp(transport=waiting, timeout=timeout), needs, fleeting="AsyncHttp"),
         }
 
     def _load_trust(self) -> ssl.SSLContext:

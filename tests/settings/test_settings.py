@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import BaseModel, Field
-from pydantic_settings import BaseSettings
+from pydantic_settings import BaseSettings, JsonConfigSettingsSource
 
 from odf.core import UsageError
 
@@ -109,6 +109,22 @@ def test_a_base_settings_model_reads_other_variables_only_with_a_prefix(start, u
     monkeypatch.setenv("SHOP_HOST", "variable")
     odf = start(usecase("host=file"))
     assert (odf.get(Bare).path, odf.get(Prefixed).user, odf.get(Prefixed).host) == ("default", "variable", "file")
+
+
+def test_a_base_settings_model_reads_the_sources_that_it_declares_after_the_keys(start, usecase, tmp_path):
+    (tmp_path / "shop.env").write_text("USER=dotenv\nHOST=dotenv")
+    (tmp_path / "shop.json").write_text('{"user": "json", "port": 8}')
+
+    class Shop(BaseSettings, env_file=tmp_path / "shop.env", json_file=tmp_path / "shop.json"):
+        user: str
+        host: str
+        port: int
+
+        @classmethod
+        def settings_customise_sources(cls, settings_cls, **usual):
+            return (*usual.values(), JsonConfigSettingsSource(settings_cls))
+
+    assert start(usecase("host=file")).get(Shop).model_dump() == {"user": "dotenv", "host": "file", "port": 8}
 
 
 def test_a_path_starts_where_it_was_written(start, usecase, tmp_path, monkeypatch):

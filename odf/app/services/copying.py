@@ -9,7 +9,7 @@ from odf.app.queries.overview import live_workers
 from odf.app.services.actors import operator
 from odf.core import UsageError
 from odf.engine import Engine
-from odf.loading.settings import normal
+from odf.loading.keys import normal
 from odf.loading.wiring import Recipe, assemble
 from odf.restores import plugin as restores
 from odf.restores.steps_to_check import StepToCheck, steps_to_check
