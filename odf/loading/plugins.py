@@ -1,7 +1,6 @@
 """The plugin manager: built-in features, installed extensions, then the use case."""
 
 import importlib
-from collections.abc import Iterable, Mapping
 from importlib import metadata
 from typing import Any
 
@@ -9,6 +8,7 @@ import pluggy
 from loguru import logger
 
 from odf.core import UsageError, hooks
+from odf.loading import hook_calls
 from odf.loading.packages import importing
 
 BUILT_IN = [
@@ -67,20 +67,6 @@ class Plugins(pluggy.PluginManager):
             self.unregister(plugin, name)
             raise UsageError(f"plugin '{name}': {' '.join(str(error).split())}") from None
 
-    def gather(self, hook: str, kind: Any = object, **arguments: object) -> list[Any]:
-        """Each plugin's answer, the use case's last. A hook that raises, or gives another kind, is named."""
-        answers = []
-        for one in getattr(self.hook, hook).get_hookimpls():
-            with importing(f"{hook} of '{one.plugin_name}'"):
-                answer = one.function(*[arguments[name] for name in one.argnames])
-                if answer is not None and not isinstance(answer, kind):
-                    wanted = "dict" if kind is Mapping else "list"
-                    raise UsageError(f"{hook} of '{one.plugin_name}' must return a {wanted}, not {answer!r:.80}")
-                answers += [] if answer is None else [list(answer) if kind is Iterable else answer]
-        return answers
-
-    def listed(self, hook: str) -> list[Any]:
-        return [item for answer in self.gather(hook, Iterable) for item in answer]
-
     def named(self, hook: str) -> dict[str, Any]:
-        return {name: item for answer in self.gather(hook, Mapping) for name, item in answer.items()}
+        """For the features below this layer: the dicts that a hook gives, as one."""
+        return hook_calls.named(getattr(self.hook, hook))

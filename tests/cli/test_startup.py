@@ -11,7 +11,7 @@ main()
 """
 HEAVY = {
     "celery", "fastapi", "filelock", "httpx", "lxml", "odf.store.format1", "platformdirs", "psycopg",
-    "pydantic_settings", "quickjs", "rich", "sqlalchemy",
+    "quickjs", "rich", "sqlalchemy",
 }  # fmt: skip
 
 
