@@ -41,7 +41,7 @@ class Inbox:
         names = sorted(file.name for file in self._folder.iterdir() if _is_mail(file.name))
         self._keys = {name: self._keys[name] for name in names if name in self._keys}
         for name in names:
-            yield Input(self._key(self._folder / name), {"file": name}, reference=name)
+            yield Input(self._key(self._folder / name), {"file": name}, reference=name, copy=name)
 
     def read(self, item: Input) -> bytes:
         file = self._folder / item.variables["file"]

@@ -77,6 +77,18 @@ def test_a_mail_is_taken_once_whatever_its_file_is_called(desk):
     desk.run()
     assert desk.totals() == ["10.00", "20.00"]
     assert len(list(desk.inbox.iterdir())) == 2
+    assert [event.message for event in desk.run().events(kind="alert.input_seen")] == [
+        "Left out 1 as taken before: copy.EML"
+    ]
+
+
+def test_a_copy_of_an_aborted_mail_is_taken_once(desk):
+    file = desk.mail({"letter.txt": "No total"}, Message_ID="<1@example.com>")
+    desk.run()
+    assert desk.run().status().transactions == {"ABORTED": 1}
+    (desk.inbox / "again.eml").write_bytes(file.read_bytes())
+    desk.run()
+    assert desk.run().status().transactions == {"ABORTED": 2}
 
 
 @pytest.mark.parametrize(

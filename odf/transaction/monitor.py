@@ -46,6 +46,7 @@ from odf.engine import (
 )
 from odf.store import Link
 from odf.transaction.current import CurrentTransaction
+from odf.transaction.monitor_keys import KeyScope, scope_of, stored_key
 from odf.transaction.restart import InputKey
 
 MAX_PER_POLL = 10_000
@@ -67,6 +68,8 @@ class Input:
     until: Literal["polled", "taken", "acknowledged"] | None = None
     former_keys: Sequence[str] = ()
     """Other keys that it may have been taken under."""
+    copy: str | None = None
+    """If the source lists it for ever: which copy this is, such as a file's name. A new one was given again."""
 
 
 class InputMonitorRunner(TaskRunner):
@@ -75,7 +78,8 @@ class InputMonitorRunner(TaskRunner):
         if isinstance(attempt.node, _PollNode):
             with attempt.engine.database.read() as link:
                 line = link.value("SELECT max(id) FROM {history}") or 0
-            found = _Found([], {}, str(task.status), seconds(task.interval))
+                scope = scope_of(attempt.engine, link, attempt.token.process, attempt.node)
+            found = _Found(scope, [], {}, [], str(task.status), seconds(task.interval))
             _sort_out(attempt, attempt.resolve(task.poll()), line, found)
             return found
         txn = attempt.token.record.txn
@@ -128,10 +132,6 @@ class _New(NamedTuple):
     failure: Failure | None = None
 
 
-def _scope(process: str) -> str:
-    return f"{process}/(monitor)"
-
-
 def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found: "_Found") -> None:
     """`line` is the last of the history before the poll."""
     if isinstance(listed, str) or not isinstance(listed, Iterable):
@@ -140,7 +140,7 @@ def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found:
     new: dict[str, _New] = {}
     while len(new) < MAX_PER_POLL and (some := list(islice(items, 1000))):
         with attempt.engine.database.read() as link:
-            chunk, seen = _by_key(link, _scope(attempt.token.process), some, found)
+            chunk, seen = _by_key(link, found.scope.name, _with_new_copies(link, some, found), found)
             back = {key: txn for key, txn in seen.items() if _is_back(link, chunk[key], txn, line)}
             aborted = inputs.aborted(attempt.engine, link, back) if back else {}
         new |= {key: _prepare(key, item) for key, item in chunk.items() if key not in seen}
@@ -152,9 +152,23 @@ def _sort_out(attempt: Attempt, listed: Iterable[Input | str], line: int, found:
     found.inputs += new.values()
 
 
+def _with_new_copies(link: Link, items: list[Input], found: "_Found") -> list[Input]:
+    """A copy counts as listed only the first time. It was given again if another copy was listed before."""
+    marks = {id(item): (stored_key(item.key), stored_key(f"{item.key}\n{item.copy}")) for item in items if item.copy}
+    if not marks:
+        return items
+    known = inputs.seen_keys(link, found.scope.of_copies, [mark for pair in marks.values() for mark in pair])
+    found.copies += (mark for pair in marks.values() for mark in pair if mark not in known)
+    return [
+        replace(item, until="polled") if item.copy and marks[id(item)][0] in known else item
+        for item in items
+        if not item.copy or marks[id(item)][1] not in known
+    ]
+
+
 def _by_key(link: Link, scope: str, items: list[Input], found: "_Found") -> tuple[dict[str, Input], dict[str, Any]]:
     """Each input under the key that it was taken with, or else its own; and the transactions of those taken."""
-    keys = [[_stored_key(key) for key in (item.key, *item.former_keys)] for item in items]
+    keys = [[stored_key(key) for key in (item.key, *item.former_keys)] for item in items]
     seen, chunk = inputs.seen_keys(link, scope, [key for its in keys for key in its]), dict[str, Input]()
     for item, its in zip(items, keys, strict=True):
         key = next((one for one in its if one in seen), its[0])
@@ -174,21 +188,6 @@ def _is_back(link: Link, item: Input, txn: int | None, line: int) -> bool:
     return not known or bool(let_go)
 
 
-def _stored_key(key: object) -> str:
-    """A key as any database can index it: escaped, and with a digest for its tail if it is long."""
-    if key is None or key == "" or isinstance(key, Mapping) or _prints_its_address(key):
-        raise OdfFrameworkException(
-            f"poll gave {text_of(repr(key), 80)} as a key, which doesn't tell one input from another;"
-            " give Input(key, variables) with a text that only this input has"
-        )
-    text = text_of(key, 1_000_000)
-    return text if len(text) <= MAX_KEY else f"{text[:400]}...{sha256(text.encode()).hexdigest()}"
-
-
-def _prints_its_address(key: object) -> bool:
-    return type(key).__str__ is object.__str__ and type(key).__repr__ is object.__repr__
-
-
 def _prepare(key: str, item: Input) -> _New:
     reference = text_of(item.reference or key, MAX_KEY)
     try:
@@ -199,9 +198,12 @@ def _prepare(key: str, item: Input) -> _New:
 
 @dataclass(slots=True)
 class _Found(Move):
+    scope: KeyScope
     inputs: list[_New]
     left: dict[str, list[str]]
     """The references of those that were given again in vain, with the steps that stand if they were aborted."""
+    copies: list[str]
+    """The marks of the copies that were listed for the first time."""
     status: str
     interval: float
     event = None
@@ -210,7 +212,9 @@ class _Found(Move):
         return [new.variables for new in self.inputs]
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
-        scope, keys = _scope(token.process), [new.key for new in self.inputs]
+        scope, keys = self.scope.name, [new.key for new in self.inputs]
+        self.scope.remember(changes, token.process)
+        inputs.keep_keys(changes.link, self.scope.of_copies, dict.fromkeys(self.copies))
         seen = inputs.lock_keys(changes.link, scope, keys) if keys else {}
         free = inputs.free(changes, inputs.aborted(changes.engine, changes.link, seen)) if seen else {}
         wanted = [new for new in self.inputs if new.key not in seen or new.key in free]
@@ -225,7 +229,7 @@ class _Found(Move):
             changes.delay(token, changes.now + max(self.interval, 0.01), POLL_KEY)
 
     def _start(self, changes: Changes, poller: Token, new: _New, earlier: Txn | None) -> int:
-        seed = inputs.seed_for(_scope(poller.process), new.key, earlier)
+        seed = inputs.seed_for(self.scope.name, new.key, earlier)
         txn = changes.start_transaction(self.status, new.reference, seed=seed)
         txn.data.put(InputKey(values.decode(new.variables)[TaskVariable.INPUT_KEY]))
         token = changes.start_record(txn, changes.graph(poller), new.variables)
