@@ -6,7 +6,7 @@ import httpx
 
 from odf_http.building import build
 from odf_http.failures import is_failure, refusal, translating
-from odf_http.keys import keyed
+from odf_http.keys import keyed, running_calls
 from odf_http.redirects import Route
 
 TIMEOUT = httpx.Timeout(30, connect=10)
@@ -17,13 +17,14 @@ class Http(httpx.Client):
 
     def __init__(self, *, timeout: float | httpx.Timeout | None = TIMEOUT, **options: Any) -> None:
         super().__init__(timeout=timeout, **options)
+        self._owner = running_calls()
 
     def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
         return build(super().build_request, method, url, **options)
 
     def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         route = Route(self, request, options)
-        with keyed(request), translating(route):
+        with keyed(request, self._owner), translating(route):
             while route.leads_on(response := super().send(route.next_hop(), **route.options)):
                 response.close()
             if is_failure(response):
@@ -37,13 +38,14 @@ class AsyncHttp(httpx.AsyncClient):
 
     def __init__(self, *, timeout: float | httpx.Timeout | None = TIMEOUT, **options: Any) -> None:
         super().__init__(timeout=timeout, **options)
+        self._owner = running_calls()
 
     def build_request(self, method: str, url: httpx.URL | str, **options: Any) -> httpx.Request:
         return build(super().build_request, method, url, **options)
 
     async def send(self, request: httpx.Request, **options: Any) -> httpx.Response:
         route = Route(self, request, options)
-        with keyed(request), translating(route):
+        with keyed(request, self._owner), translating(route):
             while route.leads_on(response := await super().send(route.next_hop(), **route.options)):
                 await response.aclose()
             if is_failure(response):

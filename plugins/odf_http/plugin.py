@@ -8,6 +8,7 @@ from pydantic import BaseModel, SecretStr
 
 from odf.core import UsageError, hookimpl
 from odf.engine import Engine, Plan
+from odf.loading.isolation import is_shut_out
 
 
 class WebhookSettings(BaseModel):
@@ -27,7 +28,8 @@ def odf_setup(engine: Engine) -> None:
         return plans().get(wanted) if getattr(wanted, "__module__", "") == "odf_http.client" else None
 
     engine.container.resolvers.append(resolve)
-    if address := engine.container.get(WebhookSettings).alert_webhook:
+    settings = engine.container.get(WebhookSettings)
+    if (address := settings.alert_webhook) and not is_shut_out(engine, settings, "alertWebhook"):
         if not find_spec("httpx"):
             raise UsageError("alertWebhook needs httpx: pip install 'odf-framework[http]'")
         from odf_http.alerts import post_alerts

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from odf.engine import Attempt, Participant, Write, running_attempt
+from odf.engine import Attempt, Calls, Participant, Write, running_attempt
 
 HEADER = "Idempotency-Key"
 READING = frozenset({"GET", "HEAD", "OPTIONS", "TRACE"})
@@ -25,6 +25,7 @@ class Changed(Participant):
 
     def __init__(self, attempt: Attempt | None) -> None:
         self._attempt, self._any, self.unanswered = attempt, False, set[str]()
+        self._calls = Calls.of(attempt) if attempt else None
         self._under_way: set[httpx.Request] = set()
 
     @classmethod
@@ -35,7 +36,7 @@ class Changed(Participant):
 
     def maybe(self, but: httpx.Request | None = None) -> bool:
         """Whether any call took effect or may have. One that is under way goes on when another fails."""
-        return self._any or len(self._under_way) > (but in self._under_way)
+        return self._any or bool(self._calls and self._calls.acted) or len(self._under_way) > (but in self._under_way)
 
     @contextmanager
     def during(self, request: httpx.Request) -> Iterator[None]:
@@ -48,6 +49,8 @@ class Changed(Participant):
 
     def note(self, request: httpx.Request, answered: bool) -> None:
         self._any |= is_unsafe(request)
+        if self._calls:
+            self._calls.acted |= self._any
         if not answered and HEADER in request.headers:
             self.unanswered.add(request.headers[HEADER])
 

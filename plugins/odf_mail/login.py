@@ -3,10 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from odf.core import UseCase
 from odf.engine import Engine
-from odf.loading.settings import normal
-from odf.loading.wiring import Recipe
+from odf.loading.isolation import is_shut_out
 from odf.secrets import Secrets
 from odf_mail.errors import LoginRefused
 from odf_mail.settings import Method, ServerSettings
@@ -15,14 +13,6 @@ if TYPE_CHECKING:
     from odf_mail.oauth import Tokens
 
 T = TypeVar("T")
-
-
-def is_shut_out(engine: Engine, settings: ServerSettings, key: str) -> bool:
-    """Under `odf.testing`, an address counts only if the test has given it, since a use case's own is a real one."""
-    if engine.container.get(UseCase).test_folder is None:
-        return False
-    recipe = engine.container.get(Recipe)
-    return normal(key) not in map(normal, recipe.defines) and type(settings) not in recipe.bindings
 
 
 class Login:

@@ -8,11 +8,12 @@ from injector import singleton
 
 from odf.core import BusinessError, RetryRequiredException, TaskError, UsageError
 from odf.engine import Attempt, Engine, current_attempt, once, running_attempt
+from odf.loading.isolation import is_shut_out
 from odf.transaction import Input
 from odf_mail.bookmark import Bookmark, MissedPoll, Release, Withheld
 from odf_mail.errors import Interrupted, Unreachable
 from odf_mail.listing import list_new, locate
-from odf_mail.login import Login, is_shut_out
+from odf_mail.login import Login
 from odf_mail.settings import ImapSettings
 
 if TYPE_CHECKING:

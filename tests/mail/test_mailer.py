@@ -238,3 +238,14 @@ def test_a_server_with_no_usable_login_is_not_retried(serve, send, monkeypatch):
     monkeypatch.setenv("ODF_SECRET_SMTP_PASSWORD", PASSWORD)
     [error] = send(server.settings).errors()
     assert (error.code, error.attempts) == ("SMTP_UNSUPPORTED", 1)
+
+
+@pytest.mark.parametrize("second", [{}, {"to": "no address"}])
+def test_a_first_mail_is_not_sent_again_when_the_second_fails(server, start, second):
+    server.replies = ["250 OK", "451 later"]
+    step = Step(Send, recovery=[Retry(on=Exception)], repeatable=False)
+    odf = start(Process("send", [step]), errorHandlingModule="persisting", **server.settings)
+    odf.submit("send", [{"mails": [{"subject": "First"}, second]}])
+    odf.run_until_idle(wait=3600)
+    assert [mail["Subject"] for mail in server.mails].count("First") == 1
+    assert [error.in_doubt for error in odf.errors()] == [True]

@@ -11,7 +11,7 @@ _counting = threading.Lock()
 
 
 class Calls(Participant):
-    """One attempt's calls.
+    """The outside calls of one attempt: it gives each a key, and knows whether any has changed something.
 
     A key comes from the step's key, the target, and how many calls to it came before, so each attempt gets the same
     ones. The content has no part in it: a timestamp there would make each retry look like a new order.
@@ -21,6 +21,10 @@ class Calls(Participant):
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._made = attempt, Counter[tuple[str, str]]()
+        self.acted = False
+        """Set it when a call has changed something. An exception other than a `TaskError` then leaves a doubt."""
+        self.need_keys = attempt.acting.repeatable and not attempt.acting.read_only
+        """Whether the attempt is still running, and its changes could be made again."""
         self.failed: dict[object, str] = {}
         """The keys of failed calls by their content, for a task that repeats one by itself."""
 
@@ -37,3 +41,6 @@ class Calls(Participant):
 
     def writes(self) -> list[Write]:
         return []
+
+    def close(self) -> None:
+        self.need_keys = False

@@ -16,6 +16,7 @@ from odf.core.errors import OutcomeUnknown
 from odf.core.failure import MAX_MESSAGE, MAX_TRACE, revive, text_of
 from odf.core.tasks import ProcessStopped, StandIn
 from odf.engine.attempt.attempt import CURRENT, Attempt, Outcome
+from odf.engine.attempt.calls import Calls
 from odf.engine.attempt.forks import Forks, end_child
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import Postpone
@@ -78,9 +79,15 @@ def _run(attempt: Attempt) -> Outcome:
     except BaseException as error:
         if Forks.depth != depth:
             end_child(error)
-        outcome = _handle(attempt, error, "task", built=True, returned=returned and Claim in attempt.token.data)
+        acted = (returned and Claim in attempt.token.data) or _broke_after_a_call(attempt, error)
+        outcome = _handle(attempt, error, "task", built=True, acted=acted)
         outcome.returned = returned
         return outcome
+
+
+def _broke_after_a_call(attempt: Attempt, error: BaseException) -> bool:
+    """A `TaskError` is the author's word on what the call did, such as a payment that was declined."""
+    return Calls in attempt.parts and attempt.part(Calls).acted and not isinstance(error, TaskError)
 
 
 def _reconcile(attempt: Attempt) -> Outcome:
@@ -166,10 +173,10 @@ class _Logic(ErrorHandlingLogic):
         return module.handle_exception(error, task)
 
 
-def _in_doubt(attempt: Attempt, error: BaseException, returned: bool = False) -> BaseException:
-    """Note it if the error leaves the effect in doubt, as it does if the step has `returned` and can't be saved."""
+def _in_doubt(attempt: Attempt, error: BaseException, acted: bool = False) -> BaseException:
+    """Note it if the error leaves the effect in doubt, as it does if the step has `acted` and has no result to save."""
     node, engine, unknown = attempt.acting, attempt.engine, _unknown_in(error, set())
-    if (node.read_only and attempt.token.node != UNDO) or not (returned or unknown):
+    if (node.read_only and attempt.token.node != UNDO) or not (acted or unknown):
         return error
     cause = unknown or error
     if not node.repeatable and not isinstance(error, InDoubt):
@@ -191,10 +198,10 @@ def _unknown_in(error: BaseException | None, seen: set[int]) -> OutcomeUnknown |
 
 
 def _handle(
-    attempt: Attempt, error: BaseException, stage: str, ran: bool = True, built: bool = False, returned: bool = False
+    attempt: Attempt, error: BaseException, stage: str, ran: bool = True, built: bool = False, acted: bool = False
 ) -> Outcome:
     attempt.drop_writes()
-    node, error = attempt.node, _in_doubt(attempt, error, returned) if ran else error
+    node, error = attempt.node, _in_doubt(attempt, error, acted) if ran else error
     logic = _Logic(attempt, error, recovers=stage != "module")
     broken = ran and logic.failure.type is ErrorType.SYSTEM
     try:
