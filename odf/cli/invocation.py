@@ -26,6 +26,7 @@ from odf.cli.text import count, plain, table
 if TYPE_CHECKING:
     from odf.app import Odf
     from odf.engine import Engine
+    from odf.loading.wiring import Recipe
 
 __all__ = ["Invocation", "count", "plain", "table"]
 
@@ -45,15 +46,21 @@ class Invocation:
         from odf.app import Odf
         from odf.cli.logs import Log
         from odf.loading.settings import FrameworkSettings
-        from odf.loading.wiring import Recipe, assemble
+        from odf.loading.wiring import assemble
 
         with Log(self.mask) as log:
-            engine = self._engine = assemble(Recipe(self.usecase, self.defines))
+            engine = self._engine = assemble(self.recipe())
             settings = engine.container.get(FrameworkSettings)
             log.start(settings.log_level, settings.log_format)
             startup.end()
             with Odf(engine) as odf:
                 yield odf
+
+    def recipe(self) -> "Recipe":
+        """What `open` loads."""
+        from odf.loading.wiring import Recipe
+
+        return Recipe(self.usecase, self.defines)
 
     def mask(self, text: str) -> str:
         """The text without the secrets that the use case has read so far."""

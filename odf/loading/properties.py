@@ -41,7 +41,7 @@ BACKSLASHES = (
 
 
 def read_properties(path: Path) -> list[Entry]:
-    entries = list(parse(_text(path), path))
+    entries = list(parse(read_text(path), path))
     for entry, following in zip(entries, [*entries[1:], None], strict=False):
         if _WINDOWS_PATH.search(entry.source or ""):
             raise entry.mistake(BACKSLASHES)
@@ -63,7 +63,8 @@ def parse(text: str, path: Path) -> Iterator[Entry]:
         raise UsageError(f"{path}, line {line}: '{key}' {BACKSLASHES}") from None
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """A file of settings, or a message that says why it can't be read."""
     try:
         if path.stat().st_size > MAX_SIZE:
             raise UsageError(f"{path} is larger than {MAX_SIZE:,} bytes")

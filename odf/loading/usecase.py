@@ -31,6 +31,8 @@ class Recipe:
     processes: Sequence[Process] = ()
     start: Path = field(default_factory=Path.cwd)
     test_folder: Path | None = None
+    entries: Sequence[Entry] = ()
+    """Without a `target`, settings that stand where its file would, such as a site's."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Loaded:
         self.keys.add(Entry(key, value, f"-D {key}", recipe.start) for key, value in recipe.defines.items())
         variables = {name: value for name, value in os.environ.items() if name.startswith("ODF_")}
         self.keys.add(Entry(name[4:], value, name, recipe.start) for name, value in variables.items())
-        self.keys.add(read_properties(package.file) if package else [])
+        self.keys.add(read_properties(package.file) if package else recipe.entries)
         self.settings = Settings(self.keys, self.folder_of)
         self.plugins = Plugins()
         self.included: dict[Path, Included] = {}

@@ -3,7 +3,7 @@
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import IO, TYPE_CHECKING
@@ -22,10 +22,17 @@ _email = click.option("--email", help="Where mail about their manual tasks goes.
 _url = click.option("--url", help="The console's address. By default consoleUrl, or http://127.0.0.1:8080.")
 
 
+def address_options(command: Callable[..., None]) -> Callable[..., None]:
+    port = click.option(
+        "--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one."
+    )
+    host = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+    url = click.option("--url", help="The address that people use, if that is a proxy's. By default consoleUrl.")
+    return port(host(url(command)))
+
+
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=8080, show_default=True, help="0 takes a free one.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--url", help="The address that people use, if that is a proxy's. By default consoleUrl.")
+@address_options
 @click.option("--in-site", hidden=True, help="The use case's name in the site that starts this console.")
 @click.pass_obj
 def console(invocation: Invocation, port: int, host: str, url: str | None, in_site: str | None) -> None:

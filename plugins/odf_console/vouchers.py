@@ -1,5 +1,7 @@
 """A site's signed word, in a header of each request that it passes on, of who asks."""
 
+import hashlib
+
 from itsdangerous import BadData, URLSafeTimedSerializer
 from pydantic import BaseModel
 from starlette.requests import HTTPConnection
@@ -39,4 +41,4 @@ def voucher_of(request: HTTPConnection) -> Voucher | None:
 
 
 def _signer(key: str) -> URLSafeTimedSerializer:
-    return URLSafeTimedSerializer(key, salt="voucher", signer_kwargs={"digest_method": "sha256"})
+    return URLSafeTimedSerializer(key, salt="voucher", signer_kwargs={"digest_method": hashlib.sha256})
