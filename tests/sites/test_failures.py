@@ -1,4 +1,4 @@
-"""One use case is killed, frozen, broken or reloaded, or the site itself ends: the others go on, and nothing is lost."""
+"""A use case is killed, frozen, broken or reloaded, or the site itself ends: the others go on, and nothing is lost."""
 
 import os
 import signal
