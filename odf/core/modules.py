@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import wraps
 from typing import Any, TypeVar, get_args, get_type_hints
 
-from injector import Module, NoScope, provider, singleton
+from injector import Module, NoScope, ScopeDecorator, provider, singleton
 
 from odf.core.tasks import ErrorHandlingLogic, FailFastErrorHandling
 
@@ -48,5 +48,4 @@ def resource(method: Callable[..., Iterator[T] | AbstractContextManager[T]]) -> 
             f"the resource {method.__qualname__} must be annotated '-> Iterator[Thing]' and yield the thing"
         )
     provide.__annotations__ = hints | {"return": get_args(hints["return"])[0]}
-    provide.__scope__ = ResourceScope  # type: ignore[attr-defined]
-    return provider(provide)
+    return provider(ScopeDecorator(ResourceScope)(provide))

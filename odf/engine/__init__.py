@@ -3,6 +3,7 @@
 Features and plugins import from here, never from the modules inside.
 """
 
+from odf.engine import lookups
 from odf.engine.attempt.attempt import Attempt, Outcome, Slot, current_attempt, running_attempt
 from odf.engine.attempt.calls import Calls
 from odf.engine.attempt.chain import run_attempt
@@ -57,6 +58,7 @@ from odf.engine.family import (
     names,
     restart,
     stopping,
+    succession,
     undo_log,
 )
 from odf.engine.family.effects import UNDO, Doubt, Effect
@@ -167,6 +169,7 @@ __all__ = [
     "kin",
     "left_by_all",
     "lifecycle",
+    "lookups",
     "may_pass",
     "migration",
     "names",
@@ -185,6 +188,7 @@ __all__ = [
     "standing_tokens",
     "start_undoing",
     "stopping",
+    "succession",
     "transaction_of",
     "undo_log",
     "unknown",

@@ -14,10 +14,10 @@ from odf.engine import (
     Listener,
     Piece,
     Proceed,
-    State,
     Token,
     Txn,
     keeping,
+    lookups,
     unknown,
 )
 from odf.flow.calls import called_from
@@ -25,8 +25,6 @@ from odf.flow.waits import Trigger, Wait
 
 MAX_KEPT = 100
 _FEW = 8
-_REFERENCED = "SELECT r.id FROM {txn} x JOIN {record} r ON r.txn_id = x.id WHERE x.reference = ? AND r.outcome IS NULL"
-_ABOVE = "SELECT parent_id, data FROM {txn} WHERE id = ? AND reference = ?"
 
 
 @dataclass(slots=True)
@@ -94,7 +92,7 @@ def _heard_in(graph: Graph) -> set[str]:
 
 def send_signal(changes: Changes, key: str, payload: values.Variables, start: str) -> list[int]:
     """The records that it reached. Those that it starts get the variables `start`."""
-    waiting = changes.tokens("t.wait_key = ?", key)
+    waiting = lookups.tokens.waiting(changes, key)
     reached = [token.record_id for token in waiting if _hand_over(changes, token, key, payload)]
     return list(dict.fromkeys(reached + _start(changes, key, start, None)))
 
@@ -113,7 +111,7 @@ def send_message(
     """
     if reached := _deliver(changes, key, payload, reference, sender):
         return reached
-    live = changes.tokens(f"t.id IN ({_REFERENCED})", reference) if reference is not None else []
+    live = lookups.tokens.of_reference(changes, reference) if reference is not None else []
     if live and (reached := _deliver(changes, key, payload, reference, sender)):  # it began to wait before the lock
         return reached
     today = changes.engine.catalog.graphs
@@ -128,22 +126,12 @@ def send_message(
 def _deliver(
     changes: Changes, key: str, payload: values.Variables, reference: str | None, sender: Token | None
 ) -> list[int]:
-    # IS TRUE keeps the database from starting at the key, for which very many may wait.
     if reference is not None:
-        waiting = changes.tokens(f"t.record_id IN ({_REFERENCED}) AND (t.wait_key = ?) IS TRUE", reference, key)
+        waiting = lookups.tokens.waiting_with_reference(changes, key, reference)
     else:
-        waiting = (sender and _in_family(changes, sender, key)) or changes.waiting_for(key, _FEW)
+        own = lookups.tokens.waiting_in_family(changes, key, sender.root_id, _FEW) if sender else []
+        waiting = own or changes.waiting_for(key, _FEW)
     return next(([token.record_id] for token in waiting if _hand_over(changes, token, key, payload)), [])
-
-
-def _in_family(changes: Changes, sender: Token, key: str) -> list[Token]:
-    """The first of its own family that wait for the message. Both the family and those who wait may be very many."""
-    found = changes.query(f"SELECT id, root_id FROM {{token}} WHERE wait_key = ? LIMIT {_FEW}", key)
-    if len(found) < _FEW:
-        own = [number for number, root in found if root == sender.root_id]
-        return changes.tokens("t.id {in}", own) if own else []
-    where = "t.root_id = ? AND (t.wait_key = ?) IS TRUE"
-    return changes.tokens(where, sender.root_id, key, tail=f"ORDER BY t.id LIMIT {_FEW}")
 
 
 def _hand_over(changes: Changes, token: Token, key: str, payload: values.Variables) -> bool:
@@ -186,11 +174,9 @@ def _with_inboxes(changes: Changes, txn: Txn) -> Iterator[Txn]:
     """A split child also gets what was kept for a parent with the same reference."""
     if Inbox in txn.data:
         yield txn
-    above = txn.parent_id
-    while above and (found := changes.query(_ABOVE, above, txn.reference)):
-        if Inbox in State(found[0][1]):
+    for above, data in lookups.records.parents_with_reference(changes, txn):
+        if Inbox in data:
             yield changes.txn(above)
-        above = found[0][0]
 
 
 def _start(changes: Changes, key: str, variables: str, reference: str | None) -> list[int]:

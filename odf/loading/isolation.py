@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from odf.core import UseCase
 from odf.engine import Engine
-from odf.loading.settings import normal
+from odf.loading.keys import normal
 from odf.loading.wiring import Recipe
 
 

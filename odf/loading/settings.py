@@ -10,7 +10,6 @@ from pydantic.alias_generators import to_camel
 
 from odf.core import UsageError
 from odf.loading.keys import Keys
-from odf.loading.keys import normal as normal
 from odf.loading.sources import fill
 
 M = TypeVar("M", bound=BaseModel)

@@ -1,5 +1,6 @@
 """Stands in for `sys.stdout` and `sys.stderr` while an engine runs steps."""
 
+import inspect
 import sys
 import threading
 from collections.abc import Iterable
@@ -23,7 +24,8 @@ class _Tap:
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             return self.untapped.write(text)  # its own refusal, by which libraries tell a text stream
-        if sys._getframe().f_back and sys._getframe(1).f_globals.get("__name__") in _LOGGERS:
+        caller = getattr(inspect.currentframe(), "f_back", None)
+        if caller and caller.f_globals.get("__name__") in _LOGGERS:
             self.untapped.write(_masked(text))
         elif line := self._line():
             line.write(text)

@@ -29,7 +29,7 @@ from odf.engine import (
     Outcome,
     Piece,
     Token,
-    data_of,
+    lookups,
 )
 from odf.recovery.checks import whole_number
 from odf.recovery.fallback import BREAKER_OPEN, Fallback, may_stand_in
@@ -117,9 +117,8 @@ class Reading:
 
 
 def read(link: Link, breaker: str, now: float) -> Reading:
-    sql = "SELECT (SELECT value FROM {cell} WHERE name = ?), (SELECT count(*) FROM {token} WHERE wait_key IN (?, ?))"
-    [(text, waiting)] = link.all(sql, cell_name(breaker), *wait_keys(cell_name(breaker)))
-    until = (value := data_of(text)).get("until")
+    waiting = lookups.workload.count_waiting(link, *wait_keys(cell_name(breaker)))
+    until = (value := lookups.cells.value(link, cell_name(breaker))).get("until")
     failures, probing = value.get("failures", 0), until is not None and until <= now
     return Reading("CLOSED" if "until" not in value else "HALF_OPEN" if probing else "OPEN", failures, waiting, until)
 

@@ -8,7 +8,7 @@ import orjson
 
 from odf.core import BotTask, Duration, SingleResult, TaskError, TaskOutput, TaskVariable, UsageError, values
 from odf.core.clock import seconds
-from odf.engine import Changes, Data, Gate, Outcome, Proceed, Token, current_attempt, data_of
+from odf.engine import Changes, Data, Gate, Outcome, Proceed, Token, current_attempt, lookups
 
 
 class CachedResult(BotTask):
@@ -35,7 +35,7 @@ class CachedResult(BotTask):
             message = f"every source failed, and the record has no '{lacking[0]}', the key of {type(self).__name__}"
             raise TaskError("NO_DATA_AVAILABLE", message, retryable=False)
         with attempt.engine.database.read() as link:
-            kept = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", keeper.cell(given)))
+            kept = lookups.cells.value(link, keeper.cell(given))
         age = attempt.engine.clock.time() - kept.get("time", 0)
         if not kept or (self.max_age is not None and age > seconds(self.max_age)):
             raise TaskError(

@@ -4,14 +4,11 @@ from functools import partial
 
 from odf.core import ErrorType, Rate, UsageError
 from odf.core.clock import seconds
-from odf.engine import RECHECK, Cell, Changes, Doubt, Gate, Node, Outcome, Token, errors
+from odf.engine import RECHECK, Cell, Changes, Doubt, Gate, Node, Outcome, Token, errors, lookups
 from odf.recovery.checks import whole_number
 
 RETRY = 0.005
 """Seconds after which a turn is offered again, if those who wait for it were locked by other commits."""
-_WAITING = """
-    SELECT DISTINCT r.definition, t.node, t.wait_key FROM {token} t JOIN {record} r ON r.id = t.record_id
-    WHERE t.wait_key >= ? AND t.wait_key < ?"""
 
 
 class Limit(Gate):
@@ -34,9 +31,9 @@ def review_limits(changes: Changes) -> None:
         for limit in _limits(node):
             limit.review(changes)
     for kind in ("slot", "rate", "breaker"):
-        for definition, step, key in changes.query(_WAITING, f"{kind}:", f"{kind};"):
+        for definition, step, key in lookups.workload.waited_for(changes, kind):
             if not any(key in limit.wait_keys() for limit in _limits(catalog.by_hash[definition].nodes[step])):
-                for token in changes.tokens("t.wait_key = ? AND t.node = ?", key, step):
+                for token in lookups.tokens.waiting_at(changes, key, step):
                     if not any(key in limit.wait_keys() for limit in _limits(changes.acting(token))):
                         changes.wake(token)
 

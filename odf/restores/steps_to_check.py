@@ -5,13 +5,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from odf.core.view import View
-from odf.engine import UNDO, Engine, Graph, Node
+from odf.engine import UNDO, Engine, Graph, Node, lookups
 from odf.flow.calls import Caller
 from odf.store import Link
 from odf.transaction.restart import Watches
 
-_LIVE = "FROM {token} t JOIN {record} r ON r.id = t.record_id JOIN {txn} x ON x.id = r.txn_id WHERE x.standing = 0"
-_PLACES = f"SELECT t.record_id, r.definition, t.node, t.pending > 0 {_LIVE}"
 _AROUND_CHILDREN = ("process", "subprocess", "boundaries")
 
 Place = tuple[Graph, str]
@@ -35,7 +33,7 @@ class StepToCheck(View):
 def processes_with_work(engine: Engine, link: Link) -> list[str]:
     """Those that have live records, a monitor or a schedule. Deliveries of alerts are not the use case's own work."""
     fed = [name for name, graph in engine.catalog.graphs.items() if _inlets(graph)]
-    return sorted({*link.column(f"SELECT DISTINCT t.process {_LIVE}"), *fed})
+    return sorted({*lookups.workload.live_processes(link), *fed})
 
 
 def steps_to_check(engine: Engine, link: Link) -> list[StepToCheck]:
@@ -68,7 +66,7 @@ def steps_to_check(engine: Engine, link: Link) -> list[StepToCheck]:
 def _count_places(link: Link) -> Counter[frozenset[tuple[str, str, bool]]]:
     """How many records stand at each set of places. A BPMN record may be in several, and counts once."""
     places = defaultdict[int, set[tuple[str, str, bool]]](set)
-    for record, definition, node, is_open in link.stream(_PLACES):
+    for record, definition, node, is_open in lookups.workload.live_places(link):
         places[record].add((definition, node, is_open))
     return Counter(map(frozenset, places.values()))
 

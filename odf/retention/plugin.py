@@ -5,7 +5,7 @@ from functools import partial
 from pydantic import BaseModel, field_validator
 
 from odf.core import UsageError, hookimpl
-from odf.engine import Cell, Changes, Engine
+from odf.engine import Cell, Changes, Engine, lookups
 from odf.retention.age import age_in_seconds
 from odf.retention.purge import BATCH, purge_audit, purge_batch
 
@@ -48,14 +48,14 @@ def _arm(engine: Engine, name: str) -> None:
         changes.cell(name).due, changes.timed = changes.now, True
 
     with engine.database.read() as link:
-        armed = link.value("SELECT due FROM {cell} WHERE name = ?", name)
+        armed = lookups.cells.due(link, name)
     if armed is None:
         engine.commit(arm)
 
 
 def _review(name: str, changes: Changes) -> None:
     """A wrong clock may have put the next sweep far ahead."""
-    if (changes.link.value("SELECT due FROM {cell} WHERE name = ?", name) or 0) > changes.now + INTERVAL:
+    if (lookups.cells.due(changes.link, name) or 0) > changes.now + INTERVAL:
         changes.cell(name).due = changes.now
 
 

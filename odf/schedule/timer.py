@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from odf.core import UsageError, values
 from odf.core.clock import moment
-from odf.engine import STILL_OPEN, Builder, Changes, Engine, Listener, Node, Piece, Token, Txn, data_of, errors
+from odf.engine import Builder, Changes, Engine, Listener, Node, Piece, Token, Txn, errors, lookups
 from odf.schedule.timetable import SCHEDULED_FOR, Schedule, as_schedule
 from odf.store import Link
 
@@ -12,9 +12,6 @@ TIMER = "(schedule)"
 _REMEMBERED = 100
 """Unfinished runs. Older ones have failed, and are no longer seen if an operator retries them."""
 _BURST = 100
-_GOING = f"""
-    SELECT id FROM {{txn}} x WHERE id {{in}} AND live > 0
-    AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND {STILL_OPEN}) LIMIT 1"""
 
 
 def runs_cell(process: str) -> str:
@@ -24,13 +21,12 @@ def runs_cell(process: str) -> str:
 
 def going(link: Link, runs: list[int]) -> int | None:
     """A run that is under way. One that has failed waits for a person, and must not cost the next its turn."""
-    found: int | None = link.value(_GOING, runs) if runs else None
-    return found
+    return lookups.records.one_under_way(link, runs)
 
 
 def read_runs(link: Link, process: str) -> tuple[float | None, int | None]:
     """The slot of the newest run, and a run that is under way."""
-    value = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", runs_cell(process)))
+    value = lookups.cells.value(link, runs_cell(process))
     return value.get("last"), going(link, value.get("runs", []))
 
 
@@ -109,7 +105,7 @@ class TimerNode(Node):
 
     def _wait_for_run(self, changes: Changes, token: Token, blocker: int) -> None:
         """Its end is signalled. Its failure is not, so look again at each slot."""
-        started = changes.link.value("SELECT started FROM {txn} WHERE id = ?", blocker)
+        started = lookups.records.started(changes.link, blocker) or 0
         if token.due is not None and started < token.due <= changes.now:
             run = changes.engine.ids.public(blocker)
             message = f"A scheduled run of '{self.process}' is put off, since the run {run} has not finished"

@@ -5,7 +5,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from odf.app import Odf
-from odf.engine import EXEMPT, FAILED, UNDO, Attempt, Course, Effect, Engine, Outcome, Skip, Token, effects, undo_log
+from odf.engine import (
+    UNDO,
+    Attempt,
+    Course,
+    Effect,
+    Engine,
+    Outcome,
+    Skip,
+    Token,
+    effects,
+    lookups,
+    undo_log,
+)
 
 Business = tuple[str, str, int]
 """A seed, a step and a turn. A step and its fallbacks do one piece of business."""
@@ -64,7 +76,7 @@ class Tally:
         asked = {error.transaction for error in errors if error.in_doubt and error.resolution in settled}
         aborted = {one.uuid for one in odf.transactions(status="ABORTED")}
         with odf.get(Engine).database.read() as link:
-            unattended = link.column(_UNATTENDED)
+            unattended = lookups.errors.steps_not_undone(link)
         for problem, steps in {
             "left standing after an abort": [
                 one.step for one in acts if one.compensates and one.transaction in aborted
@@ -78,7 +90,7 @@ class Tally:
     def cannot_do_better(self) -> bool:
         """An undo or an error handler that fails ends as an open error."""
         with self._odf.get(Engine).database.read() as link:
-            return bool(link.value(f"SELECT 1 FROM {{token}} WHERE role = {EXEMPT} AND state = {FAILED}"))
+            return lookups.errors.has_failed_handler(link)
 
 
 def _business(attempt: Attempt) -> Business:
@@ -87,10 +99,3 @@ def _business(attempt: Attempt) -> Business:
     if undo := token.data[undo_log.Undoing].effect if token.node == UNDO else None:
         return undo.seed, f"{attempt.engine.catalog.by_hash[undo.definition].name}/{step}", undo.turn
     return token.seed, f"{token.process}/{step}", (token.data.get(Effect) or Effect()).turn
-
-
-_UNATTENDED = """
-    SELECT DISTINCT node FROM {effect} WHERE undoable = 1 AND kind IN ('step', 'handler')
-    AND root_id IN (SELECT root_id FROM {error} WHERE resolution IS NULL)
-    AND root_id NOT IN (SELECT root_id FROM {error} WHERE resolution IS NULL AND in_doubt = 1)
-    AND root_id NOT IN (SELECT root_id FROM {manual} WHERE state = 'open') ORDER BY node"""

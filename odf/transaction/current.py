@@ -21,14 +21,12 @@ from odf.engine import (
     current_attempt,
     effects,
     lifecycle,
+    lookups,
     transaction_of,
 )
 from odf.transaction.marks import cover_status
 
 _EDITABLE = ("status", "error_status", "reference")
-_OTHER_ROWS = """
-    SELECT 1 FROM {token} t JOIN {record} r ON r.id = t.record_id
-    WHERE t.root_id = ? AND r.txn_id = ? AND t.process = ? AND r.id <> ? LIMIT 1"""
 
 
 @singleton
@@ -104,16 +102,13 @@ class _Edit(Write):
         changes.save(txn)
         if status := self.edits.get("status"):
             txn.data.pop(PutOff)
-            waits_for_rows = Finalizes in changes.node(token).parts and _has_other_rows(changes, token)
+            waits_for_rows = Finalizes in changes.node(token).parts and lookups.records.has_others_in_process(
+                changes, token
+            )
             if waits_for_rows or (status == "COMPLETED" and token.role != EXEMPT and effects.any_doubt(changes, token)):
                 txn.data.put(PutOff(status))
             else:
                 _change_status(changes, token, status)
-
-
-def _has_other_rows(changes: Changes, token: Token) -> bool:
-    txn = token.record.txn
-    return txn.live > 1 and bool(changes.query(_OTHER_ROWS, txn.root_id, txn.id, token.process, token.record_id))
 
 
 def _change_status(changes: Changes, token: Token, status: str) -> None:

@@ -42,6 +42,7 @@ from odf.engine import (
     children,
     current_attempt,
     inputs,
+    lookups,
     restart,
 )
 from odf.store import Link
@@ -50,7 +51,6 @@ from odf.transaction.monitor_keys import KeyScope, scope_of, stored_key
 from odf.transaction.restart import InputKey
 
 MAX_PER_POLL = 10_000
-_STEPS = "SELECT step FROM {history} WHERE record_id = ? AND id <= ? AND kind = 'step.completed' ORDER BY id LIMIT 2"
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class InputMonitorRunner(TaskRunner):
         attempt = current_attempt()
         if isinstance(attempt.node, _PollNode):
             with attempt.engine.database.read() as link:
-                line = link.value("SELECT max(id) FROM {history}") or 0
+                line = lookups.history.last_line(link)
                 scope = scope_of(attempt.engine, link, attempt.token.process, attempt.node)
             found = _Found(scope, [], {}, [], str(task.status), seconds(task.interval))
             _sort_out(attempt, attempt.resolve(task.poll()), line, found)
@@ -93,9 +93,8 @@ class InputMonitorRunner(TaskRunner):
 
 def _as_polled(attempt: Attempt, item: Input) -> Input:
     """`take` has replaced the record's variables, which the source needs to find the input."""
-    sql = "SELECT detail FROM {history} WHERE record_id = ? AND kind = 'record.started'"
     with attempt.engine.database.read() as link:
-        return replace(item, variables=values.decode(link.value(sql, attempt.token.record.txn_id)))
+        return replace(item, variables=lookups.history.first_input(link, attempt.token.record.txn_id))
 
 
 class InputMonitorTask(BotTask, ABC):
@@ -183,7 +182,8 @@ def _is_back(link: Link, item: Input, txn: int | None, line: int) -> bool:
     """Whether its source had let go of it before this poll began. That holds for one whose transaction is purged."""
     if item.until in (None, "polled"):
         return bool(item.until)
-    known, lines = link.all("SELECT 1 FROM {txn} WHERE id = ?", txn or 0), link.column(_STEPS, txn or 0, line)
+    known = lookups.records.started(link, txn or 0) is not None
+    lines = lookups.history.first_two_steps(link, txn or 0, line)
     let_go = [step for step in lines if item.until == "taken" or step.endswith(".acknowledge")]
     return not known or bool(let_go)
 

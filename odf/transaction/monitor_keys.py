@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from odf.core import OdfFrameworkException
 from odf.core.failure import text_of
-from odf.engine import MAX_KEY, Changes, Engine, TaskNode, data_of
+from odf.engine import MAX_KEY, Changes, Engine, TaskNode, lookups
 from odf.store import Link
 
 _CELL = "monitors"
@@ -33,7 +33,7 @@ class KeyScope:
 
 def scope_of(engine: Engine, link: Link, process: str, node: TaskNode) -> KeyScope:
     """A new process takes over the keys of one that is gone, if each is the only one with this monitor's class."""
-    known, task = data_of(link.value("SELECT value FROM {cell} WHERE name = ?", _CELL)), node.step.task.__name__
+    known, task = lookups.cells.value(link, _CELL), node.step.task.__name__
     if process in known:
         return KeyScope(known[process][0], task)
     graphs = engine.catalog.graphs

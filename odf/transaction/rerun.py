@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from odf.engine import Changes, Graph, Refused, Txn, children, effects, kin, lifecycle, restart
+from odf.engine import Changes, Graph, Refused, Txn, children, effects, kin, lifecycle, lookups, restart, succession
 from odf.transaction.restart import InputKey, own_records, take_over, watched
-
-_LAST_VARIABLES = "SELECT variables FROM {record} WHERE txn_id {in} AND process || '' = ? ORDER BY id DESC LIMIT 1"
 
 
 def rerun(changes: Changes, old: Txn, step: str | None, again: Sequence[str]) -> int:
@@ -23,7 +21,7 @@ def rerun(changes: Changes, old: Txn, step: str | None, again: Sequence[str]) ->
     start = restart.entry_today(began_on, entry, graph)
     if step and step != start:
         _require_way(changes, old, graph, start, step)
-        start, [(variables,)] = step, changes.query(_LAST_VARIABLES, [origin.id, old.id], graph.name)
+        start, variables = step, lookups.records.latest_variables_in(changes, [origin.id, old.id], graph.name)
     new = restart.succeed(changes, old, graph.name, watched(graph, start) or "IN_PROGRESS")
     new.data.put(children.Entry(start))
     new.data.put(effects.Again(list(again), changes.number(), origin.id))
@@ -40,7 +38,7 @@ def _require_rerunnable(changes: Changes, txn: Txn) -> None:
         raise Refused("it has not finished")
     if kin.Recovered in txn.data or restart.is_superseded(changes, txn):
         raise Refused("another transaction has taken over from it; run that one again")
-    if restart.shares_keys_with_turns(txn):
+    if succession.shares_keys_with_turns(txn.id, txn.root_id, txn.seed):
         raise Refused("it is a row of a split in a loop, whose turns share their keys; run its parent again")
     if lifecycle.Forgotten in txn.data:
         raise Refused("it was forgotten, and its entities are deleted; submit its input again")

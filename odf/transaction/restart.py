@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from odf.core import UsageError
 from odf.engine import (
     Changes,
     Covered,
@@ -16,6 +15,7 @@ from odf.engine import (
     children,
     kin,
     lifecycle,
+    lookups,
     restart,
     stopping,
 )
@@ -93,7 +93,7 @@ def watched(graph: Graph, entry: str | None) -> str | None:
 def recover(changes: Changes, number: int) -> int:
     """Start a new transaction, with the aborted one's entities, where that one ended or was first undone."""
     old = changes.txn(number)
-    _require_recoverable(changes, old)
+    restart.require_recoverable(changes, old)
     record, graph = _record_to_repeat(changes, old)
     entry, variables = restart.beginning(changes, old, record, graph)
     today = changes.engine.catalog.get(graph.name)
@@ -114,21 +114,6 @@ def take_over(changes: Changes, old: Txn, new: Txn, graph: Graph, variables: str
     return token
 
 
-def _require_recoverable(changes: Changes, txn: Txn) -> None:
-    if txn.status != "ABORTED":
-        raise UsageError(f"only an aborted transaction can be recovered, and this one is {txn.status}")
-    if recovered := txn.data.get(kin.Recovered):
-        raise UsageError(
-            f"it was given again or already recovered, as {changes.engine.ids.public(recovered.successor)}"
-        )
-    if restart.is_superseded(changes, txn):
-        raise UsageError("its row has been split off again since, or its parent was recovered; go on with that one")
-    if restart.shares_keys_with_turns(txn):
-        raise UsageError("it is a row of a split in a loop, whose turns share their keys; submit its work anew")
-    if lifecycle.Forgotten in txn.data:
-        raise UsageError("this transaction was forgotten, and its entities are deleted; submit its input again")
-
-
 def _record_to_repeat(changes: Changes, txn: Txn) -> tuple[int, Graph]:
     """The first record in the first process of which a step was undone, else in the last that was reached."""
     records = own_records(changes, txn)
@@ -139,6 +124,6 @@ def _record_to_repeat(changes: Changes, txn: Txn) -> tuple[int, Graph]:
 
 def own_records(changes: Changes, txn: Txn) -> list[tuple[int, Graph]]:
     """Oldest first. Error handling and called processes don't count."""
-    rows = changes.link.all("SELECT id, definition FROM {record} WHERE txn_id = ? ORDER BY id", txn.id)
+    rows = lookups.records.definitions(changes.link, txn.id)
     records = [(number, changes.engine.catalog.by_hash[digest]) for number, digest in rows]
     return [one for one in records if one[0] == txn.id or (_watches(one[1]) or Watches(None)).status]

@@ -25,7 +25,6 @@ from odf.core.failure import Mask, text_of
 from odf.core.transaction import Transaction
 from odf.engine import (
     MAX_KEY,
-    STILL_OPEN,
     Attempt,
     Builder,
     Changes,
@@ -41,20 +40,8 @@ from odf.engine import (
     encode_rows,
     kin,
     lifecycle,
-    read_errors,
-    read_transactions,
+    lookups,
 )
-
-_CHILDREN = "x.parent_id = ? AND x.id BETWEEN ? AND ?"
-_VARIABLES = f"SELECT variables FROM {{txn}} x JOIN {{record}} r ON r.id = x.id WHERE {_CHILDREN} ORDER BY x.id"
-_NOT_PASSED = "coalesce(resolution, '') NOT IN ('retried', 'skipped')"
-_OWN_ERRORS = (
-    f"SELECT e.id, x.id FROM {{txn}} x JOIN {{error}} e ON e.root_id = x.id WHERE {_CHILDREN} AND {_NOT_PASSED}"
-)
-_FAMILY_ERRORS = f"SELECT id, txn_id FROM {{error}} WHERE root_id = ? AND txn_id BETWEEN ? AND ? AND {_NOT_PASSED}"
-_AT_WORK = f"""
-    SELECT id FROM {{txn}} x WHERE {_CHILDREN} AND live > 0 AND hold IS NULL
-    AND NOT EXISTS (SELECT 1 FROM {{error}} e WHERE e.root_id = x.id AND {STILL_OPEN})"""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +121,8 @@ class JoinTask(BotTask, ABC):
         """Return the parent's output. The children come in the order of their rows."""
 
 
-def _span(token: Token) -> tuple[int, int, int] | None:
-    """The parameters of `_CHILDREN` for a token at a join, if it has any."""
+def _span(token: Token) -> lookups.splits.Span | None:
+    """The children of a token at a join, if it has any."""
     split = token.data.get(kin.Children)
     return (token.record.txn_id, split.first, split.last) if split else None
 
@@ -144,13 +131,13 @@ def _children(attempt: Attempt) -> list[Child]:
     engine, span = attempt.engine, _span(attempt.token)
     if span is None:
         return []
-    transactions = read_transactions(engine, f"{_CHILDREN} ORDER BY x.id", *span)
+    transactions = lookups.splits.transactions(engine, span)
     with engine.database.read() as link:
-        rows, owners = link.column(_VARIABLES, *span), dict[int, int](link.all(_OWN_ERRORS, *span))
+        rows, owners = lookups.splits.variables(link, span), lookups.splits.independent_errors(link, span)
         if any(txn.status == "ABORTED" for txn in transactions):  # as `Handle` does to a child that is not independent
-            owners |= link.all(_FAMILY_ERRORS, attempt.token.root_id, *span[1:])
+            owners |= lookups.splits.dependent_errors(link, span, attempt.token.root_id)
     errors = defaultdict(list)
-    for error in read_errors(engine, "e.id {in} ORDER BY e.id", list(owners)) if owners else ():
+    for error in lookups.errors.by_id(engine, list(owners)):
         errors[engine.ids.public(owners[engine.ids.number(error.id)])].append(error)
     return [Child(values.decode(row), txn, errors[txn.uuid]) for row, txn in zip(rows, transactions, strict=True)]
 
@@ -182,7 +169,7 @@ class _AllArrived(Gate):
 
     def admit(self, changes: Changes, token: Token) -> bool:
         span = _span(token)
-        at_work = changes.txns([row[0] for row in changes.query(_AT_WORK, *span)]) if span else []
+        at_work = lookups.splits.at_work(changes, span) if span else []
         for child in at_work:
             child.data[kin.SplitFrom].arrived = False
             changes.save(child)

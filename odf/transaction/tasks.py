@@ -6,7 +6,7 @@ from typing import Any
 
 from odf.core import BotTask, ErrorEntity, ErrorType, TaskOutput, TaskRunner, TaskVariable
 from odf.core.transaction import Transaction, TransactionStatus
-from odf.engine import SKIP, STILL_OPEN, current_attempt, read_errors
+from odf.engine import SKIP, current_attempt, lookups
 from odf.transaction.current import CurrentTransaction
 
 REQUEUE_LIMIT = "REQUEUE_LIMIT"
@@ -70,8 +70,7 @@ class ErrorHandlingRunner(TaskRunner):
     def run(self, task: "ErrorHandlingTask") -> TaskOutput:
         attempt = current_attempt()
         resolve = attempt.resolve
-        still_open = f"e.root_id = ? AND {STILL_OPEN} ORDER BY e.id"
-        failures = read_errors(attempt.engine, still_open, attempt.token.root_id)
+        failures = lookups.errors.open_in_family(attempt.engine, attempt.token.root_id)
         # Automatic handling may be what keeps the transaction going round.
         if any(one.code == REQUEUE_LIMIT or resolve(task.is_need_manual_error_handling(one)) for one in failures):
             return {TaskVariable.NEEDS_MANUAL_HANDLING: True}

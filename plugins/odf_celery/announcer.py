@@ -6,7 +6,7 @@ from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from odf.engine import READY, Engine, read_halts
+from odf.engine import Engine, lookups, read_halts
 from odf.store import Link
 
 if TYPE_CHECKING:
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 
 _REST = 0.05
 _MOST = 64
-_READY = f"SELECT count(*) FROM (SELECT 1 FROM {{token}} WHERE state = {READY} AND process = ? AND queue = ? LIMIT ?) t"
-_BUSY = "SELECT process, count(DISTINCT owner) FROM {token} WHERE owner > 0 GROUP BY process"
 
 
 class Announcer:
@@ -73,11 +71,11 @@ class Announcer:
 
     def _demand(self, link: Link) -> Counter[str]:
         """How many more workers each queue could keep busy."""
-        graphs, busy, wanted = self._engine.catalog.graphs, dict[str, int](link.all(_BUSY)), Counter[str]()
+        graphs, busy, wanted = self._engine.catalog.graphs, lookups.workload.busy_slots(link), Counter[str]()
         halted = read_halts(link, graphs)
         for name, graph in graphs.items():
             free = min((graph.concurrency or self._engine.concurrency) - busy.get(name, 0), _MOST)
             if free > 0 and name not in halted:
                 for queue in {node.queue for node in graph.nodes.values()}:
-                    wanted[queue] += link.value(_READY, name, queue, free)
+                    wanted[queue] += lookups.workload.count_ready(link, name, queue, free)
         return +wanted

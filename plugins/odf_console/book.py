@@ -9,11 +9,10 @@ from pydantic import BaseModel, Field
 
 from odf.app import NotFound
 from odf.core import UsageError
-from odf.engine import Engine
+from odf.engine import Engine, lookups
 from odf_console.roles import EVERY, ROLES, Role, spell
 
 STATE = "console"
-_STORED = "SELECT value FROM {cell} WHERE name = ?"
 
 
 class Account(BaseModel):
@@ -85,7 +84,7 @@ class Book(BaseModel):
     @classmethod
     def of(cls, engine: Engine) -> "Book":
         with engine.database.read() as link:
-            return cls.model_validate_json(link.value(_STORED, f"plugin:{STATE}") or "{}")
+            return cls.model_validate(lookups.cells.value(link, f"plugin:{STATE}"))
 
     def find(self, name: str) -> Account | None:
         return self.accounts.get(name.strip().lower())

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from odf.core import hookimpl
 from odf.engine import Cell, Changes, Engine
+from odf.manual import notices
 from odf_console.sso_settings import SsoSettings
 
 ALARM = "task mail"
@@ -40,5 +41,5 @@ def odf_setup(engine: Engine) -> None:
 
 def _forget(changes: Changes, cell: Cell) -> None:
     """The mails were turned off while some were waiting."""
-    changes.query("DELETE FROM {notice}")
+    notices.drop_all(changes)
     cell.value = {}

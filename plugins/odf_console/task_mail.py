@@ -14,7 +14,7 @@ from odf.alerts import add_delivery, start_delivery
 from odf.core import BotTask, MultipleResults, TaskInput, UseCase
 from odf.core.clock import moment
 from odf.engine import Cell, Changes, Engine
-from odf.manual import TaskListener
+from odf.manual import TaskListener, notices
 from odf.manual.inbox import Occasion
 from odf.manual.request import fold
 from odf.manual.rows import barred_in, teams_in
@@ -27,16 +27,12 @@ MAX_LISTED = 20
 _MAX_NOTICES = 200_000
 _WORDS = {"overdue": "overdue", "reminder": "still waiting", "assigned": "handed to you", "opened": "new"}
 """The most pressing first."""
-_OPEN = """
-    SELECT m.id, m.name, reference, m.due, teams, holder, barred
-    FROM {manual} m JOIN {record} r ON r.id = m.record_id JOIN {txn} x ON x.id = r.txn_id
-    WHERE m.id {in} AND m.state || '' = 'open' ORDER BY m.priority DESC, coalesce(m.due, 1e18), m.id"""
 
 
 def mail_tasks(engine: Engine, settings: ConsoleSettings) -> None:
-    notices = _Notices(add_delivery(engine, "tasks", [WriteTaskMails, SendTaskMail]), settings.task_mail_every)
-    engine.listeners.append(notices)
-    engine.alarms[ALARM] = notices.ring
+    listener = _Notices(add_delivery(engine, "tasks", [WriteTaskMails, SendTaskMail]), settings.task_mail_every)
+    engine.listeners.append(listener)
+    engine.alarms[ALARM] = listener.ring
 
 
 @dataclass
@@ -47,7 +43,7 @@ class _Notices(TaskListener):
     every: float
 
     def concerns(self, changes: Changes, task: int, occasion: Occasion) -> None:
-        changes.add("notice", id=changes.number(), task_id=task, occasion=occasion)
+        notices.keep(changes, task, occasion)
         if not changes.peek(ALARM).get("is_set"):  # most commits need no lock on it
             cell, changes.timed = changes.cell(ALARM), True
             quiet_until = min(cell.value["last"], changes.now) + self.every if "last" in cell.value else 0
@@ -55,11 +51,10 @@ class _Notices(TaskListener):
 
     def ring(self, changes: Changes, cell: Cell) -> None:
         """It rings once more after each time, for a notice whose commit crossed this one."""
-        notices = changes.query(f"SELECT id, task_id, occasion FROM {{notice}} ORDER BY id LIMIT {_MAX_NOTICES}")
+        taken = notices.take(changes, _MAX_NOTICES)
         cell.value = {}
-        if notices:
-            changes.query("DELETE FROM {notice} WHERE id {in}", [row[0] for row in notices])
-            tasks = {occasion: [row[1] for row in notices if row[2] == occasion] for occasion in _WORDS}
+        if taken:
+            tasks = {occasion: [task for task, why in taken if why == occasion] for occasion in _WORDS}
             start_delivery(changes, self.process, tasks)
             cell.value, cell.due, changes.timed = {"last": changes.now}, changes.now + self.every, True
 
@@ -78,15 +73,15 @@ class WriteTaskMails(BotTask):
 
     read_only = True
 
-    def __init__(self, notices: TaskInput, engine: Engine, settings: ConsoleSettings, usecase: UseCase) -> None:
-        self._notices, self._engine, self._usecase = notices, engine, usecase.name
+    def __init__(self, tasks: TaskInput, engine: Engine, settings: ConsoleSettings, usecase: UseCase) -> None:
+        self._notices, self._engine, self._usecase = tasks, engine, usecase.name
         self._url = settings.console_url.rstrip("/")
         self._inbox = f"{self._url}/tasks"
 
     def run(self) -> MultipleResults:
         occasions = {task: occasion for occasion in reversed(_WORDS) for task in self._notices[occasion]}
         with self._engine.database.read() as link:
-            tasks = link.all(_OPEN, list(occasions))
+            tasks = notices.still_open(link, list(occasions))
         people = [
             one for one in Book.of(self._engine).people_at(self._url) if one.email and one.answers and not one.token
         ]

@@ -2,10 +2,9 @@
 
 from dataclasses import asdict, dataclass, field
 
-from odf.engine import Attempt, Changes, Token, Write, data_of
+from odf.engine import Attempt, Changes, Token, Write, lookups
 
 ALERT_AFTER = 300
-_VALUE = "SELECT value FROM {cell} WHERE name = ?"
 _RELEASES = " (released)"
 
 
@@ -27,7 +26,7 @@ class Bookmark(Write):
     @classmethod
     def load(cls, attempt: Attempt, cell: str) -> "Bookmark":
         with attempt.engine.database.read() as link:
-            stored, spans = (data_of(link.value(_VALUE, name)) for name in (cell, cell + _RELEASES))
+            stored, spans = (lookups.cells.value(link, name) for name in (cell, cell + _RELEASES))
         bookmark = cls(**stored.get("bookmark", {"cell": cell}))
         bookmark.released = sorted(_uids(spans.get(str(bookmark.validity), [])))
         bookmark.listed = sorted(set(bookmark.listed).difference(bookmark.released))

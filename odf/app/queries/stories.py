@@ -11,7 +11,7 @@ from odf.app.queries.output import read_output
 from odf.app.queries.records import records_where, transactions_where
 from odf.app.queries.sql import mask, select
 from odf.core import ErrorEntity, Event
-from odf.engine import STILL_OPEN, Engine, State, kin, lifecycle, seeds
+from odf.engine import STILL_OPEN, Engine, State, kin, succession
 
 MAX_FAMILY = 200
 _MAX_ERRORS = 50
@@ -19,9 +19,6 @@ _WORST_FIRST = ("failed", "running", "ready", "waiting")
 _TXN = """
     SELECT x.id, parent_id, root_id, status, stranded, data FROM {record} r JOIN {txn} x ON x.id = txn_id
     WHERE r.id = ?"""
-_SPLIT_AGAIN = """
-    SELECT 1 FROM {txn} x JOIN {txn} later ON later.parent_id = x.parent_id AND later.id > x.id AND later.seed = x.seed
-    WHERE x.id = ? LIMIT 1"""
 _SIBLINGS = "SELECT id FROM {txn} WHERE parent_id = ? AND root_id = ? AND id <> ? ORDER BY id LIMIT ?"
 _FAILS_BELOW = f"""
     SELECT 1 FROM {{error}} WHERE root_id = ? AND {STILL_OPEN} AND txn_id <> ?
@@ -30,7 +27,7 @@ _OF_TXNS = "record_id IN (SELECT id FROM {record} WHERE txn_id {in}) AND notable
 
 
 def show(engine: Engine, id: object) -> Story:
-    engine, public = engine, engine.ids.public
+    public = engine.ids.public
     number = find(engine, id, "record", "error", "manual").record
     [(txn, parent, root, status, stranded, text)] = select(engine, _TXN, number)
     records, data = records_where(engine, "txn_id = ? ORDER BY r.id", txn), State(text)
@@ -55,7 +52,7 @@ def show(engine: Engine, id: object) -> Story:
         family=family,
         follows=next(origins, None),
         followed_by=public(data[kin.Recovered].successor) if kin.Recovered in data else None,
-        recoverable=status == "ABORTED" and lifecycle.Forgotten not in data and not _is_taken_over(engine, txn),
+        recoverable=_is_recoverable(engine, txn),
         history=history,
         related=_related(engine, records, children, family_errors, above, root) if family else [],
         output=read_output(engine, numbers),
@@ -103,18 +100,9 @@ def _related(
     return sorted(events, key=lambda event: event.id or 0)
 
 
-def _is_taken_over(engine: Engine, txn: int | None) -> bool:
-    """Whether it or a transaction above it has a successor, or its row is split off again, as in a loop."""
-    if select(
-        engine, "SELECT 1 FROM {txn} WHERE id = ? AND root_id <> id AND substr(seed, 1, 1) = ?", txn, seeds.LOOPED
-    ):
-        return True
-    while txn:
-        [(parent, data)] = select(engine, "SELECT parent_id, data FROM {txn} WHERE id = ?", txn)
-        if kin.Recovered in State(data) or (parent and select(engine, _SPLIT_AGAIN, txn)):
-            return True
-        txn = parent
-    return False
+def _is_recoverable(engine: Engine, txn: int) -> bool:
+    with engine.database.read() as link:
+        return succession.why_not_recoverable(link, engine.ids, txn) is None
 
 
 def _is_sequel(event: Event) -> bool:

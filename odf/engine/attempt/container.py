@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from injector import (
     CallableProvider,
@@ -21,6 +21,7 @@ from injector import (
     ScopeDecorator,
     SingletonScope,
 )  # fmt: skip
+from typing_extensions import is_protocol
 
 from odf.core import UsageError
 from odf.core.modules import ResourceScope
@@ -91,7 +92,7 @@ class Container(Injector):
             ResourceScope,
         ):
             return Plan(partial(super().get, interface))
-        plan = self._call(provider._cls if isinstance(provider, ClassProvider) else provider._callable, path)
+        plan = self._call(provider.get(cast(Injector, _Reveal())), path)
         if scope is NoScope:
             return plan
         if plan.fleeting and (scope is SingletonScope or not plan.fleeting.startswith("the resource")):
@@ -127,6 +128,15 @@ class Container(Injector):
 
     def _is_unknown(self, wanted: Any) -> bool:
         return not self.binder.has_explicit_binding_for(wanted) and not self._resolve(wanted)
+
+
+class _Reveal:
+    """Stands in for the injector, so that a provider hands over its class or function and doesn't call it."""
+
+    def create_object(self, target: Any) -> Any:
+        return target
+
+    call_with_injection = create_object
 
 
 def once(build: Callable[[], T]) -> Callable[[], T]:
@@ -165,7 +175,7 @@ def _needs_binding(interface: Any) -> bool:
     kind = get_origin(interface) or interface
     if not isinstance(kind, type) or kind.__module__.partition(".")[0] in _PLAIN:
         return True
-    return inspect.isabstract(kind) or bool(getattr(kind, "_is_protocol", False))
+    return inspect.isabstract(kind) or is_protocol(kind)
 
 
 def _name(thing: Any) -> str:

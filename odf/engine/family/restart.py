@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from odf.core import values
+from odf.core import UsageError, values
 from odf.engine.commit import seeds, views
 from odf.engine.commit.rows import Locals, Token, Txn
 from odf.engine.commit.state import Lifetime, Piece
-from odf.engine.family import effects, kin, lifecycle, names, stopping, undo_log
+from odf.engine.family import effects, kin, lifecycle, names, stopping, succession, undo_log
 from odf.engine.family.children import Entry
 from odf.engine.family.effects import Kind, Revisits, Stage
 from odf.engine.family.undo_log import Rewind, Undo
@@ -265,20 +265,25 @@ def first_undone(changes: "Changes", txn: Txn) -> set[int]:
     return records
 
 
-def shares_keys_with_turns(txn: Txn) -> bool:
-    """A dependent row in a loop has one seed in every turn, so it can't go on apart from its parent."""
-    return txn.root is not txn and txn.seed.startswith(seeds.LOOPED)
+def require_recoverable(changes: "Changes", txn: Txn) -> None:
+    _lock_parents(changes, txn)
+    if reason := succession.why_not_recoverable(changes.link, changes.engine.ids, txn.id):
+        raise UsageError(reason)
 
 
 def is_superseded(changes: "Changes", txn: Txn) -> bool:
-    """Whether another transaction has this child's row by now."""
+    """Whether another transaction has this child's row by now. The answer holds until the commit."""
+    if not txn.parent_id:
+        return False
+    _lock_parents(changes, txn)
+    return succession.is_superseded(changes.link, txn.id)
+
+
+def _lock_parents(changes: "Changes", txn: Txn) -> None:
+    """It also writes this commit's changes so far, so that the link sees them."""
     while txn.parent_id:
-        later = "SELECT 1 FROM {txn} WHERE parent_id = ? AND id > ? AND seed = ? LIMIT 1"
-        if changes.query(later, txn.parent_id, txn.id, txn.seed):
-            return True
-        if kin.Recovered in (txn := changes.txn(txn.parent_id)).data:
-            return True
-    return False
+        txn = changes.txn(txn.parent_id)
+    changes.flush()
 
 
 def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
