@@ -1,12 +1,14 @@
 """Runs one page's examples in the current folder, by the rules at the top of test_docs.py."""
 
 import ast
+import atexit
 import os
 import re
 import shlex
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 from types import ModuleType
 
@@ -14,13 +16,14 @@ BLOCK = re.compile(r"(?m)^(?: *<!-- (?P<note>.*) -->\n)? *```(?P<language>\w*).*
 PATH_COMMENT = re.compile(r"# ([\w-]+(?:/[\w-]+)*\.[a-z]+)\n")
 VARYING = re.compile(r"(\.\.\.|\b[0-9a-f]{8}\b|\d{4}-\d\d-\d\d|\d\d:\d\d:\d\d|[\d.]+ s\b|\s+)")
 PROGRAMS = {"odf": ["-m", "odf.cli"], "pytest": ["-m", "pytest", "-p", "no:cacheprovider"]}
+PATIENCE = 60
 
 
 class Page:
     def __init__(self, path):
         self.path, self.text, self.folder = path, path.read_text("utf-8"), Path.cwd()
         self.namespace = vars(sys.modules.setdefault("example", ModuleType("example")))
-        self.ids = {}
+        self.ids, self.job = {}, None
         self.modules = set()
 
     def run(self):
@@ -56,19 +59,38 @@ class Page:
         program, *arguments = [self.ids.get(word, word) for word in shlex.split(command, comments=True)]
         if program == "cd":
             os.chdir(arguments[0])
-            return
-        assert program in PROGRAMS, f"only odf, pytest and cd run in a console block; show this as sh: {command}"
+        elif program == "export":
+            os.environ.update(argument.split("=", 1) for argument in arguments)
+        elif program == "kill":
+            self.job.terminate()
+            assert self.job.wait(PATIENCE) == 0, "the command in the background has failed"
+            self.job = None
+        else:
+            assert program in PROGRAMS, f"this can't run in a console block, so show it as sh: {command}"
+            self.launch(command, [sys.executable, *PROGRAMS[program], *arguments], shown)
+
+    def launch(self, command, words, shown):
         own = {"XDG_DATA_HOME": str(self.folder / "data"), "PYTHONDONTWRITEBYTECODE": "1", "PYTHONUTF8": "1"}
-        done = subprocess.run(
-            [sys.executable, *PROGRAMS[program], *arguments],
-            env=os.environ | own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8",
-        )  # fmt: skip
-        story = f"$ {command}\n{done.stdout}"
-        expected = re.search(r"# exit (\d+)$", command)
-        assert done.returncode == int(expected[1] if expected else 0), f"exit {done.returncode} from\n{story}"
-        printed = iter(done.stdout.splitlines())
-        for line in filter(None, map(str.strip, shown.splitlines())):
-            assert line == "..." or any(self.matches(line, one) for one in printed), f"'{line}' is not in\n{story}"
+        if words[-1] == "&":
+            self.job = subprocess.Popen(words[:-1], env=os.environ | own)
+            atexit.register(self.job.kill)
+            return
+        deadline = time.monotonic() + PATIENCE * bool(self.job)
+        while True:
+            done = subprocess.run(
+                words, env=os.environ | own, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8"
+            )
+            story = f"$ {command}\n{done.stdout}"
+            expected = re.search(r"# exit (\d+)$", command)
+            assert done.returncode == int(expected[1] if expected else 0), f"exit {done.returncode} from\n{story}"
+            if (line := self.first_missing(shown, done.stdout)) is None:
+                return
+            assert time.monotonic() < deadline, f"'{line}' is not in\n{story}"
+
+    def first_missing(self, shown, output):
+        printed = iter(output.splitlines())
+        lines = (line for line in map(str.strip, shown.splitlines()) if line not in ("", "..."))
+        return next((line for line in lines if not any(self.matches(line, one) for one in printed)), None)
 
     def matches(self, line, printed):
         parts = VARYING.split(line)

@@ -10,6 +10,8 @@ Each page runs in an empty folder and a fresh interpreter, its fenced blocks fro
 - In a `console` block, each `$ odf ...`, `$ pytest ...` and `$ cd ...` line is run, and must exit with 0, or with N if
   it ends in `# exit N`. The lines shown under it must be printed, in that order. Spacing, times and ids may differ,
   `...` stands for any text, and an id that was shown may be typed in a later command.
+- `$ export NAME=VALUE` holds for the rest of the page. A command that ends in `&` runs until `$ kill %1`. Meanwhile
+  any other is typed again, for a minute at most, until it prints what is shown.
 - `<!-- not run: the reason -->` on the line before a fence is for an example that needs a server or never ends. Its
   Python must still compile, and its imports must exist.
 - Other blocks, such as `sh`, `text` and `xml`, are only shown.
@@ -52,7 +54,11 @@ def links(page):
     return re.findall(r"\]\((?![a-z]+:)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=name)
+def timed(page):
+    return pytest.param(page, marks=[pytest.mark.slow] * (page.name == "tutorial.md"), id=name(page))
+
+
+@pytest.mark.parametrize("page", [*map(timed, WITH_EXAMPLES)])
 def test_examples_run(page, tmp_path):
     done = run_page(page, tmp_path)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-6000:]
