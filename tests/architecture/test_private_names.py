@@ -38,7 +38,7 @@ def test_an_abstract_class_lists_what_is_missing():
 
 
 def word(node):
-    return getattr(getattr(node, "func", node), "id", None)
+    return "super" if getattr(getattr(node, "func", None), "id", "") == "super" else getattr(node, "id", None)
 
 
 def own_names(tree):
