@@ -14,7 +14,10 @@ from sphinx.pycode import ModuleAnalyzer
 ROOT = Path(__file__).parents[2]
 INNER = ("odf.core.hooks", "odf.cli.invocation", "odf_console.accounts", "odf_console.server")
 """The modules inside a package that users import too."""
-FOR_EXTENSIONS = ("odf.engine", "odf.flow", "odf.loading", "odf.manual", "odf.output", "odf.store", "odf.system")
+FOR_EXTENSIONS = (
+    "odf.engine", "odf.flow", "odf.loading", "odf.manual", "odf.output", "odf.restores", "odf.store", "odf.system",
+    "odf_console.accounts", "odf_console.server",
+)  # fmt: skip
 """No use case needs these. Their classes show only the members that have a docstring."""
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 hookspec = pluggy.HookspecMarker("odf")
 hookimpl = pluggy.HookimplMarker("odf")
+"""The decorator that marks a function or method as one of the hooks in `odf.core.hooks`."""
 
 
 @hookspec

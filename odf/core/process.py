@@ -40,6 +40,7 @@ class Step:
     queue: str | None = None
 
     def option(self, name: str) -> Any:
+        """The value of an option here: the step's own, or else its task's."""
         own = getattr(self, name)
         return getattr(self.task, name) if own is None else own
 
@@ -70,12 +71,11 @@ class ManualTask:
 
 @dataclass(frozen=True)
 class Process:
-    """Steps that each record passes in order.
+    """A name, and the steps that each record passes in order.
 
-    `concurrency` is how many of them run at once over all workers. `recovery` serves the steps that have none.
-    `input` checks submitted rows. `pause_after` pauses the process after that many system errors in a row at one step.
-    A record that is near or past its `due` is flagged, and goes on. `saves` is how long a person would need for one
-    record, from which reports work out the hours saved.
+    `concurrency` is how many steps run at once over all workers. `recovery` serves the steps that have none. `schedule`
+    starts records by the clock, and `input` checks submitted rows. `pause_after` pauses the process after that many
+    system errors in a row at one step. A record that is near or past its `due` is flagged, and goes on.
     """
 
     name: str

@@ -6,7 +6,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class UseCase:
-    """`folders` are the use case's own and those of its `plugins`."""
+    """The use case that is loaded. Inject it for its name or data folder. `folders` include those of its `plugins`."""
 
     code: str
     name: str

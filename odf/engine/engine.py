@@ -33,6 +33,7 @@ from odf.store.migrations import migrate, salt_of
 
 T = TypeVar("T")
 Runner = Callable[[Attempt], Outcome]
+"""A function that runs an attempt. An interceptor wraps one."""
 PATIENCE = 120.0
 
 
@@ -45,7 +46,10 @@ class _Rehearsed(Exception):
 
 
 class Engine:
-    """Features fill its lists in `odf_setup`. Then it is compiled, then opened."""
+    """One use case's kernel, with its clock, database, container and processes.
+
+    Features fill its lists in `odf_setup`. Then it is compiled, then opened.
+    """
 
     ids: Ids
     given: Mapping[Any, Any]

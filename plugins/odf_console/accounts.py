@@ -19,6 +19,8 @@ from odf_console.plugin import ConsoleSettings
 from odf_console.server import HOST, PORT
 from odf_console.sso_settings import SsoSettings
 
+__all__ = ["Accounts"]
+
 FIRST_USER = "admin"
 PROVIDER, NOBODY = "(single sign-on)", "(unknown)"
 MIN_PASSWORD, MAX_PASSWORD = 12, 200
@@ -28,7 +30,7 @@ MAX_SESSIONS = 20
 
 
 class Accounts:
-    """They live in the use case's database, so a change holds at once in every console.
+    """The console's users and tokens. They live in the use case's database, so a change holds at once in every console.
 
     Those of a site are given its `usecases`, and take a role for each of them, as in `orders=operator, hr=viewer`.
     """
@@ -43,9 +45,11 @@ class Accounts:
         return self._odf.get(ConsoleSettings).console_url or f"http://{HOST}:{PORT}"
 
     def all(self) -> list[Account]:
+        """Every user and token, by name."""
         return [account for _, account in sorted(self._read().accounts.items())]
 
     def find(self, name: str) -> Account | None:
+        """The account of this name, or `None`."""
         return self._read().find(name)
 
     def signing_key(self) -> str:
@@ -56,6 +60,7 @@ class Accounts:
         self, name: str, role: str, teams: Iterable[str] = (), password: str | None = None, *, email: str = "",
         by: str | None = None,
     ) -> None:  # fmt: skip
+        """Add a person. Without a password, they sign in through `new_link`."""
         hashed = None if password is None else self._hash(password)
         account = Account(
             name=name.strip(), **self._roles(role), teams=_teams(teams), email=_email(email), password=hashed
@@ -63,7 +68,7 @@ class Accounts:
         self._add(account, "add_user", by)
 
     def add_token(self, name: str, role: str, teams: Iterable[str] = (), *, by: str | None = None) -> str:
-        """The token itself, which can't be seen again."""
+        """Add a token for a program, and return it. It can't be seen again."""
         token = f"odf_{secrets.token_urlsafe()}"
         self._add(
             Account(name=name.strip(), **self._roles(role), teams=_teams(teams), token=_digest(token)), "add_token", by
@@ -88,11 +93,12 @@ class Accounts:
         self._change(change, "change_user", by, user=name, **now, was=was)
 
     def remove(self, name: str, *, by: str | None = None) -> None:
+        """Remove a user or a token, which ends its sessions."""
         action = "remove_token" if self._read().named(name).token else "remove_user"
         self._change(lambda book: book.accounts.pop(book.named(name).name.lower()), action, by, user=name)
 
     def set_password(self, name: str, password: str, *, by: str | None = None) -> None:
-        """This ends the user's sessions and sign-in links."""
+        """Set a user's password, which ends their sessions and sign-in links."""
         hashed = self._hash(password)
 
         def change(book: Book) -> None:
@@ -129,7 +135,7 @@ class Accounts:
         return account
 
     def with_link(self, code: str) -> Account | None:
-        """Use up the link."""
+        """The account that a sign-in link is for. This uses the link up."""
         account = self._find(lambda one: self._holds(one.links, code))
         if account is None:
             return None
@@ -173,7 +179,7 @@ class Accounts:
         return self._read().names.get(subject)
 
     def drop_subject(self, subject: str) -> None:
-        """The provider gives them no role any more."""
+        """Remove the account of someone to whom the single sign-on provider gives no role any more."""
         if account := self._read().of_subject(subject):
             key = account.name.lower()
             self._commit(lambda book: book.accounts.pop(key, None), "remove_user", PROVIDER, user=account.name)
@@ -200,7 +206,7 @@ class Accounts:
         self._odf.change_plugin_state(STATE, dict, action="sign_in_failed", by=by, message=reason, **detail)
 
     def sign_in(self, name: str) -> str:
-        """A new session."""
+        """Start a session for the user, and return its secret."""
         session = secrets.token_urlsafe()
 
         def change(book: Book) -> None:

@@ -11,6 +11,8 @@ from odf.core import UsageError
 from odf_console.extra import needs_extra
 from odf_console.plugin import ConsoleSettings
 
+__all__ = ["background"]
+
 if TYPE_CHECKING:
     from fastapi import FastAPI
 

@@ -47,7 +47,7 @@ class _Sightings(dict[str, dict[Path, _Sighting]]):
 
 
 class FolderMonitorTask(InputMonitorTask):
-    """Starts a record with `path`, `name` and `sha256` for each file in `folder` that matches `pattern`.
+    """A monitor that starts a record with `path`, `name` and `sha256` for each file in `folder` that fits `pattern`.
 
     A file is taken once it has not changed for `settle` seconds and no program is seen writing it, and with a `marker`
     such as `".done"` only once `orders.csv.done` stands beside it. It is moved under `taken`, unless that is `None`.

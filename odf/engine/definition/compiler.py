@@ -30,6 +30,8 @@ _METHODS = {
 
 
 class Builder:
+    """Collects the nodes and edges of one Python process while it is compiled."""
+
     def __init__(self, engine: "Engine", process: Process, names: Mapping[str, str] | None = None) -> None:
         self.engine, self.process = engine, process
         self._names, self._taken = names or {}, set[str]()
@@ -114,7 +116,7 @@ class Builder:
 
 @contextmanager
 def naming(where: str) -> Iterator[None]:
-    """Say where a wrong declaration stands."""
+    """A context that puts `where` before the message of a wrong declaration."""
     try:
         yield
     except (UsageError, ValueError) as error:
@@ -122,6 +124,7 @@ def naming(where: str) -> Iterator[None]:
 
 
 def as_step(step: Any) -> Any:
+    """A task's class as a `Step`, and any other step as it is. Refuses a wrong declaration."""
     if isinstance(step, BotTask):
         raise UsageError(f"a step is a task's class: write {type(step).__name__}, without brackets")
     step = Step(step) if isinstance(step, type) and issubclass(step, BotTask) else step
@@ -148,11 +151,13 @@ def _check_methods(task: type[BotTask]) -> None:
 
 
 def add_task(builder: Builder, step: Step, later: Iterator[Any]) -> tuple[str, list[Exit]]:
+    """Compile a plain task. Returns its node's id, and the exits that are still to be connected."""
     node = builder.task(step)
     return node.id, [(node.id, 0)]
 
 
 def compile_process(engine: "Engine", process: Process, names: Mapping[str, str] | None = None) -> Graph:
+    """Turn a `Process` into the graph that the engine runs. `names` gives steps their earlier names."""
     if not isinstance(process, Process):
         raise UsageError(f"odf_processes must return a list of Process, and gave {process!r}")
     with naming(f"process '{process.name}'"):

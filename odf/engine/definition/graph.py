@@ -230,7 +230,7 @@ class Unloadable(Missing):
 
 
 class Nodes(dict[str, Node]):
-    """Those of a stored definition. A record may be at one that today's code lacks, such as a removed fallback."""
+    """A stored definition's nodes by id. One that today's code lacks, such as a removed fallback, is `Missing`."""
 
     unloadable: str | None = None
 
@@ -250,9 +250,10 @@ def reach(edges: Mapping[str, Sequence[str | None]], start: str) -> set[str]:
 
 @dataclass(eq=False)
 class Graph:
-    """`source` is stored, so that records finish on the definition they began with.
+    """A compiled process: its nodes, and where each one's exits lead.
 
-    An exit of `None` ends the token. Each node in `standing` has one token for ever, to poll or keep time.
+    `source` is stored, so that records finish on the definition they began with. An exit of `None` ends the token. Each
+    node in `standing` has one token for ever, to poll or keep time.
     """
 
     name: str

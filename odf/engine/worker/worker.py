@@ -71,6 +71,8 @@ class Shift:
 
 
 class Worker:
+    """Runs steps: it looks for ready work, fires timers, and takes back the tokens of dead workers."""
+
     def __init__(self, engine: Engine) -> None:
         self.engine, self._elapsed = engine, engine.machine.elapsed
         self.id = 0
