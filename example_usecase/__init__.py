@@ -24,7 +24,7 @@ def odf_processes() -> list[Process]:
     return [
         Process("Intake", [EmailMonitorTask, FinalizeIntakeTask]),
         Process("Processing", [ProcessingMonitorTask, EmailToInvoiceConverterTask, FinalizeProcessingTask]),
-        Process("Submission", [SubmissionMonitorTask, SubmitInvoiceTask, FinalizeSubmissionTask]),
+        Process("Submission", [SubmissionMonitorTask, SubmitInvoiceTask, FinalizeSubmissionTask], saves=300),
         Process("Error Handling", [ErrorMonitorTask, ExceptionProcessorTask, review, FinalizeErrorHandlingTask]),
     ]
 

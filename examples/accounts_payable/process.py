@@ -55,5 +55,6 @@ invoices = Process(
     ],
     recovery=(Retry(), Escalate(teams=["Accounts"])),
     due=pay_by,
+    saves=timedelta(minutes=12),
     concurrency=4,
 )

@@ -1,5 +1,7 @@
 """A scheduled job keys a sheet's rows into a web portal through one browser, and mails a report."""
 
+from datetime import timedelta
+
 from odf.core import OdfModule, Process, UsageError, hookimpl
 from odf.schedule import Cron
 
@@ -18,6 +20,7 @@ def odf_processes() -> list[Process]:
             [ReadClaims, EnterClaim, MailReport],
             schedule=Cron("0 6 * * 1-5", tz="Europe/Berlin", start_now=True),
             pause_after=3,  # a wrong password must not be tried for every row
+            saves=timedelta(minutes=3),
         )
     ]
 

@@ -3,6 +3,8 @@
 Try `odf -u travel_booking run`.
 """
 
+from datetime import timedelta
+
 from injector import provider, singleton
 from pydantic import BaseModel
 
@@ -25,7 +27,8 @@ class PartnersModule(OdfModule):
 
 @hookimpl
 def odf_processes() -> list[Process]:
-    return [Process("booking", [BookingRequests, FetchRate, ReserveFlight, ReserveHotel, ChargeCard])]
+    steps = (BookingRequests, FetchRate, ReserveFlight, ReserveHotel, ChargeCard)
+    return [Process("booking", steps, saves=timedelta(minutes=20))]
 
 
 @hookimpl
