@@ -1,6 +1,7 @@
 """The project's tasks. It needs only Python 3.11 or newer, and sets up `.venv` by itself.
 
 python dev.py example [ARGS]  run the invoice example; or with ARGS, that odf command on it
+python dev.py site [ARGS]     run a site of all the examples, with some weeks of history; ARGS go to `odf site`
 python dev.py test [ARGS]     run the tests on every core; ARGS go to pytest
 python dev.py simulate A [B]  play the simulator's seeds from A to B, or tell the story of A
 python dev.py lint            check style, types (also as on Windows and macOS) and imports
@@ -17,17 +18,22 @@ import os
 import subprocess
 import sys
 import venv
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+DEMO_SITE = ".demo-site"
 
 
 def run(program: str, *arguments: str) -> None:
     path = os.pathsep.join([str(BIN), os.environ.get("PATH", "")])
     folder = ROOT / "tests" if "simulator" in arguments[:2] else ROOT
-    code = subprocess.call([str(BIN / program), *arguments], cwd=folder, env={**os.environ, "PATH": path})
+    with subprocess.Popen([str(BIN / program), *arguments], cwd=folder, env={**os.environ, "PATH": path}) as child:
+        while (code := child.poll()) is None:
+            with suppress(KeyboardInterrupt):  # the program gets it too, and may first let running steps finish
+                child.wait()
     if code:
         sys.exit(code)
 
@@ -49,6 +55,7 @@ def main(task: str = "", *arguments: str) -> None:
     elsewhere = [["mypy", "--platform", name, "--cache-dir", f".mypy_cache/{name}"] for name in ("win32", "darwin")]
     commands = {
         "example": [["odf", "-u", "example_usecase", *(arguments or ["run"])]],
+        "site": [["python", "examples/demo_site.py", DEMO_SITE], ["odf", "site", DEMO_SITE, *arguments]],
         "test": [["python", "-m", "pytest", "-n", "auto", *arguments]],
         "simulate": [["python", "-m", "simulator", *arguments]],
         "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], *elsewhere, ["lint-imports"]],
@@ -62,7 +69,7 @@ def main(task: str = "", *arguments: str) -> None:
     if task not in commands:
         print(__doc__)
         sys.exit(0 if task in ("", "-h", "--help") else 2)
-    install("." if task == "example" else ".[dev]")
+    install({"example": ".", "site": ".[all]"}.get(task, ".[dev]"))
     for command in commands[task]:
         run(*command)
     if task == "example" and not arguments:
