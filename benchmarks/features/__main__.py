@@ -96,7 +96,7 @@ def main():
     options, meter = parser.parse_args(), Meter()
     logger.remove()
     print(
-        f"µs an item at {options.size:,}; {10 * options.size:,} (their ratio; times the first column, or a plain step)"
+        f"µs an item at {options.size:,}; {10 * options.size:,} (their ratio, times Python or a plain step)"
     )
     print(f"| Feature | SQL | {' | '.join(options.ways)} |\n|---|--:|{'--:|' * len(options.ways)}")
     with databases.new_urls(options.postgresql) as new_url:

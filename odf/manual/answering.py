@@ -76,7 +76,7 @@ class Answer:
 
     def give(self, changes: Changes, token: Token, relatives: Relatives) -> None:
         task, by, stored = relatives.task, changes.by or "", self.reply.stored
-        inbox.close(changes, token, "completed", values.dump(stored))
+        inbox.close(changes, token, "completed", values.dump(stored), task.likeness_once_answered(by, stored))
         changes.log("operator.complete", token, task=changes.engine.ids.public(task.id), answer=stored)
         if not task.is_review:
             note_answerer(changes, token, by if self.is_personal else None)
@@ -103,7 +103,7 @@ def note_answerer(changes: Changes, token: Token, by: str | None) -> None:
     name = changes.node(token).name
     for record in {one.record_id: one.record for one in (token, *kin.ancestors(changes, token))}.values():
         before = answered_by(record.variables)
-        if by or name in before:
+        if before.get(name) != (by or None):
             noted = {step: who for step, who in (before | {name: by}).items() if who}
             record.variables = values.merge(record.variables, values.pack({TaskVariable.ANSWERED_BY: noted}))
             changes.save(record)

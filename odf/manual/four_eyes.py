@@ -18,10 +18,20 @@ _BELOW = """
         UNION ALL SELECT x.id FROM {txn} x JOIN below ON x.parent_id = below.id
     ) SELECT id FROM below"""
 
-_UNLIKE = """m.id IN (
-    SELECT max(o.id) FROM {manual} o JOIN {record} p ON p.id = o.record_id WHERE p.txn_id {in} AND o.id <> ?
-    GROUP BY o.state, p.definition, o.step, o.name, o.closed_by, o.answer, o.terms,
-        CASE WHEN o.error_id IS NOT NULL THEN o.id END
+# It leaps through a record's tasks from each likeness to the next, and takes the newest of each.
+_NEWEST = "SELECT o.id FROM {manual} o WHERE o.likeness > '' AND o.id <> ?"
+_FIRST = "ORDER BY o.likeness DESC, o.id DESC LIMIT 1"
+_UNLIKE = f"""m.id IN (
+    WITH RECURSIVE unlike (id) AS (
+        SELECT ({_NEWEST} AND o.record_id = p.id {_FIRST}) FROM {{record}} p WHERE p.txn_id {{in}}
+        UNION ALL SELECT (
+            SELECT ({_NEWEST} AND o.record_id = l.record_id AND o.likeness < l.likeness {_FIRST})
+            FROM {{manual}} l WHERE l.id = unlike.id
+        ) FROM unlike WHERE unlike.id IS NOT NULL
+    ) SELECT max(id) FROM unlike WHERE id IS NOT NULL GROUP BY (
+        SELECT l.likeness || p.definition || l.step FROM {{manual}} l JOIN {{record}} p ON p.id = l.record_id
+        WHERE l.id = unlike.id
+    )
 ) ORDER BY m.id"""
 
 
@@ -93,7 +103,7 @@ class Relatives:
     @classmethod
     def of(cls, engine: Engine, link: Link, task: Task, family: Family | None = None) -> Self:
         family = family or Family.of(link, task.txn_id)
-        found = [] if task.is_review else read_tasks(link, _UNLIKE, family.txns, task.id)
+        found = [] if task.is_review else read_tasks(link, _UNLIKE, task.id, family.txns, task.id)
         others = [one for one in found if _is_related(one, task)]
         answered, still_open = ([one for one in others if one.state == state] for state in ("completed", "open"))
         return cls(engine, task, family, answered, still_open)

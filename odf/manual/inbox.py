@@ -65,7 +65,7 @@ def ask_again(changes: Changes, token: Token, number: int, reason: str) -> None:
     """The process has not taken this task's answer. Its like opens for the person who gave that."""
     [row] = changes.query(f"SELECT {', '.join(_AS_BEFORE)} FROM {{manual}} WHERE id = ?", number)
     task, reason = read_task(changes.link, number), changes.engine.mask(reason)
-    changes.update("manual", number, state="refused")
+    changes.update("manual", number, state="refused", likeness="")
     changes.log("task.refused", token, task=changes.engine.ids.public(number), message=reason)
     terms = replace(task.terms, refused=number, reason=reason)
     _open(changes, token, terms, task.closed_by, None, False, **dict(zip(_AS_BEFORE, row, strict=True)))
@@ -78,6 +78,7 @@ def _open(
     name, due = columns["name"], columns["due"]
     reminder = None if reminder is None or (due is not None and due <= reminder) else reminder
     number = token.data.put(_Asking(changes.number(), due is not None or reminder is not None)).id
+    columns["likeness"] = terms.likeness("open", token.record.definition, token.node, name, columns["error_id"])
     changes.add(
         "manual", id=number, token_id=token.id, record_id=token.record_id, root_id=token.root_id, state="open",
         process=token.process, step=token.node, created=changes.now, terms=terms.text(), **held_by(assignee), **columns,
@@ -150,10 +151,11 @@ def withdraw(changes: Changes, token: Token) -> None:
         changes.log("task.withdrawn", token)
 
 
-def close(changes: Changes, token: Token, state: str, answer: str | None) -> None:
+def close(changes: Changes, token: Token, state: str, answer: str | None, likeness: str = "") -> None:
     number, has_due = token.data[_Asking].id, token.data[_Asking].has_due
     token.data.pop(_Asking)
-    changes.update("manual", number, state=state, closed_by=changes.by, closed_at=changes.now, answer=answer)
+    closed = {"closed_by": changes.by, "closed_at": changes.now, "answer": answer, "likeness": likeness}
+    changes.update("manual", number, state=state, **closed)
     if has_due:
         cell = changes.cell(f"manual:{number}")
         cell.value, cell.due = {}, None

@@ -1,6 +1,8 @@
 """A manual task as it is stored."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from hashlib import blake2b
 from typing import Self
 
 import orjson
@@ -39,8 +41,12 @@ class Terms:
         return cls(**orjson.loads(text or "{}"))
 
     def text(self) -> str | None:
-        given = {name: value for name, value in asdict(self).items() if value}
+        given = {name: value for name, value in vars(self).items() if value}
         return orjson.dumps(given).decode() if given else None
+
+    def likeness(self, *facts: object) -> str:
+        """The same for tasks that four eyes and `anew` need not tell apart, so that they read one of thousands."""
+        return blake2b(orjson.dumps([self.not_by, self.row, *facts]), digest_size=12).hexdigest()
 
 
 @dataclass
@@ -67,6 +73,9 @@ class Task:
 
     def question(self, engine: Engine) -> Question | None:
         return question_at(engine, self.definition, self.step, self.form, self.is_review)
+
+    def likeness_once_answered(self, by: str, fields: Iterable[str]) -> str:
+        return self.terms.likeness("completed", self.step, self.name, self.is_review, by, sorted(fields))
 
     def require_open(self) -> None:
         if self.state != "open":

@@ -52,7 +52,10 @@ CREATE INDEX {manual_inbox} ON {manual} (
     priority DESC, (coalesce(due, 1e18)), id, teams, holder, barred, due, process, step, state
 ) WHERE state = 'open';
 CREATE INDEX {manual_teams} ON {manual} (teams, holder, barred, due, state) WHERE state = 'open';
-CREATE INDEX {manual_record_id} ON {manual} (record_id);
+-- Four eyes read one task of each `likeness`, and none whose is empty. `manual/rows.py` says what makes tasks alike.
+ALTER TABLE {manual} ADD COLUMN likeness {text} NOT NULL DEFAULT '';
+UPDATE {manual} SET likeness = CAST(id AS TEXT) WHERE state IN ('open', 'completed');
+CREATE INDEX {manual_record_id} ON {manual} (record_id, likeness, id);
 
 -- Manual tasks that people are still to be told of.
 CREATE TABLE {notice} (id {key}, task_id BIGINT NOT NULL, occasion {text} NOT NULL);
