@@ -354,6 +354,10 @@ class Odf:
         """How many tasks `tasks` would list with these filters."""
         return inbox.count_tasks(self._engine, **filters)
 
+    def tasks_by_id(self, ids: Sequence[str]) -> dict[str, ManualTaskInfo]:
+        """Many manual tasks at once, open or closed. Whatever is not a task's full id is left out."""
+        return inbox.tasks_by_id(self._engine, ids)
+
     def task(self, id: object) -> ManualTaskInfo:
         """One manual task, open or closed, by its id or the start of it."""
         return inbox.get_task(self._engine, id)
@@ -467,6 +471,10 @@ class Odf:
         return errors.list_errors(
             self._engine, process, records, in_doubt, include_closed, limit, after, newest_first, **filters
         )
+
+    def errors_by_id(self, ids: Sequence[str]) -> dict[str, ErrorEntity]:
+        """Many errors at once, open or closed. Whatever is not an error's full id is left out."""
+        return errors.errors_by_id(self._engine, ids)
 
     def error(self, id: object) -> ErrorEntity:
         """One error, open or closed, by its id or the start of it."""

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from odf.bpmn import bulky
 from odf.bpmn.state import Joining, Journal, Run
-from odf.core import values
+from odf.core import bulky, values
 from odf.engine import Attempt, Changes, Graph, Locals, Token, effects, keeping, kin, seeds
 from odf.flow.node import FlowNode
 

@@ -207,7 +207,7 @@ class UserAnswer(Question):
             token.data.put(Answer(answer | {"userId": changes.by}, task))
             changes.ready(token)
         else:
-            patch = answer if node.before else reply.patch(token.variables)  # a PreScript's values are not the record's
+            patch = answer if node.before else reply.patch(token)  # a PreScript's values are not the record's
             share(changes, token, patch | (node.outputs.of(answer) if node.outputs.declared else {}))
             node.passed(changes, token)
             keeping.pass_over(changes, token)

@@ -10,10 +10,9 @@ from typing import Any
 
 import orjson
 
-from odf.bpmn import bulky
 from odf.bpmn.model import Element, model_of
 from odf.bpmn.state import Answer, Given, Instances
-from odf.core import values
+from odf.core import bulky, values
 from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write, vouched
 from odf.flow.hosts import Watching
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from shlex import quote
 from typing import Any
 
-from odf.core import TaskVariable, UsageError, values
+from odf.core import TaskVariable, UsageError, bulky, values
 from odf.engine import Changes, Doubt, Engine, Refused, Token, kin
 from odf.manual import inbox
 from odf.manual.four_eyes import Family, Relatives, answered_by
@@ -105,5 +105,5 @@ def note_answerer(changes: Changes, token: Token, by: str | None) -> None:
         before = answered_by(record.variables)
         if before.get(name) != (by or None):
             noted = {step: who for step, who in (before | {name: by}).items() if who}
-            record.variables = values.merge(record.variables, values.pack({TaskVariable.ANSWERED_BY: noted}))
+            record.variables = bulky.merge(record.variables, values.pack({TaskVariable.ANSWERED_BY: noted}))
             changes.save(record)

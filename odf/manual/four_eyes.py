@@ -5,7 +5,7 @@ from typing import Self
 
 import orjson
 
-from odf.core import TaskVariable, UsageError
+from odf.core import TaskVariable, UsageError, bulky
 from odf.engine import Engine, Graph, Node, State, effects, kin, names, unknown
 from odf.manual.question import Question
 from odf.manual.request import fold
@@ -163,7 +163,8 @@ def _are_other_rows(one: Task, other: Task) -> bool:
 
 
 def answered_by(variables: str) -> dict[str, str]:
-    found = orjson.loads(variables).get(TaskVariable.ANSWERED_BY) if TaskVariable.ANSWERED_BY in variables else None
+    name = str(TaskVariable.ANSWERED_BY)
+    found = bulky.only(variables, [name]).get(name) if name in variables else None
     return {name: str(who) for name, who in found.items()} if isinstance(found, dict) else {}
 
 

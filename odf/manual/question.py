@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
-import orjson
 from pydantic import BaseModel, PydanticUserError, ValidationError
 
-from odf.core import TaskVariable, UsageError, values
+from odf.core import TaskVariable, UsageError, bulky, values
 from odf.core.errors import UnstorableValue
 from odf.core.failure import Mask, text_of
 from odf.engine import Changes, Token
@@ -64,9 +63,9 @@ class Reply:
         unsaid = self.kept | {name for name in self.left_out if self.whole.get(name) is None}
         return {name: value for name, value in self.whole.items() if name not in unsaid}
 
-    def patch(self, variables: str) -> values.Variables:
-        """What to set in a record that has these variables by now."""
-        held = orjson.loads(variables) if self.left_out else {}
+    def patch(self, token: Token) -> values.Variables:
+        """What to set in the record, given what the token's step sees by now."""
+        held = bulky.only(token.viewed, self.left_out) | token.locals if self.left_out else {}
         stays = {name for name in self.left_out & held.keys() if name in self.kept or held[name] is not None}
         return {name: value for name, value in self.whole.items() if name not in stays}
 
@@ -141,7 +140,7 @@ class Question:
 
     def answered(self, changes: Changes, token: Token, reply: Reply, task: int) -> None:
         """Inside the commit."""
-        changes.node(token).completed(changes, token, reply.patch(token.variables), False)
+        changes.node(token).completed(changes, token, reply.patch(token), False)
 
     def aliases(self) -> list[str]:
         return [slot.variable for slot in self._slots() if not slot.field.exclude]

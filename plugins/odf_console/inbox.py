@@ -11,20 +11,27 @@ from odf.core import UsageError
 from odf.manual.request import fold
 from odf_console import audience
 from odf_console.book import Account
-from odf_console.searches import Filters, Ranking
+from odf_console.searches import Count, Filters, Search
 from odf_console.visit import Visit
 
 _OF_THE_TASK = ("process", "step", "reference")
 
 
-class TaskSearch(Ranking, Filters):
+class TaskSearch(Search, Filters):
+    after: str | None = None
+    offset: Count = 0
     team: str | None = Field(default=None, description="A team, or * for all. By default, what the caller can answer.")
     assignee: str | None = None
     priority: str | None = None
     overdue: bool = False
 
     def find(self, visit: Visit, limit: int) -> list[ManualTaskInfo]:
-        return visit.odf.tasks(**self.chosen(visit), limit=limit, offset=self.offset)
+        after = self.after and task_for(visit, self.after).id
+        return visit.odf.tasks(**self.chosen(visit), limit=limit, offset=self.offset, after=after)
+
+    def page(self, visit: Visit) -> tuple[list[Any], dict[str, Any] | None]:
+        tasks, following = super().page(visit)
+        return tasks, following and following | {"offset": None}
 
     def chosen(self, visit: Visit) -> TaskFilters:
         """A clerk can't filter by the record, since the result would tell what that holds."""
@@ -41,8 +48,18 @@ def task_for(visit: Visit, id: str) -> ManualTaskInfo:
     return audience.find_task(visit.odf, visit.account, id)
 
 
-def task_to_act_on(visit: Visit, id: str) -> ManualTaskInfo:
-    task = task_for(visit, id)
+def tasks_for(visit: Visit, ids: Sequence[str]) -> list[ManualTaskInfo]:
+    served = _served(visit, ids)
+    return [served.get(id) or task_for(visit, id) for id in ids]
+
+
+def _served(visit: Visit, ids: Sequence[str]) -> dict[str, ManualTaskInfo]:
+    """In one look. The others are left to `task_for`, which knows what to say of each."""
+    return {id: task for id, task in visit.odf.tasks_by_id(ids).items() if audience.serves(visit.account, task)}
+
+
+def task_to_act_on(visit: Visit, id: str, known: ManualTaskInfo | None = None) -> ManualTaskInfo:
+    task = known or task_for(visit, id)
     if why := audience.obstacle(visit.account, task):
         raise HTTPException(403, why)
     return task
@@ -50,10 +67,10 @@ def task_to_act_on(visit: Visit, id: str) -> ManualTaskInfo:
 
 def answer_all(visit: Visit, ids: Sequence[str], answer: dict[str, Any], dry_run: bool = False) -> Answered:
     """Those that are not the caller's are refused like any other."""
-    tasks, refused = [], {}
+    tasks, refused, served = [], {}, _served(visit, ids)
     for id in ids:
         try:
-            tasks.append(task_to_act_on(visit, id))
+            tasks.append(task_to_act_on(visit, id, served.get(id)))
         except (UsageError, HTTPException) as error:
             refused[id] = getattr(error, "detail", str(error))
     answered = visit.odf.complete_all(tasks, answer, dry_run=dry_run, by=visit.by)

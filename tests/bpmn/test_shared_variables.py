@@ -6,8 +6,7 @@ from decimal import Decimal
 import pytest
 from bpmn_models import each, process, script
 
-from odf.bpmn import bulky
-from odf.core import hookimpl, values
+from odf.core import bulky, hookimpl, values
 from odf.core.errors import UnstorableValue
 from odf.engine import StaleWrite, Write
 

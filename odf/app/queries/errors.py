@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Unpack
 
 from odf.app.models import ErrorGroup, ErrorsAtStep
-from odf.app.queries.lookup import NotFound, find, number_of
+from odf.app.queries.lookup import NotFound, find, number_of, numbers_in
 from odf.app.queries.selection import Filters, full_group, listed, of_errors
 from odf.app.queries.sql import Where, mask, select
 from odf.core import ErrorEntity
@@ -39,6 +39,10 @@ def list_errors(
 
 def get_error(engine: Engine, id: object) -> ErrorEntity:
     return errors_where(engine, "e.id = ?", find(engine, id, "error").number)[0]
+
+
+def errors_by_id(engine: Engine, ids: Sequence[str]) -> dict[str, ErrorEntity]:
+    return {error.id: error for error in errors_where(engine, "e.id {in}", numbers_in(engine, ids))}
 
 
 def error_groups(

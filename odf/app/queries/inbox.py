@@ -1,5 +1,6 @@
 """Finding manual tasks, and what a person needs to answer one."""
 
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any, Unpack
 
@@ -7,7 +8,7 @@ import orjson
 
 from odf.app.models import AttachedFile, ManualTaskInfo
 from odf.app.queries.files import files_where
-from odf.app.queries.lookup import find
+from odf.app.queries.lookup import find, numbers_in
 from odf.app.queries.selection import RECORDS, Selection, known_process, listed, of_records
 from odf.app.queries.sql import Where, mask, select
 from odf.core import values
@@ -32,7 +33,12 @@ _TEAM_LISTS = """
         FROM lists WHERE lists.teams IS NOT NULL
     ) SELECT teams FROM lists WHERE teams IS NOT NULL"""
 _ORDER = "priority DESC, coalesce(m.due, 1e18), m.id"
-_BEHIND = "priority <= ? AND (priority < ? OR (coalesce(m.due, 1e18), m.id) > (?, ?))"
+# Each is one range of the inbox's index. Joined by OR, they would read all the tasks before the page.
+_BEHIND = (
+    ("priority = ? AND coalesce(m.due, 1e18) = ? AND m.id > ?", "m.id"),
+    ("priority = ? AND coalesce(m.due, 1e18) > ?", "coalesce(m.due, 1e18), m.id"),
+    ("priority < ?", _ORDER),
+)
 
 
 class TaskFilters(Selection, total=False):
@@ -80,13 +86,28 @@ def list_tasks(
     engine: Engine, limit: int | None, offset: int, after: object, **filters: Unpack[TaskFilters]
 ) -> list[ManualTaskInfo]:
     where = _open_tasks(engine, **filters)
-    if after is not None:
-        number = find(engine, after, "manual").number
-        [(priority, due)] = select(engine, "SELECT priority, coalesce(due, 1e18) FROM {manual} WHERE id = ?", number)
-        where.add(_BEHIND, priority, priority, due, number)
-    page, *parameters = where.ordered(_ORDER, limit, offset)
-    numbers = [row[0] for row in select(engine, f"SELECT id FROM {{manual}} m WHERE {page}", *parameters)]
+    if after is None:
+        numbers = _numbers(engine, *where.ordered(_ORDER, limit, offset))
+    else:
+        numbers = _behind(engine, where, after, limit and limit + offset)[offset:]
     return tasks_where(engine, f"m.id {{in}} AND state || '' = 'open' ORDER BY {_ORDER}", numbers)
+
+
+def _behind(engine: Engine, where: Where, after: object, limit: int | None) -> list[int]:
+    sql, numbers = "SELECT priority, coalesce(due, 1e18), id FROM {manual} WHERE id = ?", list[int]()
+    [place], (chosen, *parameters) = select(engine, sql, find(engine, after, "manual").number), where.clause()
+    for condition, order in _BEHIND:
+        part = Where().add(chosen, *parameters).add(condition, *place[: condition.count("?")])
+        numbers += _numbers(engine, *part.ordered(order, limit and limit - len(numbers)))
+    return numbers
+
+
+def _numbers(engine: Engine, page: str, *parameters: Any) -> list[int]:
+    return [row[0] for row in select(engine, f"SELECT id FROM {{manual}} m WHERE {page}", *parameters)]
+
+
+def tasks_by_id(engine: Engine, ids: Sequence[str]) -> dict[str, ManualTaskInfo]:
+    return {task.id: task for task in tasks_where(engine, "m.id {in}", numbers_in(engine, ids))}
 
 
 def count_tasks(engine: Engine, **filters: Unpack[TaskFilters]) -> int:
@@ -105,9 +126,8 @@ def list_teams(engine: Engine) -> list[str]:
 def task_form(engine: Engine, id: object) -> TaskForm:
     asked = answering.look_at(engine, find(engine, id, "manual").number)
     task, question = asked.task, asked.question or Question()
-    later = tasks_where(
-        engine, "m.record_id = ? AND m.token_id = ? AND m.id > ? ORDER BY m.id", task.record_id, task.token_id, task.id
-    )
+    sql = "m.record_id = ? AND m.token_id = ? AND m.id > ? ORDER BY m.id"
+    later = [] if task.state == "open" else tasks_where(engine, sql, task.record_id, task.token_id, task.id)
     again = later[0] if later and task.state == "refused" else None
     is_there = bool(select(engine, "SELECT 1 FROM {token} WHERE id = ? AND node = ?", task.token_id, task.step))
     return TaskForm(

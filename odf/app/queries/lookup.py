@@ -1,5 +1,7 @@
 """From an id, the start of one or a reference, to its row."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from odf.core import UsageError
@@ -28,7 +30,7 @@ class Found:
 
 def find(engine: Engine, given: object, *tables: str) -> Found:
     """Where a record will do, so will its transaction's reference, which is never taken for another's id."""
-    text = str(getattr(given, "id", None) or getattr(given, "uuid", given))
+    text = _text(given)
     with engine.database.read() as link:
         referred = link.column(_REFERRED, text) if "record" in tables and text.isprintable() else []
         numbers = [] if referred and len(text) < SHORTEST else engine.ids.candidates(text, link.highest_number())
@@ -49,6 +51,33 @@ def find(engine: Engine, given: object, *tables: str) -> Found:
         nouns, nor = " or ".join(_NOUNS[table] for table in tables), ", nor that reference" * ("record" in tables)
         raise NotFound(f"no {nouns} has an id that starts with '{text[:80]}'{nor}")
     return found[0]
+
+
+def find_each(engine: Engine, given: Iterable[object], *tables: str) -> list[Found]:
+    """The same for many. Those that are full ids are looked up together."""
+    texts = [_text(one) for one in given]
+    with engine.database.read() as link:
+        numbers = numbers_in(engine, texts)
+        found = {
+            engine.ids.public(row[0]): Found(table, *row)
+            for table in (tables if numbers else ())
+            for row in link.all(f"SELECT id, {_RECORD_OF[table]} FROM {{{table}}} WHERE id {{in}}", numbers)
+        }
+    return [found.get(text) or find(engine, text, *tables) for text in texts]
+
+
+def _text(given: object) -> str:
+    return str(getattr(given, "id", None) or getattr(given, "uuid", given))
+
+
+def numbers_in(engine: Engine, texts: Iterable[str]) -> list[int]:
+    """Of those that are full ids in this database. Their rows may be gone."""
+    numbers = []
+    for text in texts:
+        with suppress(ValueError):
+            if engine.ids.public(number := engine.ids.number(text)) == text:
+                numbers.append(number)
+    return numbers
 
 
 def number_of(engine: Engine, public: str | None) -> int | None:

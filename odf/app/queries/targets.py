@@ -6,7 +6,7 @@ The functions that take a `Changes` run inside the action's commit, and lock the
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from odf.app.queries.lookup import find
+from odf.app.queries.lookup import find, find_each
 from odf.app.queries.selection import RECORDS, narrowed, of_errors
 from odf.app.queries.sql import Where, select, select_count
 from odf.engine import STILL_OPEN, Changes, Engine, Token, Txn
@@ -27,7 +27,7 @@ def open_errors(
 ) -> list[int]:
     where = of_errors(engine, Where("resolution IS NULL"), selection)
     where.add("id <= ?", None if up_to is None else find(engine, up_to, "error").number)
-    where.add("id {in}", None if among is None else [find(engine, one, "error").number for one in among])
+    where.add("id {in}", None if among is None else [one.number for one in find_each(engine, among, "error")])
     sql, *parameters = where.add("in_doubt = ?", int(only_doubts) or None).ordered("id")
     return [row[0] for row in select(engine, f"SELECT id FROM {{error}} e WHERE {sql}", *parameters)]
 
@@ -62,8 +62,10 @@ def tokens_of_errors(changes: Changes, errors: list[int]) -> list[Token]:
     return changes.tokens("t.id IN (SELECT token_id FROM {error} WHERE id {in})", errors)
 
 
-def transaction_of(changes: Changes, record: int) -> Txn:
-    return changes.txn(changes.link.value("SELECT txn_id FROM {record} WHERE id = ?", record))
+def transactions_by_record(changes: Changes, records: list[int]) -> dict[int, Txn]:
+    numbers = dict[int, int](changes.link.all("SELECT id, txn_id FROM {record} WHERE id {in}", records))
+    changes.txns(list(set(numbers.values())))
+    return {record: changes.txn(txn) for record, txn in numbers.items()}
 
 
 def ended_records(changes: Changes, records: list[int]) -> list[Row]:
@@ -71,9 +73,10 @@ def ended_records(changes: Changes, records: list[int]) -> list[Row]:
     return changes.query("SELECT id, txn_id, process FROM {record} WHERE id {in}", records) if records else []
 
 
-def error_state(changes: Changes, error: int) -> Row:
-    """The id of the error's token, then how it was closed and by whom, if it was."""
-    return changes.query("SELECT token_id, resolution, resolved_by FROM {error} WHERE id = ?", error)[0]
+def error_states(changes: Changes, errors: list[int]) -> dict[int, Row]:
+    """For each the id of its token, then how it was closed and by whom, if it was."""
+    sql = "SELECT id, token_id, resolution, resolved_by FROM {error} WHERE id {in}"
+    return {row[0]: row[1:] for row in changes.query(sql, errors)} if errors else {}
 
 
 def _selected(engine: Engine, selection: Mapping[str, Any], always: str, columns: str) -> list[int]:

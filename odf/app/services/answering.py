@@ -6,7 +6,7 @@ from typing import Any
 
 from odf.app.queries import targets
 from odf.app.queries.inbox import steps_of_tasks
-from odf.app.queries.lookup import find
+from odf.app.queries.lookup import find, find_each
 from odf.app.queries.selection import listed
 from odf.app.services.actors import operator
 from odf.core import UsageError
@@ -34,7 +34,7 @@ def complete(engine: Engine, id: object, answer: Mapping[str, Any] | None, dry_r
 def complete_all(
     engine: Engine, ids: Iterable[object], answer: Mapping[str, Any] | None, dry_run: bool, by: str | None
 ) -> Answered:
-    numbers = sorted({_number(engine, id) for id in ([ids] if isinstance(ids, str) else ids)})
+    numbers = sorted({found.number for found in find_each(engine, [ids] if isinstance(ids, str) else ids, "manual")})
     if len(steps := steps_of_tasks(engine, numbers)) > 1:
         names = ", ".join(f"'{name}' in {process}" for process, name in steps[:5])
         raise UsageError(f"one answer is for the tasks of one step, and these are of several: {names}")

@@ -123,7 +123,17 @@ def abort_records(records: list[int], changes: Changes) -> Taken:
 
 
 def act_on_each(action: Action, given: list[Found], changes: Changes) -> Taken:
-    tokens = [_tokens_of(changes, found, action is abort_one) for found in given]
+    txns = targets.transactions_by_record(changes, [found.record for found in given])  # which locks their families
+    errors = targets.error_states(changes, [found.number for found in given if found.table == "error"])
+    if any(found.record not in txns or (found.table == "error" and found.number not in errors) for found in given):
+        raise UsageError("this transaction was just purged")
+    targets.tokens_by_id(changes, [errors[one.number][0] if one.number in errors else one.record for one in given])
+    tokens = [
+        [_failed_token(changes, *errors[found.number])]
+        if found.number in errors
+        else _tokens_of(changes, found, txns[found.record], action is abort_one)
+        for found in given
+    ]
     named, taken = {some[0] for some in tokens if len(some) == 1}, Taken(sum(len(some) or 1 for some in tokens))
     for token in dict.fromkeys(token for some in tokens for token in some):
         if token.state != GONE:  # acting on a failed record ends its error handler, which may have failed too
@@ -132,20 +142,20 @@ def act_on_each(action: Action, given: list[Found], changes: Changes) -> Taken:
             taken.answered += asked and Doubt not in token.data
     if action is abort_one:
         counted = [found for found, some in zip(given, tokens, strict=True) for _ in range(len(some) or 1)]
-        taken.note_aborts(changes, [targets.transaction_of(changes, found.record) for found in counted])
+        taken.note_aborts(changes, [txns[found.record] for found in counted])
     return taken
 
 
-def _tokens_of(changes: Changes, found: Found, aborting: bool) -> list[Token]:
-    txn = targets.transaction_of(changes, found.record)
-    if found.table == "error":
-        token_id, resolution, by = targets.error_state(changes, found.number)
-        token = None if resolution else changes.token(token_id)
-        if token is None:
-            raise UsageError(f"this error is already closed: {resolution}" + (f" by {by}" if by else ""))
-        return [token]
+def _failed_token(changes: Changes, token_id: int, resolution: str | None, by: str | None) -> Token:
+    token = None if resolution else changes.token(token_id)
+    if token is None:
+        raise UsageError(f"this error is already closed: {resolution}" + (f" by {by}" if by else ""))
+    return token
+
+
+def _tokens_of(changes: Changes, found: Found, txn: Txn, aborting: bool) -> list[Token]:
     members = [member.id for member in kin.members(changes, txn)]
-    tokens = targets.tokens_of_transactions(changes, members)
+    tokens = kin.lone_token(changes, txn) or targets.tokens_of_transactions(changes, members)
     failed = [token for token in tokens if OpenError in token.data]
     failed = [token for token in failed if token.record_id == found.number and found.number != txn.id] or failed
     own = [token for token in dict.fromkeys(failed + tokens) if token.root_id == txn.root_id]

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, Unpack
 
 from odf.app.queries import previews, targets
-from odf.app.queries.lookup import find
+from odf.app.queries.lookup import find, find_each
 from odf.app.queries.selection import Selection, given, known_process
 from odf.app.services.acted import Acted
 from odf.app.services.actors import operator
@@ -101,7 +101,7 @@ def _act(
     if bool(ids) + bool(selection := given(selection)) + all != 1:
         raise UsageError("say which errors: by id, by group or other filters, or all")
     if ids:
-        found = list(dict.fromkeys(find(engine, one, "error", "record") for one in ids))
+        found = list(dict.fromkeys(find_each(engine, ids, "error", "record")))
         commit = engine.rehearse if dry_run else engine.commit
         return _acted(engine, commit(partial(act_on_each, action, found), operator(by)), settles, dry_run)
     work: Callable[[list[int], Changes], Taken]

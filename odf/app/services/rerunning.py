@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from odf.app.queries import previews, targets
-from odf.app.queries.lookup import find
+from odf.app.queries.lookup import find_each
 from odf.app.queries.selection import given, listed
 from odf.app.services.chunks import Progress, in_chunks
 from odf.core import UsageError
@@ -44,7 +44,7 @@ def rerun_all(
     for name in (step, *listed(again)):
         if name is not None and name not in steps:
             raise unknown("step", name, steps)
-    records = [find(engine, one, "record").record for one in chosen]
+    records = [found.record for found in find_each(engine, chosen, "record")]
     numbers = targets.transactions_of(engine, records) if ids else targets.selected_transactions(engine, selection)
     started, left, taken = list[int](), Counter[str](), set[int]()
     for results in in_chunks(engine, partial(_rerun, step, listed(again), taken), numbers, dry_run, by):

@@ -36,7 +36,8 @@ def complete(invocation: Invocation, /, words: tuple[str, ...], dry_run: bool, *
     if bool(ids) == selects(filters):
         raise click.UsageError("say what to answer: ids, or filters such as --step")
     with invocation.open() as odf:
-        tasks = [_manual_task(odf, id) for id in ids] or odf.tasks(**filters)
+        named = odf.tasks_by_id(ids)
+        tasks = [named.get(id) or _manual_task(odf, id) for id in ids] or odf.tasks(**filters)
         answer = typed_values(pairs, tasks[0].form if tasks else None)
         if len(ids) == 1 and not dry_run:
             odf.complete(tasks[0].id, answer, by=operator(None))

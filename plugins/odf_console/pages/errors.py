@@ -151,7 +151,8 @@ def _coverage(visit: Visit, order: Order, families: bool = True) -> Coverage:
 
 
 def _still_open(visit: Visit, ids: list[str]) -> list[ErrorEntity]:
-    return [error for error in map(visit.odf.error, dict.fromkeys(ids)) if error.resolution is None]
+    known = visit.odf.errors_by_id(ids)
+    return [error for id in dict.fromkeys(ids) if (error := known.get(id) or visit.odf.error(id)).resolution is None]
 
 
 def _refusing(visit: Visit, order: Order) -> int:

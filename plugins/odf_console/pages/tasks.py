@@ -46,7 +46,7 @@ def many(visit: Visiting, chosen: Annotated[Chosen, Query()]) -> Response:
         chosen.id = sent
     if not chosen.id and not chosen.step:
         raise UsageError("tick the tasks that are to get one answer")
-    tasks = [inbox.task_for(visit, id) for id in chosen.id] or chosen.find(visit, MAX_PAGE)
+    tasks = inbox.tasks_for(visit, chosen.id) or chosen.find(visit, MAX_PAGE)
     return _many_page(visit, tasks, None)
 
 
@@ -68,7 +68,7 @@ def answer_many(visit: Visiting) -> Response:
     try:
         answered = review.send(give)
     except InvalidAnswer:
-        return _many_page(visit, [inbox.task_for(visit, id) for id in ids], review, 422)
+        return _many_page(visit, inbox.tasks_for(visit, ids), review, 422)
     verb = "Sent the answer, which the process still checks, to" if _checks_later(visit, first) else "Answered"
     did = f"{verb} {counted(answered.count, 'task')}."
     if not answered.refused:
@@ -141,14 +141,14 @@ def file(visit: Visiting, id: str, file: str, download: bool = False) -> Respons
 
 
 def _inbox(visit: Visit) -> str:
-    return visit.link("/tasks", id=None, offset=None)
+    return visit.link("/tasks", id=None, offset=None, after=None)
 
 
 def _next(visit: Visit, task: ManualTaskInfo, search: TaskSearch) -> str | None:
     """The one after it in the filtered inbox that this person can answer, or else the first."""
     filters = search.chosen(visit) | audience.to_do(visit.account)
     found = visit.odf.tasks(**filters, after=task.id, limit=1) or visit.odf.tasks(**filters, limit=1)
-    return next((visit.link(f"/tasks/{one.id}", offset=None) for one in found if one.id != task.id), None)
+    return next((visit.link(f"/tasks/{one.id}", offset=None, after=None) for one in found if one.id != task.id), None)
 
 
 def _checks_later(visit: Visit, task: ManualTaskInfo) -> bool:
