@@ -31,7 +31,7 @@ class TaskSearch(Search, Filters):
 
     def page(self, visit: Visit) -> tuple[list[Any], dict[str, Any] | None]:
         tasks, following = super().page(visit)
-        return tasks, following and following | {"offset": None}
+        return tasks, following and following | {"offset": 0}
 
     def chosen(self, visit: Visit) -> TaskFilters:
         """A clerk can't filter by the record, since the result would tell what that holds."""

@@ -43,7 +43,7 @@ class Search(BaseModel):
         return last.id
 
     def everything(self, visit: Visit) -> Iterator[Any]:
-        following: dict[str, Any] | None = {self.cursor: type(self).model_fields[self.cursor].default}
+        following: dict[str, Any] | None = {self.cursor: None, "offset": 0}
         while following:
             items, following = self.model_copy(update={**following, "limit": MAX_PAGE}).page(visit)
             yield from items

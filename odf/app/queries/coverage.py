@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from odf.app.models import ErrorsAtStep
-from odf.app.queries.lookup import find, number_of
+from odf.app.queries.lookup import find, find_each, number_of
 from odf.app.queries.selection import of_errors
 from odf.app.queries.sql import Where, select
 from odf.core.view import View
@@ -44,7 +44,7 @@ def coverage(
     engine: Engine, ids: Sequence[object] | None, group: str | None, in_doubt: bool, families: bool
 ) -> Coverage:
     where = of_errors(engine, Where("resolution IS NULL"), {"group": group})
-    where.add("id {in}", None if ids is None else [find(engine, one, "error").number for one in ids])
+    where.add("id {in}", None if ids is None else [one.number for one in find_each(engine, ids, "error")])
     sql, *parameters = where.add("in_doubt = ?", int(in_doubt) or None).clause()
     counts = f"SELECT process, step, count(*), max(id) FROM {{error}} e WHERE {sql} GROUP BY cause, process, step"
     rows, places = select(engine, counts, *parameters), dict[tuple[str, str], int]()
