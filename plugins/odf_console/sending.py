@@ -4,11 +4,12 @@ import asyncio
 import hashlib
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from fastapi import HTTPException, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.routing import APIRoute
 from starlette.datastructures import FormData
 
 from odf_console.tickets import Ticket, address_of, browser_secret
@@ -18,6 +19,24 @@ _PATIENCE = 20
 _MAX_KEPT = 8
 _UNKNOWN = "this form was sent before, and has no answer yet. Check whether it was done before you send it again"
 _BACK = "your session had ended, so nothing was sent. The form is back as you typed it: send it again"
+
+
+class _ReadRequest(Request):
+    async def form(self, **limits: Any) -> FormData:  # type: ignore[override]
+        form: FormData = self.state.form
+        return form
+
+
+class LongFormRoute(APIRoute):
+    """Takes the form as the gate has read it. FastAPI would read it again, and refuse over 1,000 fields or 1 MB."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def as_read(request: Request) -> Response:
+            return await handle(_ReadRequest(request.scope, request.receive))
+
+        return as_read
 
 
 async def once(request: Request, act: Callable[[], Awaitable[Response]]) -> Response:

@@ -2,11 +2,13 @@
 
 from urllib.parse import urlencode
 
+import pytest
 from odf_console.searches import MAX_PAGE
 
 
+@pytest.mark.slow
 def test_a_whole_page_of_ticked_errors_is_confirmed_and_skipped(site):
-    site.fail(MAX_PAGE + 1)
+    site.fail(MAX_PAGE + 1, quantity=0)
     *ticked, left = site.odf.errors()
     address = f"/errors/confirm?{urlencode({'action': 'skip', 'id': [error.id for error in ticked]}, doseq=True)}"
     site.user().send_form(address).raise_for_status()

@@ -10,10 +10,11 @@ from odf.app import Acted, Migrated
 from odf.core import UsageError
 from odf_console.bulk import Job
 from odf_console.searches import BatchSearch, Filters, Search
+from odf_console.sending import LongFormRoute
 from odf_console.visit import Visit, Visiting
 from odf_console.wording import outcome
 
-router = APIRouter()
+router = APIRouter(route_class=LongFormRoute)
 
 
 class Change(Search, Filters):

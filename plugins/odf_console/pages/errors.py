@@ -15,6 +15,7 @@ from odf_console.bulk import ANSWERS, Action, Job
 from odf_console.corrections import Corrections
 from odf_console.forms import free_answer
 from odf_console.searches import MAX_PAGE, ErrorSearch, GroupSearch
+from odf_console.sending import LongFormRoute
 from odf_console.visit import Visit, Visiting
 from odf_console.wording import outcome
 
@@ -24,7 +25,7 @@ _REFUSED = {
     "skip": "a step can't be skipped once earlier ones were undone, nor one that chooses the way; retry or abort",
     "abort": "the abort has begun already, and waits for this error",
 }
-router = APIRouter(prefix="/errors")
+router = APIRouter(prefix="/errors", route_class=LongFormRoute)
 
 
 class Order(BaseModel):
