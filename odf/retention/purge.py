@@ -71,7 +71,7 @@ def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> 
     link = changes.link
     batch = next_batch(link, cutoff, after)
     if doomed := [*batch.transactions, *batch.alerts]:
-        locked = link.lock_families(doomed)  # another purge may have been quicker
+        locked = link.family_versions(doomed)  # another purge may have been quicker
         families = [family for family in batch.families if family[0] in locked]
         batch = Batch(families, batch.after, [number for number in batch.alerts if number in locked])
     if not sum_in_commit(link):  # nothing goes before it is in the figures

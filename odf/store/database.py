@@ -70,9 +70,13 @@ class Link(ABC):
     def skip_numbers(self, highest: int) -> None:
         """Rows were brought in from elsewhere: give out only ids above theirs."""
 
-    def lock_families(self, roots: list[int]) -> dict[int, int]:
-        """Lock these root transactions until the commit, and return their raised versions."""
-        return dict(self.all("UPDATE {txn} SET version = version + 1 WHERE id {in} RETURNING id, version", roots))
+    def lock_families(self, roots: list[int]) -> None:
+        """Lock these root transactions until the commit, and raise their versions."""
+        self.run("UPDATE {txn} SET version = version + 1 WHERE id {in}", roots)
+
+    @abstractmethod
+    def family_versions(self, roots: list[int]) -> dict[int, int]:
+        """Lock those that exist, and return their versions as they are."""
 
     def locked_families(self, roots: list[int]) -> set[int]:
         """Those that another writer holds. This one then holds the rest."""

@@ -18,7 +18,7 @@ _SMALL = 1000
 _CONTROL_ESCAPE = re.compile(r"\\[bfnrtu]")
 _LOCK_FAMILIES = """
     UPDATE {txn} SET version = version + 1
-    WHERE id = ANY(ARRAY(SELECT id FROM {txn} WHERE id {in} ORDER BY id FOR NO KEY UPDATE)) RETURNING id, version"""
+    WHERE id = ANY(ARRAY(SELECT id FROM {txn} WHERE id {in} ORDER BY id FOR NO KEY UPDATE))"""
 _HELD_BY_OTHERS = """
     SELECT id FROM {txn} WHERE id {in} EXCEPT SELECT * FROM (
         SELECT id FROM {txn} WHERE id {in} FOR NO KEY UPDATE SKIP LOCKED
@@ -64,8 +64,11 @@ class PostgresLink(Link):
         self.run("SELECT setval('{meta_number_seq}', greatest(?::bigint, 1))", highest)
         self.run("SELECT setval('{history_id_seq}', (SELECT coalesce(max(id), 1) FROM {history}))")
 
-    def lock_families(self, roots: list[int]) -> dict[int, int]:
-        return dict(self.all(_LOCK_FAMILIES, roots))
+    def lock_families(self, roots: list[int]) -> None:
+        self.run(_LOCK_FAMILIES, roots)
+
+    def family_versions(self, roots: list[int]) -> dict[int, int]:
+        return dict(self.all("SELECT id, version FROM {txn} WHERE id {in} ORDER BY id FOR NO KEY UPDATE", roots))
 
     def locked_families(self, roots: list[int]) -> set[int]:
         return set(self.column(_HELD_BY_OTHERS, roots, roots))

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -20,6 +20,7 @@ OLDEST = (3, 35, 5)
 """3.35 brought `RETURNING` and `DROP COLUMN`, and until this release the latter could damage the file."""
 DURABLE = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON"
 """Without the second, macOS leaves a commit in the drive's cache. Other systems ignore it."""
+_WORTH_SHARING = 32
 _OUTAGES = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY}
 _BUSY = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL}
 
@@ -31,14 +32,23 @@ class SqliteLink(Link):
 
     def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
         for part in _parts(rows):
-            self._many(_insert(table, columns, len(part), conflict), part)
+            shared, values = _bind(part)
+            self.raw.execute(self.database.render(_insert(table, columns, shared, len(part), conflict)), values)
 
     def update(self, table: str, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
         for part in _parts(rows):
-            self._many(_update(table, columns, len(part)), part)
+            if len(part) == 1:
+                shared, values = (), (*part[0][1:], part[0][0])
+            else:
+                shared, values = _bind(part)
+            self.raw.execute(self.database.render(_update(table, columns, shared, len(part))), values)
+
+    def family_versions(self, roots: list[int]) -> dict[int, int]:
+        return dict(self.all("SELECT x.id, x.version FROM json_each(?) j CROSS JOIN {txn} x ON x.id = j.value", roots))
 
     def numbers(self, count: int) -> Sequence[int]:
-        last = self.value("UPDATE {meta} SET number = number + ? RETURNING number", count)
+        self.run("UPDATE {meta} SET number = number + ?", count)
+        last = self.highest_number()
         return range(last - count + 1, last + 1)
 
     def highest_number(self) -> int:
@@ -46,9 +56,6 @@ class SqliteLink(Link):
 
     def skip_numbers(self, highest: int) -> None:
         self.run("UPDATE {meta} SET number = ?", highest)
-
-    def _many(self, sql: str, rows: Sequence[Row]) -> None:
-        self.raw.execute(self.database.render(sql), tuple(chain.from_iterable(rows)))
 
 
 def _parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
@@ -60,24 +67,38 @@ def _parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
             start += size
 
 
-def _values(width: int, count: int) -> str:
-    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+def _bind(rows: Sequence[Row]) -> tuple[tuple[bool, ...], Row]:
+    """Which columns are the same in all rows, and the values to bind: those once, and then the rest of each row."""
+    if len(rows) < _WORTH_SHARING:
+        return (), tuple(chain.from_iterable(rows))
+    columns = list(zip(*rows, strict=True))
+    shared = [one[0] == one[-1] and one.count(one[0]) == len(rows) for one in columns]
+    shared[0] = False  # an update's key, and rows need one column at least
+    own = zip(*(one for one, is_shared in zip(columns, shared, strict=True) if not is_shared), strict=True)
+    return tuple(shared), (*compress(rows[0], shared), *chain.from_iterable(own))
+
+
+def _terms(width: int, shared: tuple[bool, ...], count: int) -> tuple[list[str], str]:
+    """What stands for each column, and the rows."""
+    places = iter(range(1, width + 1))
+    terms = ["?" if is_shared else f"new.column{next(places)}" for is_shared in shared or [False] * width]
+    return terms, "VALUES " + ",".join([f"({','.join('?' * (width - sum(shared)))})"] * count)
 
 
 @cache
-def _insert(table: str, columns: tuple[str, ...], count: int, conflict: str) -> str:
-    return f"INSERT INTO {{{table}}} AS old ({', '.join(columns)}) {_values(len(columns), count)} {conflict}"
+def _insert(table: str, columns: tuple[str, ...], shared: tuple[bool, ...], count: int, conflict: str) -> str:
+    terms, rows = _terms(len(columns), shared, count)
+    source = f"SELECT {', '.join(terms)} FROM ({rows}) new WHERE true" if shared else rows
+    return f"INSERT INTO {{{table}}} AS old ({', '.join(columns)}) {source} {conflict}"
 
 
 @cache
-def _update(table: str, columns: tuple[str, ...], count: int) -> str:
+def _update(table: str, columns: tuple[str, ...], shared: tuple[bool, ...], count: int) -> str:
     if count == 1:
-        changes = ", ".join(f"{name} = ?{place}" for place, name in enumerate(columns[1:], 2))
-        return f"UPDATE {{{table}}} SET {changes} WHERE {columns[0]} = ?1"
-    changes = ", ".join(f"{name} = new.column{place}" for place, name in enumerate(columns[1:], 2))
-    return (
-        f"UPDATE {{{table}}} SET {changes} FROM ({_values(len(columns), count)}) new WHERE {columns[0]} = new.column1"
-    )
+        return f"UPDATE {{{table}}} SET {', '.join(f'{name} = ?' for name in columns[1:])} WHERE {columns[0]} = ?"
+    terms, rows = _terms(len(columns), shared, count)
+    changes = ", ".join(f"{name} = {term}" for name, term in zip(columns[1:], terms[1:], strict=True))
+    return f"UPDATE {{{table}}} SET {changes} FROM ({rows}) new WHERE {columns[0]} = new.column1"
 
 
 def _check_library() -> None:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
-from odf.app.wiring import Recipe
+
 from odf.core import TaskError, UsageError
 from odf.engine import Engine, Shift
+from odf.loading.wiring import Recipe
 from odf.store import Outage
 from odf.testing.simulator import Host, Simulation
 from simulator import flows, models, people, slips, usecases

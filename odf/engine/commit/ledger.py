@@ -67,22 +67,26 @@ class Ledger:
         return number
 
     def adopt(self, tokens: list[Token]) -> None:
-        """Take up tokens that an earlier commit left in memory, reading again those whose family has changed since."""
-        versions = self._lock({token.root_id for token in tokens})
-        stale = []
+        """Take up tokens that an earlier commit left in memory, reading again those whose family has changed since.
+
+        Only reading a family raises its version. If it has ours, every other copy is out of date already.
+        """
+        wanted = sorted({token.root_id for token in tokens} - self._locked)
+        versions, stale = self.link.family_versions(wanted) if wanted else {}, dict[int, int]()
         for token in tokens:
             record = token.record
             txn = record.txn
             root = txn.root
             if self._txns.get(root.id) is not root:
-                if root.version + 1 != versions.get(root.id):
-                    stale.append(token.id)
+                if root.version != versions.get(root.id):
+                    stale[token.id] = root.id
                     continue
-                root.version += 1
                 self._txns[root.id] = root
+                self._locked.add(root.id)
             self._tokens[token.id], self._records[record.id], self._txns[txn.id] = token, record, txn
-        if stale := [token_id for token_id in stale if token_id not in self._tokens]:
-            self._load(_TOKENS, stale)
+        if missing := [token_id for token_id in stale if token_id not in self._tokens]:
+            self._lock(stale.values())
+            self._load(_TOKENS, missing)
 
     def loaded(self, token_id: int) -> Token | None:
         """A token that this commit holds already."""
@@ -236,10 +240,10 @@ class Ledger:
             written = {name: now for name, then, now in columns if name == "id" or then != now}
             self.link.update(table, tuple(written), list(zip(*written.values(), strict=True)))
 
-    def _lock(self, roots: Iterable[int]) -> dict[int, int]:
-        wanted = sorted(set(roots) - self._locked)
-        self._locked.update(wanted)
-        return self.link.lock_families(wanted) if wanted else {}
+    def _lock(self, roots: Iterable[int]) -> None:
+        if wanted := sorted(set(roots) - self._locked):
+            self._locked.update(wanted)
+            self.link.lock_families(wanted)
 
     def _select(self, where: str, parameters: tuple[Any, ...], tail: str) -> list[Token]:
         found = self.link.all(f"SELECT t.id, t.root_id FROM {{token}} t WHERE {where} {tail}", *parameters)
