@@ -144,8 +144,8 @@ class Listener:
     def error_closed(self, changes: "Changes", token: "Token") -> None:
         """The token's open error was closed."""
 
-    def quiet(self, changes: "Changes", root: "Txn") -> None:
-        """A family that errors hold has nothing running."""
+    def quiet(self, changes: "Changes", roots: "list[Txn]") -> None:
+        """These families, which errors hold, have nothing running."""
 
     def alerted(self, changes: "Changes", kind: str, detail: "Data") -> None:
         """An alert was raised. Start a record here to deliver it durably."""

@@ -37,9 +37,10 @@ from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
 _LATEST = "SELECT variables FROM {record} WHERE txn_id = ? ORDER BY id DESC LIMIT 1"
-_FIRST_ERROR = (
-    f"SELECT id, token_id, input FROM {{error}} WHERE root_id = ? AND {errors.STILL_OPEN} ORDER BY id LIMIT 1"
-)
+_FIRST_ERRORS = f"""
+    SELECT root_id, id, token_id, input FROM {{error}}
+    WHERE id IN (SELECT min(id + 0) FROM {{error}} WHERE root_id {{in}} AND {errors.STILL_OPEN} GROUP BY root_id)
+    ORDER BY id"""
 
 
 @dataclass(slots=True)
@@ -122,18 +123,23 @@ class Monitors(Listener):
             message = f"the transaction has gone from process to process {MAX_ENTRIES} times"
             changes.fail(token, Failure.of(TaskError(REQUEUE_LIMIT, message, retryable=False)), "module")
 
-    def quiet(self, changes: Changes, root: Txn) -> None:
-        if root.hold != SKIPPING or _Handling in root.data:
-            return
-        _skip_manual_tasks(changes, root)
-        if None in self._watchers and (found := changes.query(_FIRST_ERROR, root.id)):
-            [(error, number, failed_input)], graph = found, changes.engine.catalog.graphs[self._watchers[None]]
-            variables = values.merge(failed_input, {TaskVariable.ERROR.value: errors.summary(changes, error)})
-            cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
-            seed = restart.next_seed(changes, root, graph.name)
-            failed = changes.token(number)
-            for_part = bool(failed and (failed.record.txn is not root or kin.is_apart(changes, failed)))
-            root.data.put(_Handling(changes.start_record(root, graph, variables, role=EXEMPT, seed=seed).id, for_part))
+    def quiet(self, changes: Changes, roots: list[Txn]) -> None:
+        roots = [root for root in roots if root.hold == SKIPPING and _Handling not in root.data]
+        for root in roots:
+            _skip_manual_tasks(changes, root)
+        if roots and None in self._watchers:
+            firsts = changes.query(_FIRST_ERRORS, [root.id for root in roots])
+            summaries = errors.summaries(changes, [error for _, error, _, _ in firsts])
+            for root_id, error, number, failed_input in firsts:
+                variables = values.merge(failed_input, {TaskVariable.ERROR.value: summaries[error]})
+                self._handle(changes, changes.txn(root_id), changes.token(number), variables)
+
+    def _handle(self, changes: Changes, root: Txn, failed: Token | None, variables: str) -> None:
+        graph = changes.engine.catalog.graphs[self._watchers[None]]
+        cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
+        seed = restart.next_seed(changes, root, graph.name)
+        for_part = bool(failed and (failed.record.txn is not root or kin.is_apart(changes, failed)))
+        root.data.put(_Handling(changes.start_record(root, graph, variables, role=EXEMPT, seed=seed).id, for_part))
 
     def error_closed(self, changes: Changes, token: Token) -> None:
         root = token.record.txn.root

@@ -67,7 +67,7 @@ class _Hand(Move):
         number = errors.open_error(changes, token, outcome.failure)
         errors.close(changes, token, "handled")
         stopping.stop_beside(changes, token)
-        changes.assign(token, {TaskVariable.ERROR.value: errors.summary(changes, number)})
+        changes.assign(token, {TaskVariable.ERROR.value: errors.summaries(changes, [number])[number]})
         changes.move(token, self.entry)
 
 

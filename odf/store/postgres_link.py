@@ -62,7 +62,8 @@ class PostgresLink(Link):
 
     def skip_numbers(self, highest: int) -> None:
         self.run("SELECT setval('{meta_number_seq}', greatest(?::bigint, 1))", highest)
-        self.run("SELECT setval('{history_id_seq}', (SELECT coalesce(max(id), 1) FROM {history}))")
+        for table in ("history", "unsummed"):
+            self.run(f"SELECT setval('{{{table}_id_seq}}', (SELECT coalesce(max(id), 1) FROM {{{table}}}))")
 
     def lock_families(self, roots: list[int]) -> None:
         self.run(_LOCK_FAMILIES, roots)

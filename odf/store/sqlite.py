@@ -31,16 +31,13 @@ class SqliteLink(Link):
         return self.raw.execute(self.database.render(sql), bound)
 
     def insert(self, table: str, columns: tuple[str, ...], rows: Sequence[Row], conflict: str = "") -> None:
-        for part in _parts(rows):
+        for part in _parts(rows, (128, 32, 8, 4, 2, 1)):
             shared, values = _bind(part)
             self.raw.execute(self.database.render(_insert(table, columns, shared, len(part), conflict)), values)
 
     def update(self, table: str, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
-        for part in _parts(rows):
-            if len(part) == 1:
-                shared, values = (), (*part[0][1:], part[0][0])
-            else:
-                shared, values = _bind(part)
+        for part in _parts(rows, (128, 32, 8, 1)):
+            shared, values = _bind(part if len(part) > 1 else [(*part[0][1:], part[0][0])])  # a lone key goes last
             self.raw.execute(self.database.render(_update(table, columns, shared, len(part))), values)
 
     def family_versions(self, roots: list[int]) -> dict[int, int]:
@@ -58,11 +55,11 @@ class SqliteLink(Link):
         self.run("UPDATE {meta} SET number = ?", highest)
 
 
-def _parts(rows: Sequence[Row]) -> Iterator[Sequence[Row]]:
+def _parts(rows: Sequence[Row], sizes: tuple[int, ...]) -> Iterator[Sequence[Row]]:
     """Many rows a statement, in few sizes. `executemany` would give up the GIL once per row, with the lock held."""
-    start = 0
-    for size in (128, 32, 8, 1):
-        while len(rows) - start >= size:
+    start, count = 0, len(rows)
+    for size in sizes:
+        while count - start >= size:
             yield rows[start : start + size]
             start += size
 

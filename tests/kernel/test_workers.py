@@ -110,6 +110,7 @@ def test_workers_on_one_database_run_each_step_once(start, workers):
 
 def hogging():
     def run(self):
+        time.sleep(0.5)  # its worker looks for more work meanwhile, and would keep SQLite locked if it stopped in that
         remember(self)
         ctypes.PyDLL(None).pause()  # keeps the GIL until a signal comes
 

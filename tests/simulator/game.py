@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
-
 from odf.core import TaskError, UsageError
 from odf.engine import Engine, Shift
 from odf.loading.wiring import Recipe

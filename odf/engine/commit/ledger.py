@@ -4,8 +4,11 @@ Whoever loads a row first locks its family's root, so nothing here changes under
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import cache
+from itertools import compress, count
+from operator import itemgetter, ne
 from typing import Any
 
 import orjson
@@ -17,6 +20,7 @@ from odf.store.database import Row
 
 MAX_BYTES = 4_000_000
 """Of variables. A commit that can choose how many records it takes stops at about this."""
+_WORTH_A_STATEMENT = 16
 _SIZE = "(SELECT {size} FROM {record} r WHERE r.id = t.record_id)"
 _TXNS = f"SELECT {', '.join(COLUMNS['txn'])} FROM {{txn}} WHERE id {{in}}"
 _JOINED = [
@@ -144,8 +148,8 @@ class Ledger:
         return self._peeked[name]
 
     def query(self, sql: str, *parameters: Any) -> list[Row]:
-        """Any statement, after this commit's changes so far."""
-        self.flush()
+        """Any statement, after this commit's changes so far to the tables that it names."""
+        self.flush(sql)
         cursor = self.link.execute(sql, parameters)
         rows: list[Row] = cursor.fetchall() if cursor.description else []
         return rows
@@ -173,24 +177,23 @@ class Ledger:
         self.tally[0, kind, name] += 1
         self.tally[int(self.now // 60), kind, name] += 1
 
-    def flush(self) -> None:
-        if self.changed_txns:
+    def flush(self, sql: str | None = None) -> None:
+        """Write what has changed: in every table, or in those that a statement names."""
+        if self.changed_txns and (sql is None or "{txn}" in sql):
             self._write("txn", self.changed_txns.values())
             self.changed_txns.clear()
-        if self.changed_records:
+        if self.changed_records and (sql is None or "{record}" in sql):
             self._write("record", self.changed_records.values())
             self.changed_records.clear()
-        if tokens := self.changed_tokens.values():
+        if (tokens := self.changed_tokens.values()) and (sql is None or "{token}" in sql):
             if gone := [token.id for token in tokens if token.state == GONE and token.stored]:
                 self.link.run("DELETE FROM {token} WHERE id {in}", gone)
             self._write("token", [token for token in tokens if token.state != GONE])
             self.changed_tokens.clear()
-        while self._added:
-            (table, columns), rows = self._added.popitem()
-            self.link.insert(table, columns, rows)
-        while self._updated:
-            (table, columns), by_id = self._updated.popitem()
-            self.link.update(table, columns, list(by_id.values()))
+        for table, columns in _named(self._added, sql) if self._added else ():
+            self.link.insert(table, columns, self._added.pop((table, columns)))
+        for table, columns in _named(self._updated, sql) if self._updated else ():
+            self.link.update(table, columns, list(self._updated.pop((table, columns)).values()))
 
     def write_all(self) -> None:
         """Flush, and write what no query of a commit reads: cells, history and counts."""
@@ -225,20 +228,21 @@ class Ledger:
             self.link.insert("unsummed", ("kind", "size", "ids"), rows)
 
     def _write(self, table: str, rows: Iterable[Token | Record | Txn]) -> None:
-        new, before, after = [], [], []
+        """Rows are updated in groups, by the columns that differ, since one that is left out spares its indexes."""
+        new, groups = [], defaultdict[tuple[bool, ...], list[Row]](list)
         for row in rows:
-            stored, row.stored = row.stored, row.changing()
-            if not stored:
-                new.append(row.stored + row.fixed())
-            elif stored != row.stored:
-                before.append(stored)
-                after.append(row.stored)
+            stored, now = row.stored, row.changing()
+            row.stored = now
+            if stored:
+                groups[tuple(map(ne, stored, now))].append(now)
+            else:
+                new.append(now + row.fixed())
         if new:
             self.link.insert(table, COLUMNS[table], new)
-        if after:  # a column that is left out spares its indexes
-            columns = zip(CHANGING[table], zip(*before, strict=True), zip(*after, strict=True), strict=True)
-            written = {name: now for name, then, now in columns if name == "id" or then != now}
-            self.link.update(table, tuple(written), list(zip(*written.values(), strict=True)))
+        for differs, group in _fewer(groups) if len(groups) > 1 else groups.items():
+            if any(differs):
+                names, pick = _picker(table, differs)
+                self.link.update(table, names, list(map(pick, group)))
 
     def _lock(self, roots: Iterable[int]) -> None:
         if wanted := sorted(set(roots) - self._locked):
@@ -286,3 +290,21 @@ class Ledger:
             txns = txns + [self._txn_from(row) for row in self.link.all(_TXNS, missing)]
         for txn in txns:
             txn.root = self._txns[txn.root_id]
+
+
+def _named(pending: Iterable[tuple[str, tuple[str, ...]]], sql: str | None) -> list[tuple[str, tuple[str, ...]]]:
+    """The latest first."""
+    return [key for key in pending if sql is None or f"{{{key[0]}}}" in sql][::-1]
+
+
+def _fewer(groups: dict[tuple[bool, ...], list[Row]]) -> Iterator[tuple[tuple[bool, ...], list[Row]]]:
+    """The small ones become one."""
+    small = {differs: group for differs, group in groups.items() if len(group) < _WORTH_A_STATEMENT and any(differs)}
+    yield from ((differs, group) for differs, group in groups.items() if differs not in small)
+    yield tuple(map(any, zip(*small, strict=True))), [row for group in small.values() for row in group]
+
+
+@cache
+def _picker(table: str, differs: tuple[bool, ...]) -> tuple[tuple[str, ...], Callable[[Row], Row]]:
+    pick = itemgetter(0, *compress(count(), differs))
+    return pick(CHANGING[table]), pick

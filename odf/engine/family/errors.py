@@ -81,11 +81,11 @@ def open_error(changes: "Changes", token: Token, failure: Failure, stops: bool =
     return number
 
 
-def summary(changes: "Changes", number: int) -> values.Variables:
-    """An error as the variable `_sys_error` holds it."""
-    fields = ("process", "step", "task", "type", "code", "message")
-    [row] = changes.query(f"SELECT {', '.join(fields)} FROM {{error}} WHERE id = ?", number)
-    return {"id": changes.engine.ids.public(number), **dict(zip(fields, row, strict=True))}
+def summaries(changes: "Changes", numbers: list[int]) -> dict[int, values.Variables]:
+    """Errors as the variable `_sys_error` holds them."""
+    fields, public = ("process", "step", "task", "type", "code", "message"), changes.engine.ids.public
+    rows = changes.query(f"SELECT id, {', '.join(fields)} FROM {{error}} WHERE id {{in}}", numbers)
+    return {number: {"id": public(number), **dict(zip(fields, row, strict=True))} for number, *row in rows}
 
 
 def close(changes: "Changes", token: Token, resolution: str) -> None:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from odf.engine.commit.rows import EXEMPT, HELD, PASSING, READY, RUNNING, Routed, Token, Txn
+from odf.engine.commit.rows import EXEMPT, FAILED, HELD, PASSING, READY, RUNNING, Routed, Token, Txn
 from odf.engine.family.effects import Doubt
 from odf.engine.family.kin import Ending, lone_token
 from odf.engine.family.stopping import Stopped
@@ -47,7 +47,8 @@ def look_at_watched(changes: "Changes") -> None:
     """Tell listeners of each held family in which nothing runs any more."""
     watched, changes.watched = changes.watched, {}
     roots = [root for root in watched.values() if root.hold and Ending not in root.data]
-    busy = {row[0] for row in changes.query(_BUSY, [root.id for root in roots])} if roots else set()
-    for root in roots:
-        for listener in changes.engine.listeners if root.id not in busy else ():
-            listener.quiet(changes, root)
+    unsure = [root.id for root in roots if not any(one.state == FAILED for one in lone_token(changes, root))]
+    busy = {row[0] for row in changes.query(_BUSY, unsure)} if unsure else set()
+    if quiet := [root for root in roots if root.id not in busy]:
+        for listener in changes.engine.listeners:
+            listener.quiet(changes, quiet)

@@ -1,11 +1,12 @@
 """The life of a transaction: its status, its completion, its arrival at a join, and an end that is forced on it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from odf.core.transaction import FINAL
-from odf.engine.commit.rows import EXEMPT, STANDING, Token, Txn
+from odf.engine.commit.rows import EXEMPT, GONE, STANDING, Token, Txn
 from odf.engine.commit.state import Boxed, Lifetime, Piece, State
 from odf.engine.family import kin, stopping, undo_log
 from odf.engine.family.effects import UNDO, HasUndos, Revisits
@@ -163,6 +164,7 @@ def end(changes: "Changes", txn: Txn, status: str, handler: Token | None = None)
     ending = txn.data.put(Ending(status, txn.id, changes.by, spared=handler.id if handler else None))
     changes.save(txn)
     changes.later.append(partial(_dismiss, changes, txn, ending))
+    changes.notes.setdefault(_Tops, _Tops()).expect(txn)
 
 
 def abort_and_wait(changes: "Changes", token: Token, txns: list[Txn]) -> bool:
@@ -178,6 +180,26 @@ def _children_key(txn: Txn) -> str:
     return f"{stopping.WAIT_KEY}:{txn.id}"
 
 
+class _Tops:
+    """The topmost tokens of all the childless transactions that one commit ends, found by one query."""
+
+    def __init__(self) -> None:
+        self._expected: list[int] = []
+        self._found = defaultdict[int, list[Token]](list)
+
+    def expect(self, txn: Txn) -> None:
+        if kin.HasChildren not in txn.data:
+            self._expected.append(txn.id)
+
+    def of(self, changes: "Changes", txn: Txn) -> list[Token]:
+        """None, unless there is one for each of its live records."""
+        expected, self._expected = self._expected, []
+        for token in changes.tokens(_TOPS, expected) if expected else ():
+            self._found[token.record.txn_id].append(token)
+        tokens = [token for token in dict.fromkeys(self._found.pop(txn.id, ())) if token.state != GONE]
+        return tokens if len(tokens) == txn.live and kin.HasChildren not in txn.data else []
+
+
 def _dismiss(changes: "Changes", txn: Txn, ending: Ending) -> None:
     if txn.data.get(Ending) is not ending:
         return  # an abort above it has taken over
@@ -191,7 +213,8 @@ def _dismiss(changes: "Changes", txn: Txn, ending: Ending) -> None:
         elif member.root is member and kin.is_open(member):
             changes.abort(member)
     outcome = "completed" if ending.status == "COMPLETED" else "aborted"
-    for token in kin.lone_token(changes, txn) or changes.tokens(_TOPS, [member.id for member in family]):
+    tops = kin.lone_token(changes, txn) or changes.notes[_Tops].of(changes, txn)
+    for token in tops or changes.tokens(_TOPS, [member.id for member in family]):
         if token.id == ending.spared:
             continue
         if stopping.halt(changes, token, outcome, whole=True):

@@ -10,7 +10,7 @@ from odf.engine.definition.graph import Node
 
 BUDGET = 0.004
 """Seconds for which a thread acts on what was seen in the last commit."""
-MAX_STEPS = 256
+MAX_STEPS = 128
 """In one batch."""
 
 

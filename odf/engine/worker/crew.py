@@ -14,6 +14,7 @@ from odf.engine.attempt.attempt import Attempt, Outcome, Slot
 from odf.engine.machine import Job, Loop
 from odf.engine.worker.admission import Admission
 from odf.engine.worker.batch import BUDGET, MAX_STEPS, Batch, Paces, Returns
+from odf.engine.worker.collector import be_patient
 from odf.engine.worker.exchange import Exchange, distrust, keep_apart
 from odf.engine.worker.lane import Lane
 
@@ -251,6 +252,7 @@ class Crew:
             if self._due or again:
                 self._summon()
             is_over = self._retired and not (self.batches or self._attended)
+        be_patient(self.is_streaming)
         if is_over:
             self._disband(wait=False)
         if not batches or self.worker.is_capped:
