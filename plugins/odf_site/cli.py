@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from odf_console import cli as console_cli
 
+from odf.cli.commands.database import backup
 from odf.cli.invocation import Invocation, table
 
 if TYPE_CHECKING:
@@ -144,6 +145,7 @@ def execute(invocation: SiteInvocation, name: str, arguments: tuple[str, ...]) -
 
 
 site.add_command(console_cli.users)
+site.add_command(backup)
 
 
 def _command(name: str, command: str, force: bool = False) -> None:

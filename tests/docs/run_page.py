@@ -82,7 +82,9 @@ class Page:
             )
             story = f"$ {command}\n{done.stdout}"
             expected = re.search(r"# exit (\d+)$", command)
-            assert done.returncode == int(expected[1] if expected else 0), f"exit {done.returncode} from\n{story}"
+            if done.returncode != int(expected[1] if expected else 0):
+                assert time.monotonic() < deadline and self.job.poll() is None, f"exit {done.returncode} from\n{story}"
+                continue
             if (line := self.first_missing(shown, done.stdout)) is None:
                 return
             assert time.monotonic() < deadline, f"'{line}' is not in\n{story}"

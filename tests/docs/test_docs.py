@@ -55,7 +55,7 @@ def links(page):
 
 
 def timed(page):
-    return pytest.param(page, marks=[pytest.mark.slow] * (page.name == "tutorial.md"), id=name(page))
+    return pytest.param(page, marks=[pytest.mark.slow] * (page.name in ("tutorial.md", "site.md")), id=name(page))
 
 
 @pytest.mark.parametrize("page", [*map(timed, WITH_EXAMPLES)])

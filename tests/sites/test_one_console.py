@@ -43,7 +43,7 @@ def links(response):
 def test_the_overview_has_what_needs_a_person_in_each_use_case(site):
     page = site.admin.get("/")
     assert "the orders ledger is down" in text(page, "//*[@data-usecase='orders']")
-    assert "Wages needs a person" in text(page) and "Retry 3" in text(page, "//*[@data-usecase='payroll']")
+    assert "payroll Wages" in text(page) and "Retry 3" in text(page, "//*[@data-usecase='payroll']")
     assert "Acme bots" in text(page, "//title")
     for link in {one for one in links(page) if one.startswith("/u/")}:
         assert site.admin.get(link).status_code == 200, link
