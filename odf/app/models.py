@@ -9,12 +9,13 @@ from odf.core.transaction import Transaction
 from odf.core.view import View
 
 RecordState = Literal["ready", "running", "waiting", "failed", "completed", "aborted"]
+"""What a record is doing now, or how it ended."""
 TransactionState = Literal[RecordState, "aborting", "stranded"]
 Timing = Literal["at risk", "late"]
 
 
 class Position(View):
-    """Where a live record is. It may be in several places."""
+    """One step at which a live record stands, and what it does there. With parallel branches a record has several."""
 
     step: str
     state: RecordState
@@ -23,9 +24,10 @@ class Position(View):
 
 
 class Record(View):
-    """`status` is its transaction's, and `parent` the transaction that this was split from.
+    """One pass of a transaction through one process, with its variables.
 
-    A live record has a `timing` when it is near or past its `due`.
+    `status` is its transaction's, and `parent` is the uuid of the transaction that this was split from. A live record
+    has a `timing` when it is near or past its `due`.
     """
 
     id: str
@@ -46,10 +48,14 @@ class Record(View):
 
 
 class ManualTaskInfo(View):
-    """`form` is the answer's JSON Schema, by field name. `data` is what the person is shown.
+    """A manual task: what a person is asked, who may answer, and the answer once it is given.
 
-    `in_doubt` is its error's. `barred` are those whom four eyes keep from it, in lower case. `show` names its
-    documents. It is `refused` if the process did not take its answer; the task that asks again has the `refusal`.
+    `form` is the answer's JSON Schema. `data` is what the person is shown, and `show` names the documents beside it.
+    `barred` has the people, in lower case, whom `not_by` keeps from answering. A task about a failure has that
+    `error`'s id, and `in_doubt` says whether the failed step may have happened.
+
+    The `state` is `refused` if the process did not accept the answer. A new task then asks again, with the reason in
+    `refusal`.
     """
 
     id: str
@@ -93,7 +99,11 @@ class ErrorsAtStep(View):
 
 
 class ErrorGroup(View):
-    """The open errors of one cause. `example` is the newest, and gives `process` and `step`; `places` has them all."""
+    """The open errors that have one cause.
+
+    `example` is the id of the newest, and `process` and `step` are where that one is. `places` counts the errors at
+    each step.
+    """
 
     group: str
     count: int
@@ -112,6 +122,8 @@ class ErrorGroup(View):
 
 
 class AttachedFile(View):
+    """A file that a step attached to its record. `size` is in bytes, and `Odf.file` gives the content."""
+
     id: str
     record: str
     step: str
@@ -122,11 +134,14 @@ class AttachedFile(View):
 
 
 class Story(View):
-    """All about one record's transaction: every process it passed, its family, and what people did.
+    """Everything about one transaction: its records in each process, its family, its history and what people did.
 
-    `state` is the transaction's, and `current` the id of the record in which it stands or ended. It `follows` the
-    transaction that it was recovered or run again from. `related` is what its family's history says that concerns it,
-    and `family_errors` are the first 50 of the others' errors.
+    `state` is the transaction's as a whole. `record` is the one that was asked for, and `current` is the id of the one
+    in which the work stands or ended. `follows` is the transaction that this one was recovered or run again from, and
+    `followed_by` is the reverse.
+
+    `family` has its parent, siblings and children. `related` has the lines of their history that concern this
+    transaction, and `family_errors` their first 50 errors.
     """
 
     state: TransactionState
@@ -149,7 +164,7 @@ class Story(View):
 
 
 class ProcessStatus(View):
-    """`records` counts by state."""
+    """Whether a process is running, the `reason` if it is not, and how many `records` it has in each state."""
 
     name: str
     state: Literal["running", "paused", "stopped"]
@@ -159,6 +174,8 @@ class ProcessStatus(View):
 
 
 class Breaker(View):
+    """A circuit breaker's state. `waiting` counts the steps that it holds back until a probe succeeds."""
+
     name: str
     state: Literal["CLOSED", "OPEN", "HALF_OPEN"]
     failures: int
@@ -167,6 +184,8 @@ class Breaker(View):
 
 
 class WorkerInfo(View):
+    """A live worker. `running` counts the concurrency slots that it uses now."""
+
     id: int
     host: str
     pid: int
@@ -176,14 +195,16 @@ class WorkerInfo(View):
 
 
 class QueueStatus(View):
-    """`ready` steps wait on this queue, and `workers` live ones serve it."""
+    """A queue's load: how many steps are `ready` on it, and how many live `workers` serve it."""
 
     ready: int
     workers: int
 
 
 class Interval(View):
-    """`failed` counts the errors that opened."""
+    """One span of `Odf.throughput`: the records that `completed` or were `aborted` in it, and how many errors opened
+    (`failed`).
+    """
 
     start: datetime
     completed: int
@@ -192,7 +213,7 @@ class Interval(View):
 
 
 class ShapeStep(View):
-    """A `None` in `next` is the end of the process."""
+    """One step of a `Shape`. `next` has the ids of the steps that may follow, with `None` for the end of the process."""
 
     id: str
     name: str
@@ -201,7 +222,7 @@ class ShapeStep(View):
 
 
 class Shape(View):
-    """One definition of a process. Where `format` is `bpmn`, `source` is its XML."""
+    """The steps of one definition of a process, and the ways between them. If `format` is `bpmn`, `source` is its XML."""
 
     process: str
     definition: str
@@ -212,8 +233,9 @@ class Shape(View):
 
 
 class Wait(View):
-    """Records that wait at one step for one kind of thing. `due` is the earliest that one goes on by itself,
-    or for a `breaker`, fails.
+    """The records that wait at one step for one kind of thing, such as a retry, a timer or a person.
+
+    `due` is the earliest time at which one of them goes on by itself or, if it waits for a `breaker`, fails.
     """
 
     process: str
@@ -224,11 +246,13 @@ class Wait(View):
 
 
 class Status(View):
-    """`unattended_errors` are open with no manual task. `stranded` transactions ended in a status nobody watches.
+    """The use case at a glance, as `odf status` shows it.
 
-    `errors_in_doubt` are the open errors that ask whether a step happened. `queues` has those with ready work.
-    `at_risk` and `late` count live records by their `due`. `unrunnable` counts, by process, the ready steps that no
-    worker has the code for.
+    - `transactions` counts by status. `stranded` counts those that ended in a status which no process watches.
+    - Of the `open_errors`, `errors_in_doubt` ask whether a step happened, and `unattended_errors` have no manual task.
+    - `at_risk` and `late` count the live records that are near or past their `due`.
+    - `unrunnable` counts, by process, the ready steps that no worker has the code for.
+    - `queues` has only those with ready work.
     """
 
     usecase: str

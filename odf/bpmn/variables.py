@@ -13,7 +13,7 @@ import orjson
 from odf.bpmn.model import Element, model_of
 from odf.bpmn.state import Answer, Given, Instances
 from odf.core import bulky, values
-from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write, vouched
+from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write, lookups, vouched
 from odf.flow.hosts import Watching
 
 LATEST = frozenset({"lastServiceResult", "lastScriptResult", "_lastError"})
@@ -69,7 +69,7 @@ def _claim(changes: Changes, token: Token, given: Iterable[str]) -> None:
     if not (names := set(given) - LATEST):
         return
     line, present = list(_lineage(changes, token)), orjson.loads(token.record.variables)
-    for other in changes.tokens("t.record_id = ?", token.record_id) if names & present.keys() else ():
+    for other in lookups.tokens.of_record(changes, token.record_id) if names & present.keys() else ():
         theirs = names.intersection(_given(other), present).difference(other.locals)
         if theirs and other not in line and other.wait_key != condition_key(token):
             other.data.put(Locals(other.locals | {name: present[name] for name in sorted(theirs)}))
@@ -101,7 +101,7 @@ def given_to_all(scope: Token, joined: list[Token]) -> list[Piece]:
 def reconsider(changes: Changes, token: Token) -> None:
     """Have the record's conditional events look at its variables again."""
     key = condition_key(token)
-    for waiting in changes.tokens("t.wait_key = ?", key):
+    for waiting in lookups.tokens.waiting(changes, key):
         if waiting.state == WAITING and waiting.wait_key == key:
             if Watching in waiting.data and (owner := changes.parent(waiting)):
                 for own in owner.data.inherited():
@@ -182,7 +182,7 @@ def catch_up(attempt: Attempt, names: frozenset[str] | None) -> None:
     if attempt.token.id != record.id and any(map(attempt.slot.unsaved, keys)):
         attempt.see(keys)
         with attempt.engine.database.read() as link:
-            record.variables = link.value("SELECT variables FROM {record} WHERE id = ?", record.id) or record.variables
+            record.variables = lookups.records.variables(link, record.id) or record.variables
         attempt.variables = attempt.node.variables(attempt.token)
 
 

@@ -53,6 +53,7 @@ def _with_shared_options(command: click.Command) -> click.Command:
 
 
 def _built_in() -> Iterator[click.Command]:
+    """It imports one module at a time, so a search that ends early spares the rest."""
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         found = [one for one in vars(importlib.import_module(module.name)).values() if isinstance(one, click.Command)]
         nested = [inner for one in found for inner in getattr(one, "commands", {}).values()]
@@ -95,10 +96,10 @@ class Program(click.Group):
         return super().main(*args, windows_expand_args=False, **options)  # `note=*` is a value, not a file pattern
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(self._known(ctx, everything=True))
+        return sorted(self._known(ctx))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        command = self._known(ctx).get(cmd_name) or self._known(ctx, everything=True).get(cmd_name)
+        command = next((one for one in _built_in() if one.name == cmd_name), None) or self._known(ctx).get(cmd_name)
         if command:
             command.short_help = command.get_short_help_str(200)  # wrapped in the list, where click would cut it
         return command and _with_shared_options(command)
@@ -125,13 +126,12 @@ class Program(click.Group):
         except Exception as error:
             raise _explained(error, ctx.ensure_object(Invocation), arguments) from error
 
-    def _known(self, context: click.Context, everything: bool = False) -> dict[str, click.Command]:
+    def _known(self, context: click.Context) -> dict[str, click.Command]:
         if "odf.commands" not in context.meta:
-            context.meta["odf.commands"] = {command.name: command for command in _built_in()}
+            ours = {command.name: command for command in _built_in()}
+            theirs = {name: _installed(entry) for name, entry in _entry_points().items() if name not in ours}
+            context.meta["odf.commands"] = ours | theirs
         known: dict[str, click.Command] = context.meta["odf.commands"]
-        if everything and not context.meta.get("odf.installed"):
-            context.meta["odf.installed"] = True
-            known |= {name: _installed(entry) for name, entry in _entry_points().items() if name not in known}
         return known
 
     def _add_hooked(self, context: click.Context, args: list[str]) -> None:

@@ -52,6 +52,8 @@ class Plugins(pluggy.PluginManager):
         """A function with a hook's name counts even if `@hookimpl` was forgotten."""
         if name in vars(self.hook) and callable(getattr(plugin, name)):
             return super().parse_hookimpl_opts(plugin, name) or pluggy.HookimplOpts()  # type: ignore[typeddict-item]
+        if getattr(plugin, "__name__", None) in BUILT_IN:
+            return None  # theirs all have a hook's name, and pluggy's look at every other name slows each start
         return super().parse_hookimpl_opts(plugin, name)
 
     def add(self, plugin: object, name: str) -> None:

@@ -11,7 +11,7 @@ from odf.loading import hook_calls
 
 @dataclass(frozen=True)
 class SignIn:
-    """`message` says what was reached, or why not."""
+    """The result of signing in to one server. `message` says what was reached, or why it was not."""
 
     works: bool
     message: str

@@ -24,6 +24,7 @@ from odf.engine import (
     errors,
     kin,
     lifecycle,
+    lookups,
     restart,
     stopping,
     vouched,
@@ -36,11 +37,6 @@ from odf.transaction.restart import Watches
 from odf.transaction.tasks import REQUEUE_LIMIT
 
 MAX_ENTRIES = 100
-_LATEST = "SELECT variables FROM {record} WHERE txn_id = ? ORDER BY id DESC LIMIT 1"
-_FIRST_ERRORS = f"""
-    SELECT root_id, id, token_id, input FROM {{error}}
-    WHERE id IN (SELECT min(id + 0) FROM {{error}} WHERE root_id {{in}} AND {errors.STILL_OPEN} GROUP BY root_id)
-    ORDER BY id"""
 
 
 @dataclass(slots=True)
@@ -111,7 +107,7 @@ class Monitors(Listener):
     def _start(self, changes: Changes, txn: Txn, process: str, source: Token | None) -> None:
         sent = txn.data.pop(_SentOn)
         text = restart.requeued_with(changes, txn, sent.record, process, sent.for_part) if sent else None
-        text = text or (source.viewed if source else changes.query(_LATEST, txn.id)[0][0])
+        text = text or (source.viewed if source else lookups.records.latest_variables(changes, txn.id))
         variables = {name: value for name, value in orjson.loads(text).items() if not name.startswith("_sys_")}
         graph, priority = changes.engine.catalog.graphs[process], source.priority if source else 0
         seed, entries = restart.next_seed(changes, txn, process, source), txn.data.need(_Entries)
@@ -128,7 +124,7 @@ class Monitors(Listener):
         for root in roots:
             _skip_manual_tasks(changes, root)
         if roots and None in self._watchers:
-            firsts = changes.query(_FIRST_ERRORS, [root.id for root in roots])
+            firsts = lookups.errors.first_open(changes, [root.id for root in roots])
             summaries = errors.summaries(changes, [error for _, error, _, _ in firsts])
             for root_id, error, number, failed_input in firsts:
                 variables = values.merge(failed_input, {TaskVariable.ERROR.value: summaries[error]})

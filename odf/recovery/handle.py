@@ -18,7 +18,7 @@ from odf.engine import (
     Outcome,
     Token,
     errors,
-    read_errors,
+    lookups,
     stopping,
 )
 from odf.recovery.ladder import BuiltInRung, Place
@@ -91,4 +91,4 @@ def error_at_hand(variables: TaskInput, engine: Engine) -> ErrorEntity:
     summary = variables.get(TaskVariable.ERROR)
     if summary is None:
         raise OdfFrameworkException("only a step of Handle, or of an error-handling process, has an ErrorEntity")
-    return read_errors(engine, "e.id = ?", engine.ids.number(summary["id"]))[0]
+    return lookups.errors.by_id(engine, [engine.ids.number(summary["id"])])[0]

@@ -16,9 +16,10 @@ Place = tuple[Graph, str]
 
 
 class StepToCheck(View):
-    """A step that is not `repeatable`, or is `undoable`, with the live records that are `at` it or have it `ahead`.
+    """A step that must not run twice, because it is not `repeatable` or is `undoable`.
 
-    With `new_input`, a monitor or a schedule may bring further records to it.
+    `at` counts the live records that stand at it, and `ahead` those that may still come to it. With `new_input`, a
+    monitor or a schedule may bring further records to it.
     """
 
     process: str

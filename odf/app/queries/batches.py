@@ -19,7 +19,11 @@ _FEW = 20_000
 
 
 class Batch(View):
-    """It counts transactions, without split children. `errors` are those that are open, in children too."""
+    """One submission, and how far it has come.
+
+    `open`, `completed` and `aborted` count its transactions, without split children. `errors` counts its open errors,
+    those of children too.
+    """
 
     id: str
     name: str

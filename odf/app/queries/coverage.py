@@ -26,9 +26,11 @@ _TOKENS = """
 
 
 class Coverage(View):
-    """Open errors by where they are, the most first. `newest` is the id of the last to have opened.
+    """What an action on some open errors would take.
 
-    `ending` counts the records that aborting them ends, with their families, if that was asked for.
+    `places` counts the errors at each step, the most first. `newest` is the id of the last that opened: give it to the
+    action as `up_to`, so that it takes no later one. If `families` was asked for, `ending` counts the records that an
+    abort would end.
     """
 
     places: list[ErrorsAtStep]
@@ -37,6 +39,7 @@ class Coverage(View):
 
     @property
     def count(self) -> int:
+        """How many errors there are in all."""
         return sum(place.count for place in self.places)
 
 

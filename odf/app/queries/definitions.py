@@ -20,8 +20,11 @@ _LIVE = f"""
 
 
 class Outlook(View):
-    """A process's live records: `current` ones are on today's definition, and the others would finish `unchanged`,
-    miss a new step, or be held. `missed` and `held_at` count those by step.
+    """What becomes of a process's live records under today's code.
+
+    `current` counts those that are on today's definition. Of the others, `unchanged` would finish as before, `missing`
+    would miss a new step, and `held` would stop at a step that is gone. `missed` and `held_at` count the last two kinds
+    by step.
     """
 
     current: int = 0
@@ -32,6 +35,7 @@ class Outlook(View):
     held_at: dict[str, int] = {}  # noqa: RUF012
 
     def remarks(self, process: str) -> list[str]:
+        """A sentence for each step that records would miss or be held at, with the command that prevents it."""
         command = f"odf migrate {quote(process)}"
         return [
             *(

@@ -42,11 +42,12 @@ _BEHIND = (
 
 
 class TaskFilters(Selection, total=False):
-    """Open tasks that meet all of these. Names of teams and people are compared whatever their case.
+    """The keywords that choose open manual tasks, besides those of `Selection`. Names match in any letter case.
 
-    `teams` keeps those for any of them and, unless `teamless` is false, those for no team. With `user`, it also keeps
-    that person's own, and `answerable` then leaves out those that are another's, or that four eyes keep from them.
-    `team` keeps only those that name it.
+    - `teams` keeps the tasks of any of these teams and, unless `teamless` is false, those of no team.
+    - `user` adds the tasks that are assigned to this person.
+    - `answerable` leaves out those that `user` can't answer: another's, or one that `not_by` keeps from them.
+    - `team` keeps only the tasks that name this team, and `assignee` only this person's.
     """
 
     teams: list[str] | None
@@ -60,14 +61,17 @@ class TaskFilters(Selection, total=False):
 
 
 class TaskForm(View):
-    """How a task's form starts now, by field name.
+    """What a manual task's form shows when it is opened now. Its dicts are by field name.
 
-    `values` are the record's, with `None` for each decision that starts empty, and `defaults` are those that a
-    factory makes. The fields in `anew` must be answered although they have a default. `answered_by` has who answered
-    the record's other tasks. `barred` has each person whom four eyes refuse, in lower case, and the task that they did.
+    - `values` are the record's own, with `None` for each decision that must start empty.
+    - `defaults` are those that a field's `default_factory` makes.
+    - `anew` has the fields that must be answered although they have a default.
+    - `answered_by` says who answered each of the record's other tasks.
+    - `barred` has each person whom `not_by` refuses, in lower case, with the task that they answered.
 
-    With `checks_later`, the process may still refuse an answer. Until it has taken it, the task `is_being_checked`.
-    After a `refusal`, the task in `asked_again` opens, and has the `refused_answer`.
+    With `checks_later`, the process may still refuse an answer that fits the form, and the task `is_being_checked`
+    until it has decided. After a `refusal`, `asked_again` is the id of the new task, whose form has the
+    `refused_answer`.
     """
 
     values: dict[str, Any]

@@ -16,7 +16,7 @@ _REFERRED = """
 
 
 class NotFound(UsageError):
-    pass
+    """Nothing has the id, name or reference that was given."""
 
 
 @dataclass(frozen=True)

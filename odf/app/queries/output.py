@@ -10,7 +10,10 @@ from odf.engine import Engine
 
 
 class OutputLine(View):
-    """`source` is a log level, `stdout`, `stderr`, or `cut` where lines were left out."""
+    """One line that a step logged or printed.
+
+    `source` is a log level, `stdout` or `stderr`. It is `cut` for a note that lines were left out.
+    """
 
     time: datetime
     source: str
@@ -18,7 +21,7 @@ class OutputLine(View):
 
 
 class StepOutput(View):
-    """One attempt's lines. `time` is when it was saved, which its line of history has too, if it has one."""
+    """What one attempt of a step logged and printed. `time` is when the attempt was saved."""
 
     record: str
     step: str

@@ -40,13 +40,16 @@ _FAILED_WITH = "r.id IN (SELECT record_id FROM {{error}} WHERE resolution IS NUL
 
 
 class Filters(TypedDict, total=False):
-    """Records that meet all of these. One that is `None` is left out.
+    """The keywords that choose records, for a list or an action. A record must meet all that are not `None`.
 
-    `status` and `reference` are their transaction's. `step` is where they are now, and with it a live `state` and
-    `waits_for` are what they do at that step. `code` and `group` are those of an open error.
-    `batch` is a name or an id. `since` and `until` bound their start. `timing` is `at risk` or `late`.
-    `where` has variables, which are compared as text. `previewed` is that of a dry run's result, and keeps an action
-    to the transactions that the dry run would have taken.
+    - `step` is where it is now. `state` and `waits_for` are what it does, at that step if one is given.
+    - `status` and `reference` are its transaction's.
+    - `code` and `group` are those of one of its open errors.
+    - `batch` is the name or the id of its submission.
+    - `since` and `until` bound the time at which it started.
+    - `timing` is `at risk` or `late`.
+    - `where` has variables and their values, which are compared as text.
+    - `previewed` comes from a dry run's result, and keeps to the transactions that the dry run would have taken.
     """
 
     step: str | None
@@ -65,6 +68,8 @@ class Filters(TypedDict, total=False):
 
 
 class Selection(Filters, total=False):
+    """All of `Filters`, and the `process`."""
+
     process: str | None
 
 

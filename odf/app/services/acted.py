@@ -5,13 +5,17 @@ from typing import Any
 
 
 class Acted(int):
-    """How many records an action took, with what a bare count would hide.
+    """How many records a retry, skip, abort or settle took. It is an `int`, with details as attributes.
 
-    `answered` are doubts that a retry or skip answered by naming them. `left_in_doubt` are doubts that still ask,
-    and `refused` other errors that were left, the first of them for `reason`. `unfinished` aborts have only begun,
-    and `completed` transactions of an aborted batch were past that. An abort ends whole families, and `ending` counts
-    all the records in those. A dry run's `previewed` is a filter for the transactions that it would take.
-    `processes` counts a selection by process.
+    - `answered` counts the doubts that a retry or skip answered, because their own ids were given.
+    - `left_in_doubt` counts the errors that still ask whether their step happened.
+    - `refused` counts the other errors that were left, and `reason` says why the first was.
+    - `ending` counts all the records that an abort ends, since it takes whole families.
+    - `unfinished` counts the aborts that still wait for a running step or an undo.
+    - `completed` counts the transactions of an aborted batch that had finished already.
+    - `processes` counts the records by process, if they were chosen by filters.
+
+    After a dry run, give `previewed` to the real action as a filter, to keep it to the same transactions.
     """
 
     answered = left_in_doubt = refused = unfinished = completed = ending = 0
@@ -19,13 +23,13 @@ class Acted(int):
     processes: Mapping[str, int] = {}
 
     def counts(self) -> dict[str, Any]:
-        """`count`, and the others where they are not 0."""
+        """The figures as a dict: `count`, and each other one that is not 0."""
         names: tuple[str, ...] = ("answered", "left_in_doubt", "refused", "unfinished", "completed")
         names += ("ending",) * (self.ending > self) + ("processes",) * (len(self.processes) > 1)
         return {"count": int(self), **{name: getattr(self, name) for name in names if getattr(self, name)}}
 
     def remarks(self) -> Iterator[str]:
-        """Sentences on what it covers, and on what is not over."""
+        """Sentences that tell an operator what else the action covered, and what it left."""
         if len(self.processes) > 1:
             yield f"By process: {', '.join(f'{count:,} in {name}' for name, count in self.processes.items())}."
         if self.ending > self:

@@ -19,7 +19,7 @@ _CHUNK = 100
 
 
 class Answered(View):
-    """What came of one answer to many tasks. `refused` has the reason for each that did not take it, by id."""
+    """The result of `Odf.complete_all`: how many tasks took the answer, and why each of the others `refused` it, by id."""
 
     count: int
     refused: dict[str, str]

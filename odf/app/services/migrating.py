@@ -21,9 +21,11 @@ _PAUSE = 0.25
 
 
 class Migrated(View):
-    """`passed` counts, for each new step, the moved records that are past it. `left` counts the others by reason.
+    """The result of `Odf.migrate`: `count` records were moved.
 
-    A dry run's `previewed` is a filter for the transactions that it would take.
+    `passed` counts, for each new step, the moved records that are already past it. `left` counts those that were not
+    moved, by reason. After a dry run, give `previewed` to the real action as a filter, to keep it to the same
+    transactions.
     """
 
     count: int
@@ -33,6 +35,7 @@ class Migrated(View):
     previewed: str = Field("", exclude=True, repr=False)
 
     def remarks(self) -> list[str]:
+        """Sentences that tell an operator of `passed` and `left`."""
         passed = [f"Already past the new step '{step}': {count:,}." for step, count in self.passed.items()]
         return passed + [f"Left {count:,}, since {reason}." for reason, count in self.left.items()]
 

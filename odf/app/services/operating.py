@@ -27,10 +27,13 @@ from odf.transaction import restart
 
 
 class Which(Selection, total=False):
-    """Instead of ids: the open errors that are selected, or `all`, as far as the error `up_to` and only those `among`.
+    """The keywords of `Odf.retry`, `skip`, `abort` and `settle`, besides the filters of `Selection`.
 
-    They are taken a few at a time, so that workers go on, and `progress` is told the count so far.
-    `dry_run` counts, and changes nothing.
+    - `all` takes every open error, instead of ids or filters.
+    - `up_to` is the id of the newest error to take, and `among` has the ids of the only ones to take.
+    - `progress` is called with the count so far. Errors are taken a few at a time, so that workers go on meanwhile.
+    - `dry_run` only counts, and changes nothing.
+    - `by` names who acts.
     """
 
     all: bool

@@ -15,7 +15,9 @@ from odf.retention.purge import Batch, next_batch, purge_batch
 
 
 class Purged(View):
-    """`transactions` counts split children too. All of them had ended by `before`."""
+    """The result of `Odf.purge`: how many `transactions` it deleted, split children included. All had ended by
+    `before`.
+    """
 
     transactions: int
     before: datetime

@@ -18,9 +18,10 @@ from odf.transaction.rerun import rerun
 
 
 class Rerun(View):
-    """`transactions` are the new ones, and none in a dry run. `left` counts by reason those that were not run.
+    """The result of `Odf.rerun`: the uuids of the new `transactions`, of which a dry run has none.
 
-    A dry run's `previewed` is a filter for the transactions that it would take.
+    `left` counts those that were not run again, by reason. After a dry run, give `previewed` to the real action as a
+    filter, to keep it to the same transactions.
     """
 
     count: int
@@ -30,6 +31,7 @@ class Rerun(View):
     previewed: str = Field("", exclude=True, repr=False)
 
     def remarks(self) -> list[str]:
+        """Sentences that tell an operator what was `left`, and why."""
         return [f"Left {count:,}, since {reason}." for reason, count in self.left.items()]
 
 

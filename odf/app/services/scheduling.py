@@ -11,9 +11,10 @@ from odf.schedule.timer import TimerNode, read_runs, timers
 
 
 class ScheduleInfo(View):
-    """`last_run` is the slot of the newest run. `running` is the id of a run that is under way.
+    """A scheduled process, and when it runs.
 
-    Without `overlap`, no other starts meanwhile.
+    `last_run` is the time that the newest run was scheduled for. `running` is the id of a run that is under way; unless
+    `overlap` is true, no other starts meanwhile.
     """
 
     process: str

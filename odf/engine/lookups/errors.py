@@ -8,6 +8,10 @@ from odf.engine.family.errors import STILL_OPEN
 from odf.engine.reading import read_errors
 from odf.store import Link
 
+_FIRST_OPEN = f"""
+    SELECT root_id, id, token_id, input FROM {{error}}
+    WHERE id IN (SELECT min(id + 0) FROM {{error}} WHERE root_id {{in}} AND {STILL_OPEN} GROUP BY root_id)
+    ORDER BY id"""
 _NOT_UNDONE = """
     SELECT DISTINCT node FROM {effect} WHERE undoable = 1 AND kind IN ('step', 'handler')
     AND root_id IN (SELECT root_id FROM {error} WHERE resolution IS NULL)
@@ -23,10 +27,9 @@ def open_in_family(engine: Engine, root: int) -> list[ErrorEntity]:
     return read_errors(engine, f"e.root_id = ? AND {STILL_OPEN} ORDER BY e.id", root)
 
 
-def first_open(changes: Changes, root: int) -> tuple[int, int, str] | None:
-    """A family's oldest open error: its id, its token's id, and the failed step's input as it is stored."""
-    sql = f"SELECT id, token_id, input FROM {{error}} WHERE root_id = ? AND {STILL_OPEN} ORDER BY id LIMIT 1"
-    return next(iter(changes.query(sql, root)), None)
+def first_open(changes: Changes, roots: list[int]) -> list[tuple[int, int, int, str]]:
+    """Each family's oldest open error: the ids of the root, the error and its token, and the step's stored input."""
+    return changes.query(_FIRST_OPEN, roots)
 
 
 def steps_not_undone(link: Link) -> list[str]:
