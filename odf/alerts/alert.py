@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from odf.core import BotTask
 from odf.engine import current_attempt
@@ -15,6 +15,8 @@ class Alert(BaseModel, frozen=True):
 
     `id` is the same each time that one alert is sent to one channel. `record` is an id for `odf show`.
     """
+
+    model_config = ConfigDict(defer_build=True)
 
     id: str
     usecase: str

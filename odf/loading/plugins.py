@@ -22,6 +22,7 @@ BUILT_IN = [
     "odf.schedule.plugin",
     "odf.secrets.plugin",
     "odf.retention.plugin",
+    "odf.alerts.plugin",
     "odf.insights.plugin",
     "odf.bpmn.plugin",
     "odf.loading.output_plugin",

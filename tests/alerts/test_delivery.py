@@ -167,3 +167,16 @@ def test_a_channel_that_hangs_delays_no_record(start, webhook, clock):
 def test_a_channel_that_could_not_work_is_refused_at_start(start, settings, advice):
     with pytest.raises(UsageError, match=advice):
         start(*PROCESSES, **settings)
+
+
+@pytest.mark.parametrize(("later", "posts"), [(60, 1), (2 * 86_400, 0)])
+def test_an_alert_from_a_program_without_the_settings_is_sent_by_a_worker(start, webhook, clock, later, posts):
+    with start(*PROCESSES, **webhook.settings) as worker:
+        worker.run_until_idle()
+    with start(*PROCESSES) as other:
+        fail(other)
+    clock.advance(later)
+    for _ in range(2):
+        with start(*PROCESSES, **webhook.settings) as worker, suppress(OdfFrameworkException):
+            worker.run_until_idle()
+    assert len(webhook.calls) == posts
