@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from odf.engine.engine import Engine
 
 Job = Callable[["Slot"], None]
+"""Work that a `Loop` runs, which is given its slot."""
 
 
 class Bell(Protocol):
@@ -34,7 +35,7 @@ class Loop(Protocol):
 
 
 class Machine:
-    """The real machine. The simulator has its own, so the kernel must take none of this from anywhere else."""
+    """Threads, real time and chance. The simulator replaces it, so the kernel takes these from nowhere else."""
 
     random: Random = SystemRandom()
     elapsed: Callable[[], float] = time.perf_counter

@@ -38,7 +38,7 @@ class Day(Counts):
 
 
 class Times(View):
-    """`count` durations, in seconds. Each figure is within 1% of the exact one, but times under 1 ms count as 0."""
+    """A summary of `count` durations, in seconds. Each figure is within 1% of the exact one; under 1 ms counts as 0."""
 
     count: int
     median: float | None

@@ -26,6 +26,8 @@ _SETTLE = "check the outside system, then say what happened with `odf settle`"
 
 @dataclass(slots=True)
 class OpenError(Piece):
+    """A piece with the id of the token's open error."""
+
     stored_as = "error"
     id: int
 
@@ -52,6 +54,7 @@ def set_halt(changes: "Changes", process: str, halt: Halt | None) -> None:
 
 
 def read_halts(link: Link, processes: Iterable[str]) -> dict[str, Halt]:
+    """Which of these processes are paused or stopped, and why."""
     cells = {_cell(name): name for name in processes}
     rows = link.all("SELECT name, value FROM {cell} WHERE name {in}", list(cells)) if cells else []
     return {cells[cell]: Halt(**data_of(value)) for cell, value in rows}
