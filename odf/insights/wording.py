@@ -24,7 +24,8 @@ def duration(seconds: float | None) -> str:
     if not seconds:
         return NOTHING if seconds is None else "<1 ms"
     unit, size = next((unit, size) for unit, size, least in _UNITS if seconds >= least * size or unit == "ms")
-    return f"{number(seconds / size)} {unit}"
+    amount = seconds / size
+    return f"{number(round(amount) if amount >= 10 else amount)} {unit}"
 
 
 def number(amount: float | None) -> str:
@@ -35,14 +36,15 @@ def percent(share: float | None) -> str:
     """It reads 0% and 100% only for none and all."""
     if share is None:
         return NOTHING
-    return f"{number(100 * share if share in (0, 1) else min(max(100 * share, 0.1), 99.9))}%"
+    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{number(100 * share)}%"
 
 
 def trend(count: int, before: int) -> str:
     if not before or count == before:
         return "no change" if count == before else "up from 0"
     change = abs(count - before) / before
-    return f"{'up' if count > before else 'down'} {percent(change) if change <= 1 else f'{change:,.0%}'}"
+    size = f"{change:,.0%}" if 0.1 <= change < 0.99 or change >= 1 else percent(change)
+    return f"{'up' if count > before else 'down'} {size}"
 
 
 def counted(amount: int, noun: str) -> str:
@@ -137,7 +139,7 @@ def sections(report: Report) -> list[Section]:
             one.name,
             f"{one.work.count:,}",
             f"{one.failed_attempts:,}",
-            *map(_pair, (one.work, one.queueing, one.people)),
+            *map(pair, (one.work, one.queueing, one.people)),
         ]
         for one in report.steps
     ]
@@ -169,5 +171,5 @@ def _both(times: Times) -> list[str]:
     return [duration(times.median), duration(times.p95)]
 
 
-def _pair(times: Times) -> str:
+def pair(times: Times) -> str:
     return " / ".join(_both(times)) if times.count else NOTHING

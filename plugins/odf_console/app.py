@@ -18,7 +18,7 @@ from odf.core import OdfFrameworkException
 from odf_console import api, exports, monitoring
 from odf_console.accounts import SESSION_SECONDS
 from odf_console.gate import Gate
-from odf_console.pages import changes, errors, events, overview, processes, records, signin, sso, tasks, users
+from odf_console.pages import changes, errors, events, insights, overview, processes, records, signin, sso, tasks, users
 from odf_console.problems import explain
 from odf_console.templating import STATIC
 from odf_console.visit import Console
@@ -39,7 +39,7 @@ def add_use_case(app: FastAPI) -> None:
     """All that a console shows of its use case, whether or not a site stands before it."""
     app.include_router(api.router)
     app.include_router(monitoring.router)
-    add_pages(app, overview, errors, records, changes, processes, tasks, events, exports)
+    add_pages(app, overview, errors, records, changes, processes, tasks, events, insights, exports)
 
 
 def add_pages(app: FastAPI, *modules: ModuleType) -> None:

@@ -1,4 +1,4 @@
-"""Sends alerts by mail if `alertMail` is set, and offers its sign-ins to `odf check`."""
+"""Mails alerts (`alertMail`) and the weekly summary (`reportMail`), and offers its sign-ins to `odf check`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,10 +8,23 @@ from pydantic import BaseModel
 from odf.core import hookimpl
 from odf.engine import Engine
 
+SUMMARY = "summary mail"
+
 
 class MailAlertSettings(BaseModel):
     alert_mail: list[str] = []
     """The addresses that get each alert."""
+
+
+class MailSummarySettings(BaseModel):
+    """Who gets the weekly summary, and when."""
+
+    report_mail: list[str] = []
+    """The addresses that get it."""
+    report_mail_at: str = "0 7 * * MON"
+    """When, as in crontab. It covers the seven days before that day."""
+    report_time_zone: str = "UTC"
+    """The zone of that time, and of the summary's days."""
 
 
 @hookimpl
@@ -20,6 +33,11 @@ def odf_setup(engine: Engine) -> None:
         from odf_mail.alerts import mail_alerts
 
         mail_alerts(engine, recipients)
+    engine.alarms[SUMMARY] = lambda changes, cell: None  # a worker without the setting lets it lapse
+    if (summary := engine.container.get(MailSummarySettings)).report_mail:
+        from odf_mail.summary import mail_summaries
+
+        mail_summaries(engine, summary)
 
 
 class _Hosts(BaseModel):

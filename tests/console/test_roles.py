@@ -31,7 +31,7 @@ def requests(site, task):
         area = path.replace("/api/", "/").split("/")[1]
         known = {"id": ids.get(area), "name": names.get(area), "process": "orders", "cause": error.group}
         if path != "/sign-out" and not path.startswith("/sign-in"):
-            yield method, path, path.replace(":path", "").format(**known, file=file.id, action="open")
+            yield method, path, path.replace(":path", "").format(**known, file=file.id, action="open", table="days")
 
 
 @pytest.mark.parametrize("process", ["minutes", "notes"], ids=["another team's", "no team's"])

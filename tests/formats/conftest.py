@@ -20,6 +20,7 @@ SCENES = COMPARED | {
     "batch": ("batch", {}),
     "interrupted": ("batch", {}),
     "schema": ("stopped", {}),
+    "figures": ("given_up", {}),
 }
 
 

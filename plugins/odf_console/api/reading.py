@@ -12,6 +12,7 @@ from odf.app import (
     Outlook,
     Record,
     RecordState,
+    Report,
     Shape,
     Status,
     Story,
@@ -20,6 +21,7 @@ from odf.app import (
 from odf.core import ErrorEntity, Event
 from odf.core.transaction import Transaction
 from odf_console import searches
+from odf_console.insights import ReportQuery
 from odf_console.visit import Visiting
 
 _LISTS: dict[str, tuple[type[searches.Search], type, str]] = {
@@ -83,6 +85,12 @@ def waits(visit: Visiting) -> list[Wait]:
 def throughput(visit: Visiting, since: datetime, minutes: Minutes = 1, process: str | None = None) -> list[Interval]:
     """Records that ended and errors that opened, over time."""
     return visit.odf.throughput(since.replace(tzinfo=since.tzinfo or visit.zone), minutes=minutes, process=process)
+
+
+@router.get("/report")
+def report(visit: Visiting, query: Annotated[ReportQuery, Query()]) -> Report:
+    """How the work went over a span of days: outcomes, times, causes of failure, deadlines and hours saved."""
+    return query.report(visit)
 
 
 @router.get("/processes/{process:path}/shape")

@@ -5,12 +5,14 @@ from functools import cache, lru_cache
 
 from odf.app import Odf, Record, Shape, Story
 from odf.core import UsageError
+from odf.insights import StepFigures
 from odf_console.diagram import bpmn, python
 from odf_console.diagram.drawing import Drawing
 from odf_console.diagram.marks import counts_on, path_on
 from odf_console.diagram.picture import Picture
+from odf_console.diagram.timed import TimedPicture
 
-__all__ = ["DOWNLOAD", "Picture", "drawings_in", "of_process", "of_record", "step_names"]
+__all__ = ["DOWNLOAD", "Picture", "drawings_in", "of_process", "of_record", "step_names", "with_times"]
 
 DOWNLOAD = {"Content-Disposition": 'attachment; filename="diagram.svg"'}
 
@@ -18,6 +20,10 @@ DOWNLOAD = {"Content-Disposition": 'attachment; filename="diagram.svg"'}
 def of_process(odf: Odf, process: str) -> Picture:
     drawing = _draw(odf.shape(process).model_dump_json())
     return Picture(process, drawing, counts_on(drawing, odf.steps(process)))
+
+
+def with_times(odf: Odf, process: str, steps: list[StepFigures]) -> Picture:
+    return TimedPicture.of(process, _draw(odf.shape(process).model_dump_json()), steps)
 
 
 def of_record(odf: Odf, story: Story) -> Picture:

@@ -33,6 +33,16 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Reading:
+    """A line of figures in a box, on the baseline `y`."""
+
+    kind: str
+    name: str
+    value: str
+    y: float
+
+
+@dataclass(frozen=True)
 class Picture:
     process: str
     drawing: Drawing
@@ -64,20 +74,20 @@ class Picture:
     def label(self, box: Box) -> Text:
         x, y = box.centre
         if box.figure == "lane":
-            return Text(_wrap(box.label, box.height, 1), box.x + 14, y)
+            return Text(wrap(box.label, box.height, 1), box.x + 14, y)
         if self._holds_others(box):
-            return Text(_wrap(box.label, box.width - 50, 1), x, box.y + 14)
+            return Text(wrap(box.label, box.width - 50, 1), x, box.y + 14)
         if box.figure in ("task", "scope", "note"):
-            return Text(_wrap(box.label, box.width - 8, max(int(box.height / _LINE) - 1, 1)), x, y + 2)
+            return Text(wrap(box.label, box.width - 8, max(int(box.height / _LINE) - 1, 1)), x, y + 2)
         if box.host and not box.label_at:  # beside its arrow, on the side that is free
-            lines = _wrap(box.label, 130, 1)
+            lines = wrap(box.label, 130, 1)
             drop = max((one.points[1][1] for one in self.drawing.arrows if one.source == box.id), default=y + 28)
             return Text(lines, x - 6 - len("".join(lines)) * _LETTER / 2, min(drop, y + 70) - 2)
-        lines = _wrap(box.label, 110, 3)
+        lines = wrap(box.label, 110, 3)
         return Text(lines, *box.label_at or (x, box.y + box.height + 4 + len(lines) * _LINE / 2))
 
     def caption(self, arrow: Arrow) -> Text:
-        lines = _wrap(arrow.label, 100, 2)
+        lines = wrap(arrow.label, 100, 2)
         x, y = arrow.points[2 if len(arrow.points) > 3 else 0]
         return Text(
             lines, *arrow.label_at or (x + 4 + len(max(lines or [""], key=len)) * _LETTER / 2, y - 2 - 7 * len(lines))
@@ -94,6 +104,9 @@ class Picture:
             placed.append((badge, text, right, width))
         return placed
 
+    def readings(self, box: Box) -> list[Reading]:
+        return []
+
     def link(self, badge: Badge) -> str | None:
         query = {"process": self.process, "step": badge.step, "state": badge.state}
         return None if self.marks.is_path else f"/records?{urlencode(query)}"
@@ -102,7 +115,7 @@ class Picture:
         return box.figure == "lane" or any(one.parent == box.id for one in self.drawing.boxes.values())
 
 
-def _wrap(label: str, width: float, most: int) -> list[str]:
+def wrap(label: str, width: float, most: int) -> list[str]:
     """A name like `CheckOrder` may break between its words."""
     letters = max(int(width / _LETTER), 6)
     joined = len(label.split()) == 1
