@@ -202,9 +202,7 @@ class QueueStatus(View):
 
 
 class Interval(View):
-    """One span of `Odf.throughput`: the records that `completed` or were `aborted` in it, and how many errors opened
-    (`failed`).
-    """
+    """One span of `Odf.throughput`: the records that ended in it, and in `failed` the errors that opened."""
 
     start: datetime
     completed: int
@@ -213,7 +211,7 @@ class Interval(View):
 
 
 class ShapeStep(View):
-    """One step of a `Shape`. `next` has the ids of the steps that may follow, with `None` for the end of the process."""
+    """One step of a `Shape`. `next` has the ids of the steps that may follow, and `None` for the end."""
 
     id: str
     name: str
@@ -222,7 +220,7 @@ class ShapeStep(View):
 
 
 class Shape(View):
-    """The steps of one definition of a process, and the ways between them. If `format` is `bpmn`, `source` is its XML."""
+    """A definition of a process: its steps, and the ways between them. If `format` is `bpmn`, `source` is its XML."""
 
     process: str
     definition: str

@@ -9,7 +9,7 @@ from odf.engine import UNDO
 
 
 @dataclass(frozen=True)
-class Answer:
+class DoubtAnswer:
     """`says` is what the person states, and `does` what follows from it."""
 
     says: str
@@ -17,12 +17,12 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Question:
+class DoubtQuestion:
     """With `repeats`, a retry may run the step again under its key, which answers nothing."""
 
     asks: str
-    happened: Answer
-    not_happened: Answer
+    happened: DoubtAnswer
+    not_happened: DoubtAnswer
     repeats: bool = field(compare=False)
 
 
@@ -31,26 +31,28 @@ def task_name(error: ErrorEntity | ErrorGroup) -> str:
     return re.sub(r"^(?:[\w<>]+\.)+(?=\w+$)", "", error.task.removesuffix(".compensate"))
 
 
-def question_of(error: ErrorEntity | ErrorGroup) -> Question:
+def question_of(error: ErrorEntity | ErrorGroup) -> DoubtQuestion:
     task, repeats = task_name(error), error.code != "IN_DOUBT"
     if error.step == UNDO:
-        return Question(
+        return DoubtQuestion(
             f"Was {task} undone?",
-            Answer("It was undone", "The undo counts as done, and the next one follows."),
-            Answer("It was not undone", "The undo runs again."),
+            DoubtAnswer("It was undone", "The undo counts as done, and the next one follows."),
+            DoubtAnswer("It was not undone", "The undo runs again."),
             repeats,
         )
     if error.code == "ALREADY_DONE":
-        return Question(
+        return DoubtQuestion(
             f"{task} was done before. Does that stand?",
-            Answer("It stands", "The step does not run again, and work goes on after it."),
-            Answer("Do it again", "The step runs a second time, with today's input and a new key."),
+            DoubtAnswer("It stands", "The step does not run again, and work goes on after it."),
+            DoubtAnswer("Do it again", "The step runs a second time, with today's input and a new key."),
             repeats=False,
         )
-    return Question(
+    return DoubtQuestion(
         f"Did {task} happen?",
-        Answer("It happened", "The step counts as done, and work goes on after it. An abort undoes it, if it can."),
-        Answer("It did not happen", "The step runs again, unless its work was aborted or stopped meanwhile."),
+        DoubtAnswer(
+            "It happened", "The step counts as done, and work goes on after it. An abort undoes it, if it can."
+        ),
+        DoubtAnswer("It did not happen", "The step runs again, unless its work was aborted or stopped meanwhile."),
         repeats,
     )
 

@@ -9,7 +9,7 @@ from odf.engine import Changes, Token, effects, undo_log
 from odf.flow.calls import Caller, Calling
 
 
-class Call(Caller, Element):
+class CallActivity(Caller, Element):
     def fail(self, changes: Changes, token: Token, failure: Failure) -> None:
         throw_error(changes, token, failure, counts=True)
 

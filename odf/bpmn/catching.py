@@ -11,7 +11,7 @@ from odf.engine import Changes, Token, seeds
 from odf.flow import waits
 
 
-class Catch(waits.Wait, Element):
+class Catch(waits.WaitNode, Element):
     """An intermediate catch event or a receive task."""
 
     def arm(self, changes: Changes, token: Token, value: Any, is_stale: bool = False) -> None:
@@ -26,7 +26,7 @@ class Catch(waits.Wait, Element):
         self.passed(changes, token)
 
 
-class Watcher(waits.Watcher, Catch):
+class WatchingEvent(waits.Watcher, Catch):
     """A child of its owner waits for it, unless it is thrown."""
 
     def catches(self, kind: str, code: str | None) -> bool:
@@ -40,7 +40,7 @@ class Watcher(waits.Watcher, Catch):
         return seeds.derive(base, self.id, counts[self.id])
 
 
-class Boundary(Watcher):
+class Boundary(WatchingEvent):
     """A boundary event. The events behind an event-based gateway are interrupting boundaries of the gateway."""
 
     def react(self, changes: Changes, owner: Token, payload: values.Variables) -> None:

@@ -89,7 +89,7 @@ class _CompensateAll(Sequel):
         start_undoing(changes, token, f"{token.data[Run].path}/")
 
 
-class Compensate(Element):
+class CompensationEvent(Element):
     """A compensation throw or end event, for one `activity` or for its whole scope."""
 
     kind = "throw"

@@ -20,7 +20,7 @@ COUNTER = "loopCounter"
 _COUNTS = ("nrOfInstances", "nrOfCompletedInstances", "nrOfActiveInstances")
 
 
-class Loop(loops.Loop, Element):
+class LoopActivity(loops.Loop, Element):
     body: str
 
     def variables(self, token: Token) -> str:

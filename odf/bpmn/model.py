@@ -10,7 +10,7 @@ from odf.engine import Attempt, Changes, Graph, Locals, Token, effects, keeping,
 from odf.flow.node import FlowNode
 
 if TYPE_CHECKING:
-    from odf.bpmn.catching import Watcher
+    from odf.bpmn.catching import WatchingEvent
     from odf.bpmn.compensation import Compensator
     from odf.bpmn.reader.document import Tag
     from odf.engine import Undo
@@ -70,7 +70,7 @@ class Element(FlowNode):
     """The collections of multi-instance activities around it, which are not read for each item unless asked for."""
     feeds_inclusive = False
     """Beside an inclusive join, which must look again whenever a token moves."""
-    catchers: "tuple[Watcher, ...]" = ()
+    catchers: "tuple[WatchingEvent, ...]" = ()
     """Its error, escalation and cancel boundary events."""
     compensator: "Compensator | None" = None
     ways: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ class Element(FlowNode):
         variables = values.decode(attempt.variables)
         return _OnDemand(variables, self.hidden, attempt.token.record.variables) if self.hidden else variables
 
-    def handlers(self, token: Token, below: Token | None) -> "list[tuple[Watcher, ...]]":
+    def handlers(self, token: Token, below: Token | None) -> "list[tuple[WatchingEvent, ...]]":
         """What may catch something that is thrown here or comes from the child `below`, the nearest first."""
         return [self.catchers]
 

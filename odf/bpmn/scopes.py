@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import is_not
 from typing import Any
 
-from odf.bpmn.catching import Boundary, Watcher
+from odf.bpmn.catching import Boundary, WatchingEvent
 from odf.bpmn.model import Element, path_of, stir
 from odf.bpmn.state import Detoured, Run, StartedBy
 from odf.bpmn.variables import reconsider
@@ -17,7 +17,7 @@ from odf.flow.hosts import Hosting, Watching
 from odf.flow.node import Then
 
 
-class Host(hosts.Host, Element):
+class HostElement(hosts.Host, Element):
     """Starts a child at each of `entries`."""
 
     entries: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Host(hosts.Host, Element):
         super().child_ended(changes, token, child)
 
 
-class Choice(Host):
+class Choice(HostElement):
     """An event-based gateway."""
 
     kind = "gateway"
@@ -51,7 +51,7 @@ class Choice(Host):
             self.take(changes, token, [])
 
 
-class Guard(Host):
+class Guard(HostElement):
     """Around an activity whose boundary events wait for something, or leave it open after an error."""
 
     kind = "boundaries"
@@ -66,7 +66,7 @@ class Guard(Host):
             below = guard
         super().open(changes, token, evaluated)
 
-    def handlers(self, token: Token, below: Token | None) -> list[tuple[Watcher, ...]]:
+    def handlers(self, token: Token, below: Token | None) -> list[tuple[WatchingEvent, ...]]:
         return [tuple(one for one in self.catchers if Detoured(one.id) != token.data.get(Detoured))]
 
     def stopped(self, changes: Changes, token: Token, payload: values.Variables) -> None:
@@ -104,11 +104,11 @@ def detours(changes: Changes, token: Token) -> list[Token]:
     return list(takewhile(lambda above: Detoured in above.data, kin.ancestors(changes, token)))
 
 
-class Scope(Host):
+class Scope(HostElement):
     """A process that needs more than one token. Its steps' undos are kept under its `path`."""
 
     kind = "process"
-    starters: tuple[Watcher, ...] = ()
+    starters: tuple[WatchingEvent, ...] = ()
     """The start events of its event sub-processes."""
 
     def open(self, changes: Changes, token: Token, evaluated: list[Any]) -> None:
@@ -121,7 +121,7 @@ class Scope(Host):
     def path(self, changes: Changes, token: Token) -> int:
         return token.record_id
 
-    def handlers(self, token: Token, below: Token | None) -> list[tuple[Watcher, ...]]:
+    def handlers(self, token: Token, below: Token | None) -> list[tuple[WatchingEvent, ...]]:
         if below is None or token.data[Run].interrupted:
             return [self.catchers]
         return [tuple(one for one in self.starters if StartedBy(one.id) != below.data.get(StartedBy)), self.catchers]
@@ -140,7 +140,7 @@ class EventScope(Scope):
         super().open(changes, token, evaluated)
 
 
-class Starter(Watcher):
+class Starter(WatchingEvent):
     """The start event of an event sub-process."""
 
     scope: str

@@ -140,7 +140,7 @@ class Phase(Piece):
 
 
 @dataclass(slots=True)
-class Answer(Piece):
+class PendingAnswer(Piece):
     """For the ServerScript, from the manual `task` with this number."""
 
     stored_as = "bpmn.answer"

@@ -26,7 +26,7 @@ class Outputs:
         return {self.variable: result} | {name: field_of(result, path) for name, path in self.mapping.items()}
 
 
-class Task(Element):
+class TaskElement(Element):
     kind = "task"
     works = True
     outputs: Outputs
@@ -39,7 +39,7 @@ class Task(Element):
         return run if isinstance(run, Called) else self.outputs.of(run.result[0]) if run.result else None
 
 
-class CommandTask(Task):
+class CommandTask(TaskElement):
     commands: Commands
     command: str
 
@@ -47,7 +47,7 @@ class CommandTask(Task):
         return self.outputs.of(self.commands.call(attempt, self.command, self.read(attempt)))
 
 
-class Scripted(Task):
+class ScriptedTask(TaskElement):
     """A task whose commands are committed one by one."""
 
     scripts: Scripts
@@ -60,14 +60,14 @@ class Scripted(Task):
         return Journal in token.data and any("result" in call for call in token.data[Journal].calls)
 
 
-class ScriptTask(Scripted):
+class ScriptTask(ScriptedTask):
     script: Script
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         return self.output_of(self.scripts.run(attempt, self.script))
 
 
-class BotTaskNode(Task, TaskNode):
+class BotTaskNode(TaskElement, TaskNode):
     """Without a `ResultVariable` or an `OutputMapping`, its output is merged into the record as in any process."""
 
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:

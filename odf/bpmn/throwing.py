@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from odf.bpmn.catching import Watcher
+from odf.bpmn.catching import WatchingEvent
 from odf.bpmn.model import Element, scopes_of
 from odf.bpmn.scopes import Scope
 from odf.core import Failure, InDoubt
@@ -12,7 +12,7 @@ from odf.engine import GONE, UNDO, Attempt, Changes, Course, Doubt, Move, Outcom
 
 def find_catcher(
     changes: Changes, token: Token, kind: str, code: str | None, catch_all: bool = True
-) -> tuple[Watcher, Token] | None:
+) -> tuple[WatchingEvent, Token] | None:
     """The event, and the token that it acts on. Nothing gets out of a compensation handler."""
     below = None
     for one in chain([token], kin.ancestors(changes, token)):
@@ -76,7 +76,7 @@ class ErrorEnd(Element):
         throw_error(changes, token, self._failure, counts=True)
 
 
-class Escalate(Element):
+class EscalationEvent(Element):
     """One that nothing catches has no effect."""
 
     kind = "throw"

@@ -13,7 +13,7 @@ from odf.engine import STANDING, Attempt, Changes, Token
 from odf.flow.waits import Trigger
 
 
-class Scripted(Trigger):
+class ScriptedTrigger(Trigger):
     script: Script | None = None
 
     @property
@@ -32,7 +32,7 @@ class Thrown(Trigger):
 
 
 @dataclass
-class Time(Scripted):
+class Time(ScriptedTrigger):
     kind: str
     text: str
     scripts: Scripts
@@ -70,7 +70,7 @@ class Time(Scripted):
 
 
 @dataclass
-class Condition(Scripted):
+class Condition(ScriptedTrigger):
     """It comes when the condition turns true. A variable that is not set yet makes it false."""
 
     scripts: Scripts

@@ -9,8 +9,8 @@ import orjson
 
 from odf.bpmn.sandbox import BpmnError, Script
 from odf.bpmn.scripts import Called, Lasting
-from odf.bpmn.state import Answer, Journal, Phase, Prepared
-from odf.bpmn.tasks import Scripted
+from odf.bpmn.state import Journal, PendingAnswer, Phase, Prepared
+from odf.bpmn.tasks import ScriptedTask
 from odf.bpmn.throwing import find_catcher, throw_error
 from odf.bpmn.timers import Timer
 from odf.bpmn.variables import field_of, path_in, share
@@ -26,7 +26,7 @@ Template = list[str | Script]
 _PRIORITIES = {"MEDIUM": "NORMAL", "CRITICAL": "URGENT"}
 
 
-class UserTask(Scripted):
+class UserTask(ScriptedTask):
     """`before` is BankLingo's PreScript and `after` its ServerScript. `templates` has the options of its request."""
 
     kind = "manual"
@@ -46,9 +46,9 @@ class UserTask(Scripted):
 
     def execute(self, attempt: Attempt) -> TaskOutput:
         data = attempt.token.data
-        if self.after and Answer in data:
+        if self.after and PendingAnswer in data:
             try:
-                form = values.unpack(data[Answer].form)
+                form = values.unpack(data[PendingAnswer].form)
                 return self.output_of(self.scripts.run(attempt, self.after, formData=form))
             except BpmnError:
                 attempt.part(Lasting).made.append(_DropAnswer())
@@ -76,7 +76,7 @@ class UserTask(Scripted):
 
     def takes_refusal(self, attempt: Attempt, failure: Failure) -> Move | None:
         """The node's first recovery. While a command is in doubt, that is asked about first."""
-        answer, made = attempt.token.data.get(Answer), attempt.part(Lasting).made
+        answer, made = attempt.token.data.get(PendingAnswer), attempt.part(Lasting).made
         is_refusal = any(isinstance(write, _DropAnswer) for write in made) and not attempt.doubt
         return _Refuse(answer.task) if answer and answer.task and is_refusal else None
 
@@ -175,7 +175,7 @@ class _DropAnswer(Write):
     """The ServerScript has refused the answer."""
 
     def apply(self, changes: Changes, token: Token) -> None:
-        token.data.pop(Answer)
+        token.data.pop(PendingAnswer)
         token.data.pop(Journal)
         token.data.need(Phase).number += 1
 
@@ -204,7 +204,7 @@ class UserAnswer(Question):
     def answered(self, changes: Changes, token: Token, reply: Reply, task: int) -> None:
         node, answer = _user_task(changes, token), reply.whole
         if node.after:
-            token.data.put(Answer(answer | {"userId": changes.by}, task))
+            token.data.put(PendingAnswer(answer | {"userId": changes.by}, task))
             changes.ready(token)
         else:
             patch = answer if node.before else reply.patch(token)  # a PreScript's values are not the record's

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from odf.bpmn.model import Element, model_of
-from odf.bpmn.state import Answer, Given, Instances
+from odf.bpmn.state import Given, Instances, PendingAnswer
 from odf.core import bulky, values
 from odf.engine import WAITING, Attempt, Changes, Locals, Piece, StaleWrite, Token, Write, lookups, vouched
 from odf.flow.hosts import Watching
@@ -31,8 +31,8 @@ def keep_results(changes: Changes, token: Token, results: values.Variables) -> N
 def assign(changes: Changes, token: Token, patch: values.Variables, removed: Iterable[str] = ()) -> None:
     """Set variables wherever the token sees them."""
     model, record = model_of(changes, token), token.record
-    if model.concurrent and (Given in token.data or Answer in token.data) and not _in_instance(changes, token):
-        _claim(changes, token, patch.keys() if Answer in token.data else patch.keys() & _kept(token))
+    if model.concurrent and (Given in token.data or PendingAnswer in token.data) and not _in_instance(changes, token):
+        _claim(changes, token, patch.keys() if PendingAnswer in token.data else patch.keys() & _kept(token))
     mine = token.locals
     if mine or model.concurrent:
         own = {name: value for name, value in patch.items() if name in mine or (model.concurrent and name in LATEST)}

@@ -15,12 +15,12 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _KINDS = {list: "a list", str: "a text", bool: "true or false", type(None): "null"}
 
 
-class Row(dict[str, Any]):
+class JsonRow(dict[str, Any]):
     __slots__ = ("origin",)
     origin: str
 
 
-def read_json(file: IO[str], name: str) -> Iterator[Row]:
+def read_json(file: IO[str], name: str) -> Iterator[JsonRow]:
     reader = _Reader(file, name)
     if not reader.peek() and name.lower().endswith(".json"):  # JSON Lines may have no line
         raise UsageError(f"{name} is empty; a file with no rows holds []")
@@ -68,12 +68,12 @@ class _Reader:
         self._at += found
         return found
 
-    def row(self) -> Row:
+    def row(self) -> JsonRow:
         self.peek()
         value, end = self._value()
         if type(value) is not dict:
             raise self.mistake(f"a row is an object with named fields, not {_KINDS.get(type(value), 'a number')}")
-        row = Row(value)
+        row = JsonRow(value)
         row.origin = f"{self._name}, line {self._line}"
         self._advance(end)
         return row

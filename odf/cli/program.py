@@ -81,7 +81,7 @@ def _installed(entry: Any) -> click.Command:
     return command
 
 
-class Program(click.Group):
+class CommandGroup(click.Group):
     """Looks for a command among the built-in ones, then the entry points, then the use case's `odf_cli` hooks."""
 
     def __call__(self, *args: Any, **options: Any) -> Any:
@@ -177,7 +177,7 @@ def _explained(error: Exception, invocation: Invocation, arguments: list[str]) -
     return explained
 
 
-main = Program(
+main = CommandGroup(
     "odf",
     params=_shared_options(hidden=False),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},

@@ -8,7 +8,7 @@ from typing import Any, Self
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
-class Stop(threading.Event):
+class StopSignal(threading.Event):
     """`exit_code` is the shell's usual one for the signal that came."""
 
     exit_code = 0

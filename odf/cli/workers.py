@@ -9,11 +9,11 @@ from loguru import logger
 from odf.app import Odf
 from odf.cli.invocation import Invocation
 from odf.cli.program import Mistake
-from odf.cli.stopping import Stop
+from odf.cli.stopping import StopSignal
 from odf.system.supervisor import Backoff, Exit, Program, Supervisor
 
 
-def supervise(invocation: Invocation, odf: Odf, count: int, options: Sequence[str], stop: Stop) -> None:
+def supervise(invocation: Invocation, odf: Odf, count: int, options: Sequence[str], stop: StopSignal) -> None:
     """Until `stop`, and then until each worker's running steps have finished."""
     defines = [f"-D{key}={value}" for key, value in invocation.defines.items()]
     command = [sys.executable, "-P", "-m", "odf.cli", f"--usecase={invocation.usecase}", *defines, "serve", *options]

@@ -21,14 +21,14 @@ from odf.engine import (
     unknown,
 )
 from odf.flow.calls import called_from
-from odf.flow.waits import Trigger, Wait
+from odf.flow.waits import Trigger, WaitNode
 
 MAX_KEPT = 100
 _FEW = 8
 
 
 @dataclass(slots=True)
-class Inbox(Piece):
+class EarlyMessages(Piece):
     """On a transaction: the messages that came early, as wait key and payload."""
 
     stored_as = "flow.inbox"
@@ -43,8 +43,8 @@ class Named(Trigger):
 
     def arm(self, changes: Changes, token: Token, value: Any) -> bool:
         changes.wait(token, self.key)
-        if Inbox in token.record.txn.data or token.record.txn.parent_id:
-            changes.notes.setdefault(Inbox, []).append(token)
+        if EarlyMessages in token.record.txn.data or token.record.txn.parent_id:
+            changes.notes.setdefault(EarlyMessages, []).append(token)
         return False
 
     def came_before(self, changes: Changes, token: Token) -> values.Variables | None:
@@ -61,12 +61,12 @@ class Delivery(Listener):
         read_inboxes(changes)
 
     def finished(self, changes: Changes, txn: Txn) -> None:
-        for key, _ in txn.data[Inbox].messages if Inbox in txn.data else ():
+        for key, _ in txn.data[EarlyMessages].messages if EarlyMessages in txn.data else ():
             message = f"'{txn.reference}' ended without waiting for its message '{key.partition(':')[2]}'"
             changes.alert("message_unread", message, once_per=key)
 
     def recovered(self, changes: Changes, aborted: Txn, successor: Txn) -> None:
-        if (inbox := aborted.data.pop(Inbox)) and (token := changes.token(successor.id)):
+        if (inbox := aborted.data.pop(EarlyMessages)) and (token := changes.token(successor.id)):
             successor.data.put(inbox)
             changes.save(aborted)
             changes.save(token.record.txn)
@@ -86,7 +86,7 @@ def require_known(engine: Engine, key: str) -> None:
 
 
 def _heard_in(graph: Graph) -> set[str]:
-    triggers = (node.trigger for node in graph.nodes.values() if isinstance(node, Wait))
+    triggers = (node.trigger for node in graph.nodes.values() if isinstance(node, WaitNode))
     return {trigger.key for trigger in triggers if isinstance(trigger, Named)}
 
 
@@ -136,7 +136,7 @@ def _deliver(
 
 def _hand_over(changes: Changes, token: Token, key: str, payload: values.Variables) -> bool:
     node = changes.node(token)
-    if token.wait_key != key or not isinstance(node, Wait) or Ending in token.record.txn.data:
+    if token.wait_key != key or not isinstance(node, WaitNode) or Ending in token.record.txn.data:
         return False
     node.fire(changes, token, payload)
     return True
@@ -145,7 +145,7 @@ def _hand_over(changes: Changes, token: Token, key: str, payload: values.Variabl
 def _keep(changes: Changes, key: str, payload: values.Variables, live: list[Token]) -> list[int]:
     for token in live:
         txn = token.record.txn
-        if len((inbox := txn.data.need(Inbox)).messages) < MAX_KEPT:
+        if len((inbox := txn.data.need(EarlyMessages)).messages) < MAX_KEPT:
             inbox.messages.append((key, payload))
             changes.save(txn)
             changes.log("message.kept", None, process=token.process, record=token.id, message=key.partition(":")[2])
@@ -155,14 +155,14 @@ def _keep(changes: Changes, key: str, payload: values.Variables, live: list[Toke
 
 def read_inboxes(changes: Changes) -> None:
     """Give the tokens that have begun to wait in this commit the messages that came early."""
-    while Inbox in changes.notes:
-        for token in changes.notes.pop(Inbox):
+    while EarlyMessages in changes.notes:
+        for token in changes.notes.pop(EarlyMessages):
             _read_inbox(changes, token)
 
 
 def _read_inbox(changes: Changes, token: Token) -> None:
     for txn in _with_inboxes(changes, token.record.txn):
-        messages = txn.data[Inbox].messages
+        messages = txn.data[EarlyMessages].messages
         for entry in list(messages):
             if entry in messages and token.wait_key == entry[0] and Ending not in token.record.txn.data:
                 messages.remove(entry)
@@ -172,10 +172,10 @@ def _read_inbox(changes: Changes, token: Token) -> None:
 
 def _with_inboxes(changes: Changes, txn: Txn) -> Iterator[Txn]:
     """A split child also gets what was kept for a parent with the same reference."""
-    if Inbox in txn.data:
+    if EarlyMessages in txn.data:
         yield txn
     for above, data in lookups.records.parents_with_reference(changes, txn):
-        if Inbox in data:
+        if EarlyMessages in data:
             yield changes.txn(above)
 
 

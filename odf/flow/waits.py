@@ -39,7 +39,7 @@ class Trigger:
         """Keep what `came_before` needs."""
 
 
-class Wait(FlowNode):
+class WaitNode(FlowNode):
     """The token that came here waits."""
 
     kind = "catch"
@@ -86,11 +86,11 @@ class Arm(Move):
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         node = changes.node(token)
-        assert isinstance(node, Wait)
+        assert isinstance(node, WaitNode)
         node.arm(changes, token, self.value, is_stale=self.seen != digest(token))
 
 
-class Watcher(Wait):
+class Watcher(WaitNode):
     """Acts on another token, its owner: by default it stops the owner's work, and sends the owner down its own exit."""
 
     def fire(self, changes: Changes, token: Token, payload: values.Variables) -> None:

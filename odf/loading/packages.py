@@ -23,7 +23,7 @@ FILE = "usecase.properties"
 
 
 @dataclass(frozen=True)
-class Package:
+class UseCasePackage:
     """Where a use case is. `installed` is its module's name, if it was chosen by name."""
 
     folder: Path
@@ -67,15 +67,15 @@ class Package:
         return metadata.distribution(owners[0]) if owners else None
 
 
-def find(target: str | Path, start: Path) -> Package | None:
+def find(target: str | Path, start: Path) -> UseCasePackage | None:
     """A path wins over an installed use case of the same name."""
     path = (start / os.path.expanduser(target)).resolve()  # noqa: PTH111 - Path's raises on an unknown user
     if path.is_file() and path.suffix in (".py", ".bpmn"):
         raise UsageError(f"{target} is no properties file; a use case is a folder with a {FILE}")
     if path.is_file():
-        return Package(path.parent, path)
+        return UseCasePackage(path.parent, path)
     if (path / FILE).is_file():
-        return Package(path, path / FILE)
+        return UseCasePackage(path, path / FILE)
     name = str(target)
     name = next((entry.module for entry in metadata.entry_points(group="odf.usecases", name=name)), name)
     try:
@@ -83,10 +83,10 @@ def find(target: str | Path, start: Path) -> Package | None:
     except (ImportError, ValueError):
         return None
     folders = [Path(folder).resolve() for folder in (spec and spec.submodule_search_locations) or ()]
-    return next((Package(folder, folder / FILE, name) for folder in folders if (folder / FILE).is_file()), None)
+    return next((UseCasePackage(folder, folder / FILE, name) for folder in folders if (folder / FILE).is_file()), None)
 
 
-def locate(target: str | Path, start: Path) -> Package:
+def locate(target: str | Path, start: Path) -> UseCasePackage:
     if package := find(target, start):
         return package
     installed = ", ".join(sorted(metadata.entry_points(group="odf.usecases").names)) or "none"

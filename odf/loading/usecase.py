@@ -12,7 +12,7 @@ from typing import Any
 from odf.core import Process, UsageError
 from odf.loading import packages
 from odf.loading.keys import Keys, normal
-from odf.loading.packages import Package
+from odf.loading.packages import UseCasePackage
 from odf.loading.plugins import Plugins
 from odf.loading.properties import Entry, read_properties
 from odf.loading.settings import FrameworkSettings, Settings
@@ -105,7 +105,7 @@ class Loaded:
             with packages.importing(f"the plugin '{name}'"):
                 self.plugins.add(packages.import_module(name, self.homes.get(base) or self.homes.get(self.base)), name)
 
-    def _add_use_case(self, package: Package) -> None:
+    def _add_use_case(self, package: UseCasePackage) -> None:
         if package.folder in self.homes:
             return
         home = self.homes[package.folder] = package.load()

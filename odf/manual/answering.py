@@ -11,7 +11,7 @@ from odf.manual import inbox
 from odf.manual.four_eyes import Family, Relatives, answered_by
 from odf.manual.question import Question, Reply, Situation
 from odf.manual.request import fold
-from odf.manual.rows import Task, read_task
+from odf.manual.rows import TaskRow, read_task
 
 _DATA = "SELECT data, variables FROM {manual} m JOIN {record} r ON r.id = m.record_id WHERE m.id = ?"
 
@@ -20,7 +20,7 @@ _DATA = "SELECT data, variables FROM {manual} m JOIN {record} r ON r.id = m.reco
 class Asked:
     """A task as things stand. `barred` has who may not answer it, and the task that they did."""
 
-    task: Task
+    task: TaskRow
     question: Question | None
     situation: Situation
     barred: dict[str, str]
@@ -41,16 +41,16 @@ def require_unbarred(barred: Mapping[str, str], person: str) -> None:
         raise Refused(f"{person} answered '{barred[fold(person)]}', so someone else must answer this")
 
 
-def require_free(task: Task, person: str) -> None:
+def require_free(task: TaskRow, person: str) -> None:
     if task.assignee and fold(task.assignee) != fold(person):
         raise Refused(f"this manual task is assigned to {task.assignee}")
 
 
 @dataclass(frozen=True)
-class Answer:
+class CheckedAnswer:
     """One that its form has passed. It `is_personal` if it names who gave it, and is otherwise a program's."""
 
-    task: Task
+    task: TaskRow
     question: Question
     reply: Reply
     is_personal: bool
@@ -85,7 +85,7 @@ class Answer:
         self.question.answered(changes, token, self.reply, task.id)
 
 
-def check(engine: Engine, number: int, answer: Mapping[str, Any], by: str, is_personal: bool) -> Answer:
+def check(engine: Engine, number: int, answer: Mapping[str, Any], by: str, is_personal: bool) -> CheckedAnswer:
     if not isinstance(answer, Mapping):
         raise UsageError(f"an answer is a dict, not a {type(answer).__name__}")
     asked = look_at(engine, number)
@@ -95,7 +95,7 @@ def check(engine: Engine, number: int, answer: Mapping[str, Any], by: str, is_pe
     if not asked.question:
         mapping = f"`odf migrate PROCESS --map {quote(f'{task.step}=NEW')}`"
         raise UsageError(f"the step '{task.step}' is not in this code, so no answer can be checked; try {mapping}")
-    return Answer(task, asked.question, asked.question.check(answer, asked.situation), is_personal)
+    return CheckedAnswer(task, asked.question, asked.question.check(answer, asked.situation), is_personal)
 
 
 def note_answerer(changes: Changes, token: Token, by: str | None) -> None:

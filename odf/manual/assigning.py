@@ -6,7 +6,7 @@ from odf.engine import Changes, Refused, Token
 from odf.manual.answering import require_free, require_unbarred
 from odf.manual.four_eyes import Relatives
 from odf.manual.inbox import held_by, notify, teams_text
-from odf.manual.rows import Task, read_task
+from odf.manual.rows import TaskRow, read_task
 
 
 def assign(number: int, teams: Sequence[str] | None, user: str | None, changes: Changes) -> None:
@@ -37,7 +37,7 @@ def release(number: int, changes: Changes) -> None:
     notify(changes, number, "assigned")
 
 
-def _open_task(changes: Changes, number: int, taker: str | None) -> tuple[Token, Task]:
+def _open_task(changes: Changes, number: int, taker: str | None) -> tuple[Token, TaskRow]:
     """It is read again once its family is locked."""
     token = changes.token(read_task(changes.link, number).token_id)
     task = read_task(changes.link, number)

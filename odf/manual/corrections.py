@@ -48,13 +48,13 @@ class FromJson(dict[str, Any]):
 class Misfit(ValueError):
     """A correction that doesn't fit. `hint` says what to give instead."""
 
-    def __init__(self, name: str, kind: "Kind", value: Any, hint: str) -> None:
+    def __init__(self, name: str, kind: "VariableType", value: Any, hint: str) -> None:
         super().__init__(f"'{name}' holds {kind.noun}, and {value!r:.80} does not fit: {hint}")
         self.name, self.hint = name, hint
 
 
 @dataclass(frozen=True)
-class Kind:
+class VariableType:
     """What a variable holds. `plain` is `None` where nothing says, and `declared` is the model's own type."""
 
     plain: type | None
@@ -63,7 +63,7 @@ class Kind:
     choices: tuple[Any, ...] = ()
 
     @classmethod
-    def of(cls, annotation: Any, old: Any) -> "Kind":
+    def of(cls, annotation: Any, old: Any) -> "VariableType":
         """As the annotation says if it names one type, and else as the old value is."""
         options = _options(annotation)
         if len(named := [one for one in options if one is not NoneType]) == 1:
@@ -121,7 +121,7 @@ def corrected(
     """`given` has `Typed` texts or JSON's values, and `declared` has annotations. Raises `Misfit`."""
     fitted = {}
     for name, value in given.items():
-        kind = Kind.of((declared or {}).get(name), variables.get(name))
+        kind = VariableType.of((declared or {}).get(name), variables.get(name))
         try:
             fitted[name] = _fit(kind, variables.get(name), value, getattr(value, "zone", None))
         except ValueError as error:
@@ -131,17 +131,19 @@ def corrected(
     return fitted
 
 
-def _fit(kind: Kind, old: Any, value: Any, zone: tzinfo | None) -> Any:
+def _fit(kind: VariableType, old: Any, value: Any, zone: tzinfo | None) -> Any:
     if isinstance(value, Typed):
         return _from_text(kind, old, str(value), zone)
     if kind.plain is dict and isinstance(value, dict):
         old = old if isinstance(old, dict) else {}
-        kinds = {key: Kind.of(kind.inside(key), old.get(key)) for key in value}
+        kinds = {key: VariableType.of(kind.inside(key), old.get(key)) for key in value}
         return {key: _inner(f"'{key}'", kinds[key], old.get(key), item, zone) for key, item in value.items()}
     if kind.plain is list and isinstance(value, list):
         olds = old if isinstance(old, list) and old else [None]
         pairs = enumerate(((olds[min(place, len(olds) - 1)], item) for place, item in enumerate(value)), 1)
-        return [_inner(f"item {n}", Kind.of(kind.inside(None), was), was, item, zone) for n, (was, item) in pairs]
+        return [
+            _inner(f"item {n}", VariableType.of(kind.inside(None), was), was, item, zone) for n, (was, item) in pairs
+        ]
     if kind.declared is None:  # JSON says its own type, where it has one
         is_text = isinstance(value, str) and kind.plain in (Decimal, date, datetime, UUID)
         is_fraction = kind.plain in (float, Decimal) and type(value) in (int, float, Decimal)
@@ -153,14 +155,14 @@ def _fit(kind: Kind, old: Any, value: Any, zone: tzinfo | None) -> Any:
     return _from_text(kind, old, str(value), zone)
 
 
-def _inner(place: str, kind: Kind, old: Any, value: Any, zone: tzinfo | None) -> Any:
+def _inner(place: str, kind: VariableType, old: Any, value: Any, zone: tzinfo | None) -> Any:
     try:
         return _fit(kind, old, value, zone)
     except ValueError as error:
         raise ValueError(f"in {place}, {error}") from None
 
 
-def _from_text(kind: Kind, old: Any, text: str, zone: tzinfo | None) -> Any:
+def _from_text(kind: VariableType, old: Any, text: str, zone: tzinfo | None) -> Any:
     if kind.plain is None:
         return json_or_text(text)
     if kind.plain is str and not kind.choices:
@@ -183,14 +185,14 @@ def _from_text(kind: Kind, old: Any, text: str, zone: tzinfo | None) -> Any:
     return value.isoformat() if isinstance(value, time) else value
 
 
-def _chosen(kind: Kind, text: str) -> Any:
+def _chosen(kind: VariableType, text: str) -> Any:
     for choice in kind.choices:
         if text == str(choice):
             return choice
     raise ValueError(f"give {kind.noun}")
 
 
-def _zoned(new: datetime, kind: Kind, old: Any, zone: tzinfo | None) -> datetime:
+def _zoned(new: datetime, kind: VariableType, old: Any, zone: tzinfo | None) -> datetime:
     """It keeps the old value's zone, unless it names another."""
     if kind.declared is NaiveDatetime and new.tzinfo:
         raise ValueError("give the time without a zone")

@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from odf.engine import State, effects
-from odf.manual.rows import Task
+from odf.manual.rows import TaskRow
 from odf.store import Link
 from odf.store.database import Row
 
@@ -14,7 +14,7 @@ def is_named(name: str, pattern: str) -> bool:
     return name.casefold() == pattern.casefold() or fnmatchcase(name.casefold(), pattern.casefold())
 
 
-def files_of(link: Link, task: Task) -> list[int]:
+def files_of(link: Link, task: TaskRow) -> list[int]:
     """Those of its own transaction, the newest first, and those of a parent's that `show` names in full.
 
     A parent's other files, and another row's, may be other people's business.
@@ -29,7 +29,7 @@ def files_of(link: Link, task: Task) -> list[int]:
     return list(dict.fromkeys(first + [file[0] for file in files]))
 
 
-def _own(link: Link, task: Task, files: list[Row]) -> list[Row]:
+def _own(link: Link, task: TaskRow, files: list[Row]) -> list[Row]:
     """A row has what was attached before its fan-out, and what was attached in its own line of calls."""
     if not task.terms.row:
         return files

@@ -22,7 +22,7 @@ Values = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Slot:
+class FormField:
     """A model's field. `variable` is its name in a record, and `inner` the model that it holds, or holds a list of."""
 
     name: str
@@ -48,7 +48,7 @@ class Slot:
         return self.is_decision or bool(inner and any(one.decides((*seen, inner)) for one in slots(inner)))
 
 
-def slots(model: type[BaseModel]) -> Iterator[Slot]:
+def slots(model: type[BaseModel]) -> Iterator[FormField]:
     for name, field in model.model_fields.items():
         kinds = _options(field.annotation)
         proper = [kind for kind in kinds if kind is not NoneType]
@@ -56,7 +56,7 @@ def slots(model: type[BaseModel]) -> Iterator[Slot]:
         held = _options(get_args(proper[0])[0]) if is_list else proper
         inner = held[0] if len(held) == 1 and is_model(held[0]) else None
         is_decision, is_nullable = any(map(_is_decision, proper)), NoneType in kinds or Any in kinds
-        yield Slot(name, field, field.serialization_alias or name, inner, is_list, is_decision, is_nullable)
+        yield FormField(name, field, field.serialization_alias or name, inner, is_list, is_decision, is_nullable)
 
 
 def _options(kind: Any) -> list[Any]:
@@ -117,7 +117,7 @@ class Filling:
                 filled[slot.field.alias or slot.name] = held[slot.variable]
         return filled
 
-    def _value(self, slot: Slot, given: Any, held: Any, again: bool, place: str) -> Any:
+    def _value(self, slot: FormField, given: Any, held: Any, again: bool, place: str) -> Any:
         if slot.inner and slot.is_list and isinstance(given, list):
             return [
                 self.fill(slot.inner, row, _row_for(row, held), again, f"{place}.{number}.")

@@ -9,7 +9,7 @@ from odf.core import TaskVariable, UsageError, bulky
 from odf.engine import Engine, Graph, Node, State, effects, kin, names, unknown
 from odf.manual.question import Question
 from odf.manual.request import fold
-from odf.manual.rows import Task, read_tasks
+from odf.manual.rows import TaskRow, read_tasks
 from odf.store import Link
 
 _BELOW = """
@@ -93,15 +93,15 @@ class Relatives:
     """The other manual tasks of one's business. Reviews of errors are not among them."""
 
     engine: Engine
-    task: Task
+    task: TaskRow
     family: Family
-    answered: list[Task]
+    answered: list[TaskRow]
     """One of each that are alike, since a multi-instance may have thousands. The same goes for `open`."""
-    open: list[Task]
+    open: list[TaskRow]
     _steps: dict[tuple[str, ...], _Step] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, engine: Engine, link: Link, task: Task, family: Family | None = None) -> Self:
+    def of(cls, engine: Engine, link: Link, task: TaskRow, family: Family | None = None) -> Self:
         family = family or Family.of(link, task.txn_id)
         found = [] if task.is_review else read_tasks(link, _UNLIKE, task.id, family.txns, task.id)
         others = [one for one in found if _is_related(one, task)]
@@ -121,12 +121,12 @@ class Relatives:
                 found[fold(who)] = name
         return found
 
-    def clashes(self, other: Task) -> bool:
+    def clashes(self, other: TaskRow) -> bool:
         """Whether one person may not answer both. That goes both ways, since either may be answered first."""
         own, theirs = self._step_of(self.task), self._step_of(other)
         return own.refuses(theirs) or theirs.refuses(own)
 
-    def to_bar(self, link: Link) -> list[Task]:
+    def to_bar(self, link: Link) -> list[TaskRow]:
         """The open tasks that whoever answers this one may not answer."""
         where = "r.txn_id {in} AND m.id <> ? AND state = 'open'"
         found = read_tasks(link, where, self.family.txns, self.task.id) if any(map(self.clashes, self.open)) else []
@@ -135,7 +135,7 @@ class Relatives:
     def fields_set(self) -> frozenset[str]:
         return frozenset(name for one in self.answered for name in orjson.loads(one.answer or "{}"))
 
-    def _step_of(self, task: Task) -> _Step:
+    def _step_of(self, task: TaskRow) -> _Step:
         key = (task.definition, task.process, task.step, task.name, *task.terms.not_by)
         if key not in self._steps:
             self._steps[key] = self._step(*key)
@@ -153,11 +153,11 @@ class Relatives:
         return _Step(frozenset(called | {node.name for node in nodes}), rules, not successors)
 
 
-def _is_related(other: Task, task: Task) -> bool:
+def _is_related(other: TaskRow, task: TaskRow) -> bool:
     return not other.is_review and not _are_other_rows(other, task)
 
 
-def _are_other_rows(one: Task, other: Task) -> bool:
+def _are_other_rows(one: TaskRow, other: TaskRow) -> bool:
     mine, theirs = one.terms.row, other.terms.row
     return bool(mine and theirs and mine[0] == theirs[0] and mine[1] != theirs[1])
 

@@ -7,7 +7,7 @@ from odf.engine import Cell, Changes, Listener, Piece, Token, Txn, kin
 from odf.manual.four_eyes import Relatives, has_rules
 from odf.manual.question import Question, Reviewing
 from odf.manual.request import PRIORITIES, Request, fold
-from odf.manual.rows import Task, Terms, barred_text, read_task
+from odf.manual.rows import TaskRow, TaskRules, barred_text, read_task
 
 WAIT_KEY = "person"
 UNANSWERED = "a manual task can't be skipped, since nobody would have answered it; retry it, or abort"
@@ -51,7 +51,7 @@ def ask(
 ) -> None:  # fmt: skip
     """Open a manual task, and have the token wait for it. It shows `data`, by default the record's variables."""
     question = changes.node(token).parts.get(Reviewing if is_review else Question)
-    terms = Terms(list(request.not_by), list(request.show), list(request.hand_over_to), _row_of(changes, token))
+    terms = TaskRules(list(request.not_by), list(request.show), list(request.hand_over_to), _row_of(changes, token))
     reminder = None if request.remind_after is None else changes.now + request.remind_after
     _open(
         changes, token, terms, request.assignee, reminder, is_review, error_id=error, name=request.name,
@@ -72,7 +72,7 @@ def ask_again(changes: Changes, token: Token, number: int, reason: str) -> None:
 
 
 def _open(
-    changes: Changes, token: Token, terms: Terms, assignee: str | None, reminder: float | None, is_review: bool,
+    changes: Changes, token: Token, terms: TaskRules, assignee: str | None, reminder: float | None, is_review: bool,
     **columns: Any,
 ) -> None:  # fmt: skip
     name, due = columns["name"], columns["due"]
@@ -97,7 +97,7 @@ def _open(
     notify(changes, number, "opened")
 
 
-def _may_bar(changes: Changes, token: Token, terms: Terms) -> bool:
+def _may_bar(changes: Changes, token: Token, terms: TaskRules) -> bool:
     """False where it is cheap to see that nobody is barred."""
     if Relatives not in changes.notes:
         changes.notes[Relatives] = has_rules(changes.engine)
@@ -112,7 +112,7 @@ def _bar_anew(changes: Changes, token: Token, number: int) -> None:
     bar(changes, task, list(Relatives.of(changes.engine, changes.link, task).barred(token.record.variables)))
 
 
-def bar(changes: Changes, task: Task, people: list[str]) -> None:
+def bar(changes: Changes, task: TaskRow, people: list[str]) -> None:
     """Keep an open task out of these people's lists. If one of them has it, it goes back to its teams."""
     if set(people) - set(task.barred):
         changes.update("manual", task.id, barred=barred_text([*task.barred, *people]))
@@ -176,7 +176,7 @@ def ring(changes: Changes, cell: Cell) -> None:
         _become_overdue(changes, token, read_task(changes.link, token.data[_Asking].id))
 
 
-def _become_overdue(changes: Changes, token: Token, task: Task) -> None:
+def _become_overdue(changes: Changes, token: Token, task: TaskRow) -> None:
     changes.log("task.overdue", token, message=task.name)
     changes.alert("task_overdue", f"The manual task '{task.name}' is overdue", token, f"{token.process}/{token.node}")
     if teams := task.terms.hand_over_to:
@@ -193,5 +193,5 @@ class Withdrawal(Listener):
         if asking := token.data.get(_Asking):
             if was != token.node:
                 changes.update("manual", asking.id, step=token.node)
-            if _may_bar(changes, token, Terms()):
+            if _may_bar(changes, token, TaskRules()):
                 _bar_anew(changes, token, asking.id)

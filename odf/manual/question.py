@@ -13,7 +13,7 @@ from odf.core import TaskVariable, UsageError, bulky, values
 from odf.core.errors import UnstorableValue
 from odf.core.failure import Mask, text_of
 from odf.engine import Changes, Token
-from odf.manual.filling import ANEW, Filling, Slot, slots, starting_values, with_others
+from odf.manual.filling import ANEW, Filling, FormField, slots, starting_values, with_others
 from odf.manual.stored_form import form_of, schema_of
 from odf.manual.texts import problem_inside, problems_of
 
@@ -108,7 +108,7 @@ class Question:
                     made[slot.name] = values.unpack(values.pack({"value": value}))["value"]
         return made
 
-    def anew(self, set_before: frozenset[str]) -> list[Slot]:
+    def anew(self, set_before: frozenset[str]) -> list[FormField]:
         """The fields that must be answered although they have a default."""
         return [slot for slot in self._slots() if slot.variable in set_before and slot.decides()]
 
@@ -145,7 +145,7 @@ class Question:
     def aliases(self) -> list[str]:
         return [slot.variable for slot in self._slots() if not slot.field.exclude]
 
-    def _slots(self) -> list[Slot]:
+    def _slots(self) -> list[FormField]:
         return list(slots(self.form)) if self.form else []
 
 
@@ -153,7 +153,7 @@ class Reviewing(Question):
     """What a node does with the answer to a review of its error. It is kept in `node.parts[Reviewing]`."""
 
 
-def _unknown(own: list[Slot], answer: Mapping[str, Any]) -> list[str]:
+def _unknown(own: list[FormField], answer: Mapping[str, Any]) -> list[str]:
     return [str(key) for key in answer if not any(slot.key_in({key: None}) for slot in own)]
 
 

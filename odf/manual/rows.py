@@ -22,7 +22,7 @@ _TASKS = f"""
 
 
 @dataclass(frozen=True)
-class Terms:
+class TaskRules:
     """What a task was opened with, and no query reads.
 
     `row` is set if its record is one of several rows: the mark of their fan-out, and its own seed and record.
@@ -50,7 +50,7 @@ class Terms:
 
 
 @dataclass
-class Task:
+class TaskRow:
     """`barred` are those whom four eyes keep from it. A review asks about its own token's error."""
 
     id: int
@@ -68,7 +68,7 @@ class Task:
     barred: list[str]
     form: str | None
     answer: str | None
-    terms: Terms
+    terms: TaskRules
     is_review: bool
 
     def question(self, engine: Engine) -> Question | None:
@@ -90,20 +90,20 @@ def question_at(engine: Engine, definition: str, step: str, form: str | None, is
     return question.as_opened(form) if question else None
 
 
-def read_tasks(link: Link, where: str, *parameters: object) -> list[Task]:
+def read_tasks(link: Link, where: str, *parameters: object) -> list[TaskRow]:
     return [_task(row) for row in link.all(_TASKS + where, *parameters)]
 
 
-def read_task(link: Link, number: int) -> Task:
+def read_task(link: Link, number: int) -> TaskRow:
     for task in read_tasks(link, "m.id = ?", number):
         return task
     raise UsageError("this manual task was just purged")
 
 
-def _task(row: Row) -> Task:
+def _task(row: Row) -> TaskRow:
     teams, assignee, barred, form, answer, terms, is_review = row[10:]
-    own = (teams_in(teams), assignee, barred_in(barred), form, answer, Terms.of(terms), bool(is_review))
-    return Task(*row[:10], *own)  # type: ignore[call-arg]
+    own = (teams_in(teams), assignee, barred_in(barred), form, answer, TaskRules.of(terms), bool(is_review))
+    return TaskRow(*row[:10], *own)  # type: ignore[call-arg]
 
 
 def teams_in(text: str) -> list[str]:

@@ -33,7 +33,7 @@ from odf.engine import (
 )
 from odf.recovery.checks import whole_number
 from odf.recovery.fallback import BREAKER_OPEN, Fallback, may_stand_in
-from odf.recovery.ladder import FLOW, BuiltInRung, Climb, Place, own_state
+from odf.recovery.ladder import FLOW, BuiltInRung, Climb, PlacedRung, own_state
 from odf.recovery.limits import RETRY, Limit
 from odf.store import Link
 
@@ -47,13 +47,13 @@ class Probing(Piece):
 
 
 @dataclass(frozen=True)
-class Terms:
+class BreakerOptions:
     failures: int
     reset: float
     successes: int
 
 
-class Breakers(dict[str, Terms]):
+class Breakers(dict[str, BreakerOptions]):
     """The breakers that the use case declares."""
 
 
@@ -79,10 +79,10 @@ class CircuitBreaker(BuiltInRung):
         super().__init__(on=on)
         self.name, self.failures, self.reset, self.successes, self.max_wait = name, failures, reset, successes, max_wait
 
-    def install(self, builder: Builder, place: Place) -> None:
+    def install(self, builder: Builder, place: PlacedRung) -> None:
         if not isinstance(self.name, str) or not self.name:
             raise UsageError(f"a CircuitBreaker's first argument is the service's name, not {self.name!r}")
-        terms = Terms(
+        terms = BreakerOptions(
             whole_number("failures", self.failures), seconds(self.reset), whole_number("successes", self.successes)
         )
         if builder.engine.container.get(Breakers).setdefault(self.name, terms) != terms:
@@ -109,24 +109,26 @@ def wait_keys(cell: str) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Reading:
+class BreakerReading:
     state: Literal["CLOSED", "OPEN", "HALF_OPEN"]
     failures: int
     waiting: int
     next_probe: float | None
 
 
-def read(link: Link, breaker: str, now: float) -> Reading:
+def read(link: Link, breaker: str, now: float) -> BreakerReading:
     waiting = lookups.workload.count_waiting(link, *wait_keys(cell_name(breaker)))
     until = (value := lookups.cells.value(link, cell_name(breaker))).get("until")
     failures, probing = value.get("failures", 0), until is not None and until <= now
-    return Reading("CLOSED" if "until" not in value else "HALF_OPEN" if probing else "OPEN", failures, waiting, until)
+    return BreakerReading(
+        "CLOSED" if "until" not in value else "HALF_OPEN" if probing else "OPEN", failures, waiting, until
+    )
 
 
 class _BreakerGate(Limit):
     """A closed breaker's cell holds at most `failures`. An open one has `until`: `None` if an operator opened it."""
 
-    def __init__(self, rung: CircuitBreaker, terms: Terms, place: Place) -> None:
+    def __init__(self, rung: CircuitBreaker, terms: BreakerOptions, place: PlacedRung) -> None:
         self._rung, self._terms, self._place, self._max_wait = rung, terms, place, seconds(rung.max_wait)
         self._name = cell_name(rung.name)
         self._fallback = next((one for one in place.ladder.places if isinstance(one.rung, Fallback)), None)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from odf.core import Failure, InDoubt, TaskOutput
 from odf.engine import Attempt, Changes, Course, Move, Outcome, Token, start_undoing
-from odf.recovery.ladder import BuiltInRung, Place, own_state
+from odf.recovery.ladder import BuiltInRung, PlacedRung, own_state
 
 
 class Compensate(BuiltInRung):
@@ -16,7 +16,7 @@ class Compensate(BuiltInRung):
     def takes_unnamed(self, failure: Failure) -> bool:
         return not failure.is_a(InDoubt)
 
-    def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
+    def climb(self, attempt: Attempt, failure: Failure, place: PlacedRung, used: int) -> TaskOutput:
         return _Undo(place.index + 1)
 
 

@@ -13,7 +13,7 @@ from odf.core.rung import On
 from odf.engine import Builder, Changes, Course, Moment, Move, Node, Outcome, Token, actions, errors, lifecycle
 from odf.manual import InvalidAnswer, Reply, Request, Reviewing, ask
 from odf.manual.corrections import corrected_at, json_or_text
-from odf.recovery.ladder import BuiltInRung, Place
+from odf.recovery.ladder import BuiltInRung, PlacedRung
 
 
 class Review(BaseModel):
@@ -45,7 +45,7 @@ class Escalate(BuiltInRung):
         super().__init__(on=on)
         self.teams, self.priority, self.due = teams, priority, due
 
-    def install(self, builder: Builder, place: Place) -> None:
+    def install(self, builder: Builder, place: PlacedRung) -> None:
         self._request()
 
     def takes_unnamed(self, failure: Failure) -> bool:

@@ -23,7 +23,7 @@ from odf.engine import (
     as_step,
 )
 from odf.recovery.cache import CachedResult, Keeper
-from odf.recovery.ladder import FLOW, BuiltInRung, Ladder, Place, switch
+from odf.recovery.ladder import FLOW, BuiltInRung, Ladder, PlacedRung, switch
 
 BREAKER_OPEN = "CIRCUIT_BREAKER_OPEN"
 
@@ -42,7 +42,7 @@ class Fallback(BuiltInRung):
         super().__init__(on=on)
         self.tasks = tasks
 
-    def install(self, builder: Builder, place: Place) -> None:
+    def install(self, builder: Builder, place: PlacedRung) -> None:
         origin, steps = place.ladder.node, [as_step(task) for task in self.tasks]
         if not steps or not all(isinstance(step, Step) and builder.kind_of(step) is add_task for step in steps):
             raise UsageError("Fallback takes one or more plain bot tasks")
@@ -63,7 +63,7 @@ class Fallback(BuiltInRung):
     def takes_unnamed(self, failure: Failure) -> bool:
         return failure.type is ErrorType.SYSTEM and not failure.is_a(InDoubt) and not failure.is_a(UnstorableValue)
 
-    def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
+    def climb(self, attempt: Attempt, failure: Failure, place: PlacedRung, used: int) -> TaskOutput:
         if not may_stand_in(attempt.token):
             return None
         return _Divert(place.nodes[used]) if used < len(place.nodes) else None

@@ -21,7 +21,7 @@ from odf.engine import (
     lookups,
     stopping,
 )
-from odf.recovery.ladder import BuiltInRung, Place
+from odf.recovery.ladder import BuiltInRung, PlacedRung
 
 
 class Handle(BuiltInRung):
@@ -36,7 +36,7 @@ class Handle(BuiltInRung):
         super().__init__(on=on)
         self.steps = steps
 
-    def install(self, builder: Builder, place: Place) -> None:
+    def install(self, builder: Builder, place: PlacedRung) -> None:
         known = len(builder.nodes)
         with builder.serving(place.ladder.node):
             entry = builder.add(Node(builder.unique("(handle)")))
@@ -49,7 +49,7 @@ class Handle(BuiltInRung):
     def takes_unnamed(self, failure: Failure) -> bool:
         return not failure.is_a(InDoubt)
 
-    def climb(self, attempt: Attempt, failure: Failure, place: Place, used: int) -> TaskOutput:
+    def climb(self, attempt: Attempt, failure: Failure, place: PlacedRung, used: int) -> TaskOutput:
         return _Hand(place.nodes[0])
 
 

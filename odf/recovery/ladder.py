@@ -63,16 +63,16 @@ class BuiltInRung(Rung):
     """If so, an attempt that puts itself off without failing gives it its turns back."""
     starts_over: ClassVar[bool] = False
 
-    def install(self, builder: Builder, place: "Place") -> None:
+    def install(self, builder: Builder, place: "PlacedRung") -> None:
         """Add nodes and gates, and refuse a wrong declaration."""
 
-    def climb(self, attempt: Attempt, failure: Failure, place: "Place", used: int) -> TaskOutput:
+    def climb(self, attempt: Attempt, failure: Failure, place: "PlacedRung", used: int) -> TaskOutput:
         """What the engine asks in place of `decide`, with more of the attempt at hand."""
         return self.decide(failure, used)
 
 
 @dataclass(eq=False)
-class Place:
+class PlacedRung:
     """A rung on one step's ladder. `nodes` are those that it leads to."""
 
     ladder: "Ladder"
@@ -114,10 +114,10 @@ class Ladder:
         self.node, self.source = node, source
         kind = node.kind if isinstance(node, TaskNode) else FLOW
         fitting = [rung for rung in rungs if kind not in getattr(rung, "not_for", ())]
-        self.places = [Place(self, index, rung) for index, rung in enumerate(fitting)]
+        self.places = [PlacedRung(self, index, rung) for index, rung in enumerate(fitting)]
         self.first_say: list[Callable[[Attempt, Failure], TaskOutput]] = []
         """Asked before any rung."""
-        self.serves: Place | None = None
+        self.serves: PlacedRung | None = None
         """If this step is a fallback: the rung that led here."""
 
     def decide(self, attempt: Attempt, failure: Failure) -> TaskOutput:
@@ -146,7 +146,7 @@ class Ladder:
                 trail.exhausted = failure
         return self._fall_off(attempt, failure) if self.serves else None
 
-    def decided(self, attempt: Attempt, failure: Failure, place: Place, decision: TaskOutput) -> Move:
+    def decided(self, attempt: Attempt, failure: Failure, place: PlacedRung, decision: TaskOutput) -> Move:
         move, rung = attempt.move_for(decision), type(place.rung).__name__
         said = f"{rung}: {move}" if type(move).__str__ is not object.__str__ else rung
         attempt.engine.log.info("Failed with {}. {}", failure.code, said)

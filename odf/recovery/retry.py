@@ -5,7 +5,7 @@ from odf.core.clock import seconds
 from odf.core.rung import On
 from odf.engine import Builder, Changes, Course, Move, Outcome, Rewind, Token, current_attempt, restart
 from odf.recovery.checks import whole_number
-from odf.recovery.ladder import BuiltInRung, Place, put_aside
+from odf.recovery.ladder import BuiltInRung, PlacedRung, put_aside
 
 JITTER = 0.5
 DAY = 86_400.0
@@ -43,7 +43,7 @@ class Retry(BuiltInRung):
         super().__init__(on=on)
         self.retries, self.delay, self.max_delay = retries, delay, max_delay
 
-    def install(self, builder: Builder, place: Place) -> None:
+    def install(self, builder: Builder, place: PlacedRung) -> None:
         whole_number("retries", self.retries, least=0)
         self._waits()
 

@@ -14,7 +14,7 @@ from typing import Any
 from odf.core import ErrorHandlingLogic, OdfFrameworkException, StepTimeout, UsageError, WorkerLost
 from odf.engine import Attempt, Engine, Line, Node, Outcome, Routed, Runner, TaskNode
 from odf.output import Capture
-from odf.system.children import Child
+from odf.system.children import ChildProcess
 
 STARTUP = 120.0
 LOADING = "_ODF_LOADING_SCRIPT"
@@ -102,7 +102,7 @@ def _refusal(node: TaskNode, what: str, why: str) -> UsageError:
 class _Child:
     def __init__(self, engine: Engine, setup: object, folder: Path) -> None:
         self._engine, self._setup, self._folder = engine, setup, folder
-        self._process: Child | None = None
+        self._process: ChildProcess | None = None
         self._expired = False
 
     def run(self, attempt: Attempt, timeout: float | None) -> Outcome:
@@ -126,7 +126,7 @@ class _Child:
     def _start(self) -> None:
         self._kill()
         command = [sys.executable, "-P", "-m", "odf.recovery.child"]
-        self._process = Child(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=self._folder)
+        self._process = ChildProcess(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, cwd=self._folder)
         if (answer := self._ask(self._setup, STARTUP)) is not True:
             code = self._kill()
             raise OdfFrameworkException(f"the process for timed steps did not start: {answer or f'exit code {code}'}")
@@ -153,7 +153,7 @@ class _Child:
             alarm.cancel()
             alarm.join()
 
-    def _expire(self, process: Child) -> None:
+    def _expire(self, process: ChildProcess) -> None:
         self._expired = True
         process.kill_tree()
 

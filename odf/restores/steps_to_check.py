@@ -108,19 +108,19 @@ def _inside(engine: Engine, graph: Graph, id: str, is_open: bool = False) -> Ite
         yield called, called.start
     if graph.format == "python":
         return
-    from odf.bpmn.loops import Loop, MultiInstance  # the package is imported only by use cases that have models
+    from odf.bpmn.loops import LoopActivity, MultiInstance  # the package is imported only by use cases that have models
     from odf.bpmn.model import Element
-    from odf.bpmn.scopes import Host, Scope, Starter
+    from odf.bpmn.scopes import HostElement, Scope, Starter
 
     below = list[str]()
     if isinstance(node, Element):
         below += [one.id for one in (*node.catchers, node.compensator) if one]
-    if isinstance(node, Host) and not is_open:
+    if isinstance(node, HostElement) and not is_open:
         below += [*node.entries, *(one.id for one in node.watchers)]
     if isinstance(node, Scope):
         below += [one.id for one in node.starters]
     if isinstance(node, Starter):
         below.append(node.scope)
-    if isinstance(node, Loop | MultiInstance):
+    if isinstance(node, LoopActivity | MultiInstance):
         below.append(node.body)
     yield from ((graph, one) for one in below)

@@ -39,7 +39,7 @@ _LEFTOVERS = (
 
 
 @dataclass(frozen=True)
-class Batch:
+class Chunk:
     """`after` is where the next one starts, or `None` if this is the last. `alerts` are not counted as work."""
 
     families: list[list[int]]
@@ -51,38 +51,38 @@ class Batch:
         return [member for family in self.families for member in family]
 
 
-def next_batch(link: Link, cutoff: float, after: int) -> Batch:
+def next_batch(link: Link, cutoff: float, after: int) -> Chunk:
     """Families in which every transaction reached a final status by `cutoff`, and has no record left."""
     page, families, size = link.all(_PAGE, cutoff, after, BATCH), list[list[int]](), 0
     alerts = [number for number, _, standing, done, _ in page if standing and done]
     for number, _, standing, done, has_children in page:
         if size >= BATCH:
-            return Batch(families, number - 1, alerts)
+            return Chunk(families, number - 1, alerts)
         below = link.all(_BELOW, cutoff, number, cutoff) if done and has_children else []
         size += 1 + len(below)
         if done and not standing and all(row[1] for row in below):
             families.append([number, *(row[0] for row in below)])
     # Ids rise with time unless the clock was wrong, so look further only if something later began by the cutoff.
     more = len(page) == BATCH and (any(row[1] <= cutoff for row in page) or link.value(_LATER, cutoff, page[-1][0]))
-    return Batch(families, page[-1][0] if more else None, alerts)
+    return Chunk(families, page[-1][0] if more else None, alerts)
 
 
-def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> Batch:
+def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> Chunk:
     link = changes.link
     batch = next_batch(link, cutoff, after)
     if doomed := [*batch.transactions, *batch.alerts]:
         locked = link.family_versions(doomed)  # another purge may have been quicker
         families = [family for family in batch.families if family[0] in locked]
-        batch = Batch(families, batch.after, [number for number in batch.alerts if number in locked])
+        batch = Chunk(families, batch.after, [number for number in batch.alerts if number in locked])
     if not sum_in_commit(link):  # nothing goes before it is in the figures
-        return Batch([], after)
+        return Chunk([], after)
     if doomed := [*batch.transactions, *batch.alerts]:
         _uncount(changes, doomed)
         if entities:
             delete_entities(link, [changes.engine.ids.public(number) for number in doomed])
         _delete(link, doomed)
     if batch.after is None and _delete_leftovers(changes, cutoff):
-        return Batch(batch.families, link.highest_number())
+        return Chunk(batch.families, link.highest_number())
     return batch
 
 

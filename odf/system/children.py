@@ -19,7 +19,7 @@ else:
     _STOP = signal.SIGTERM
 
 
-class Child(subprocess.Popen[bytes]):
+class ChildProcess(subprocess.Popen[bytes]):
     """Takes the options of `Popen`. Call `end` for each one, even if it has exited."""
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:

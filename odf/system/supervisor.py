@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from odf.system.children import Child
+from odf.system.children import ChildProcess
 
 _LONGEST_LINE = 2**20
 
@@ -97,7 +97,7 @@ class _Service:
 
     def __init__(self, name: str, program: Program, backoff: Backoff, on_exit: Callable[[Exit], None]) -> None:
         self._name, self._program, self._backoff, self._on_exit = name, program, backoff, on_exit
-        self._child: Child | None = None
+        self._child: ChildProcess | None = None
         self._lock, self._stopping = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._keep_running, name=f"odf-supervisor {name}", daemon=True)
         self._thread.start()
@@ -144,7 +144,9 @@ class _Service:
                 if self._stopping.is_set():
                     return None
                 streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
-                child = self._child = Child(program.command, cwd=program.folder, env=program.environment, **streams)
+                child = self._child = ChildProcess(
+                    program.command, cwd=program.folder, env=program.environment, **streams
+                )
             child.wait()
             with self._lock:
                 self._child = None

@@ -23,7 +23,7 @@ from odf.engine import (
 
 
 @dataclass(slots=True)
-class Marks(Piece):
+class ErrorMarks(Piece):
     """How many open errors mark a transaction. On a token, it says that its error is one of them."""
 
     stored_as = "marks"
@@ -46,9 +46,9 @@ class Mark(Move):
         txn = token.record.txn
         if token.role == EXEMPT or Ending in txn.root.data:
             return
-        token.data.put(Marks(1))
+        token.data.put(ErrorMarks(1))
         for marked in dict.fromkeys([txn, txn.root]):
-            marked.data.need(Marks).count += 1
+            marked.data.need(ErrorMarks).count += 1
             marked.error_status = HAS_ERROR
             changes.save(marked)
             if self.status:
@@ -73,14 +73,14 @@ def uncover_status(changes: Changes, txn: Txn) -> None:
 class Unmarking(Listener):
     def error_closed(self, changes: Changes, token: Token) -> None:
         txn = token.record.txn
-        if not token.data.pop(Marks) or Ending in txn.root.data:
+        if not token.data.pop(ErrorMarks) or Ending in txn.root.data:
             return
         for marked in dict.fromkeys([txn, txn.root]):
-            marked.data[Marks].count -= 1
+            marked.data[ErrorMarks].count -= 1
             changes.save(marked)
-            if not marked.data[Marks].count:
+            if not marked.data[ErrorMarks].count:
                 marked.error_status = None
                 uncover_status(changes, marked)
-        if not txn.root.data[Marks].count:
+        if not txn.root.data[ErrorMarks].count:
             holds.lift(changes, txn.root)
             lifecycle.await_again(changes, txn.root)

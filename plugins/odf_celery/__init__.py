@@ -6,9 +6,9 @@ from typing import Any
 
 def create_app(usecase: str | Path = ".", /, **settings: Any) -> Any:
     """A Celery application whose workers serve this use case. The arguments are those of `Odf.load`."""
-    from odf_celery.host import Host
+    from odf_celery.host import PoolHost
 
-    return Host(usecase, settings).app
+    return PoolHost(usecase, settings).app
 
 
 __all__ = ["create_app"]

@@ -24,7 +24,7 @@ TURN = 5.0
 """Seconds after which a turn takes no new step, so that Celery can shut down or recycle the process."""
 
 
-class Host:
+class PoolHost:
     """The main process only checks the use case. Each pool process opens it for itself, after the fork."""
 
     def __init__(self, usecase: str | Path, settings: dict[str, Any]) -> None:

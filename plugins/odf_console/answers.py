@@ -21,7 +21,7 @@ _LEFT_OUT: Any = object()
 
 
 @dataclass
-class Reading:
+class SentForm:
     """One sent form. A field that was not touched is left out if it may be, and else has the value that it showed.
 
     `problems` are by field name. A field that has one is left out of the answer.

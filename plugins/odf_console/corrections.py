@@ -9,7 +9,7 @@ from starlette.datastructures import FormData
 
 from odf.app import InvalidAnswer, Odf
 from odf.core import ErrorEntity
-from odf.manual.corrections import Kind, Misfit, Typed, corrected, declared_for, json_or_text
+from odf.manual.corrections import Misfit, Typed, VariableType, corrected, declared_for, json_or_text
 from odf_console.forms import Field
 from odf_console.wording import as_text
 
@@ -62,7 +62,7 @@ class Corrections:
 
     def _field(self, name: str) -> Field:
         value = self.variables.get(name)
-        kind, text = Kind.of(self.declared.get(name), value), _text(value)
+        kind, text = VariableType.of(self.declared.get(name), value), _text(value)
         if not self.filled:
             hint = kind.noun if kind.declared else "Each record's own type"
             hint += f", such as {text[:60]}" if text and not kind.choices else ""

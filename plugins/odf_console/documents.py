@@ -26,7 +26,7 @@ _POLICY = "sandbox; default-src 'none'; frame-ancestors 'self'"
 
 
 @dataclass(frozen=True)
-class Document:
+class ShownFile:
     """`kind` is `pdf`, `picture`, `text`, or `other` for one that can only be downloaded."""
 
     file: AttachedFile
@@ -34,13 +34,13 @@ class Document:
     is_shown: bool
 
 
-def documents_of(task: ManualTaskInfo, files: list[AttachedFile]) -> list[Document]:
+def documents_of(task: ManualTaskInfo, files: list[AttachedFile]) -> list[ShownFile]:
     """Of several files with a name that `show` has, the first, which is the newest, is shown."""
     documents, seen = [], set[str]()
     for file in files:
         is_shown = file.name not in seen and any(is_named(file.name, pattern) for pattern in task.show)
         kind = {_PDF: "pdf", _TEXT: "text", None: "other"}.get(_type_of(file), "picture")
-        documents.append(Document(file, kind, is_shown))
+        documents.append(ShownFile(file, kind, is_shown))
         seen.add(file.name)
     return documents
 

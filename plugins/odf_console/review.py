@@ -11,7 +11,7 @@ from odf.app import InvalidAnswer, ManualTaskInfo, TaskForm
 from odf.app.questions import question_of
 from odf.core import ErrorEntity
 from odf.manual.corrections import json_or_text
-from odf_console.answers import Reading
+from odf_console.answers import SentForm
 from odf_console.corrections import Corrections
 from odf_console.forms import Field, fields_of, free_answer
 from odf_console.visit import Visit
@@ -26,7 +26,7 @@ _CONSEQUENCES = (
 
 
 @dataclass
-class Review:
+class ReviewForm:
     """`fields` is `None` for a task without a model, which starts with `pairs` of name and text.
 
     An escalation has `corrections` in place of its field `data`.
@@ -80,7 +80,7 @@ class Review:
 
         `InvalidAnswer` leaves all of the `problems` here.
         """
-        reading, answer = Reading(self.visit.form), dict[str, Any]()
+        reading, answer = SentForm(self.visit.form), dict[str, Any]()
         self.problems = reading.problems
         try:
             answer = self._free_answer() if self.fields is None else reading.answer(self.fields)

@@ -25,7 +25,7 @@ Drawings = Callable[[str, str | None], Drawing]
 
 
 @dataclass(frozen=True)
-class Line:
+class StoryLine:
     """It reads as its `subject` and its `title`. `relative` is the record that it is about, if not one of these."""
 
     time: datetime
@@ -41,10 +41,10 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Passage:
+class LineGroup:
     """Lines of one day that follow one another, and are all routine or all not."""
 
-    lines: list[Line]
+    lines: list[StoryLine]
 
     @property
     def is_folded(self) -> bool:
@@ -55,12 +55,12 @@ class Passage:
         return list(dict.fromkeys(line.subject for line in self.lines if not line.event or line.event.step))
 
 
-def passages(lines: list[Line], zone: tzinfo) -> list[Passage]:
+def passages(lines: list[StoryLine], zone: tzinfo) -> list[LineGroup]:
     runs = groupby(lines, lambda line: (line.is_routine, line.time.astimezone(zone).date()))
-    return [Passage(list(run)) for _, run in runs]
+    return [LineGroup(list(run)) for _, run in runs]
 
 
-def lines_of(story: Story, drawing_of: Drawings, most: int | None) -> tuple[list[Line], int]:
+def lines_of(story: Story, drawing_of: Drawings, most: int | None) -> tuple[list[StoryLine], int]:
     """The last lines, and the count of those before. An attempt's output stands under its line, or has its own."""
     events = sorted((*story.history, *story.related), key=lambda event: event.id or 0)
     events = [event for event in events if event.kind != "step.left"]
@@ -75,13 +75,13 @@ def lines_of(story: Story, drawing_of: Drawings, most: int | None) -> tuple[list
         has_output = waiting and event.kind.startswith(_OF_ATTEMPTS) and event.attempt in (None, waiting[0].attempt)
         lines.append(_with_output(line, waiting.popleft()) if has_output else line)
     for output in (output for waiting in outputs.values() for output in waiting):
-        line = Line(output.time, drawing_of(output.record, None).name_of(output.step), "ran", is_routine=True)
+        line = StoryLine(output.time, drawing_of(output.record, None).name_of(output.step), "ran", is_routine=True)
         insort(lines, _with_output(line, output), key=lambda line: line.time)
     ends = (0, len(lines) - 1)
     return [replace(line, is_routine=False) if place in ends else line for place, line in enumerate(lines)], earlier
 
 
-def _told(events: list[Event], drawing_of: Drawings, own: set[str]) -> Iterator[tuple[Event, Line]]:
+def _told(events: list[Event], drawing_of: Drawings, own: set[str]) -> Iterator[tuple[Event, StoryLine]]:
     """Only some lines of an undo name its step, so the others take that from the one before."""
     undoing, skipped_by = dict[str | None, str](), dict[str | None, str | None]()
     for event in events:
@@ -104,16 +104,16 @@ def _told(events: list[Event], drawing_of: Drawings, own: set[str]) -> Iterator[
         yield event, line
 
 
-def _with_output(line: Line, output: StepOutput) -> Line:
+def _with_output(line: StoryLine, output: StepOutput) -> StoryLine:
     is_quiet = all(one.source in _QUIET for one in output.lines)
     return replace(line, output=output.lines, is_routine=line.is_routine and is_quiet)
 
 
-def _line(event: Event, drawing: Drawing, own: set[str]) -> Line:
+def _line(event: Event, drawing: Drawing, own: set[str]) -> StoryLine:
     said, detail = told(event), event.detail
     subject = drawing.name_of(event.step) if event.step else event.process or ""
     about = detail.get("of", event.record) if event.kind == "step.undone" else event.record
-    line = Line(
+    line = StoryLine(
         event.time, subject, said.title.lower(), said.tone, said.text, _href(event), None if about in own else about,
         event, is_routine=event.kind in _ROUTINE and (event.attempt or 1) == 1,
     )  # fmt: skip

@@ -62,7 +62,7 @@ def site(context: click.Context, /, folder: Path, **address: Any) -> None:
     """
     from odf_console.extra import needs_extra
 
-    from odf.cli.stopping import Stop
+    from odf.cli.stopping import StopSignal
 
     with needs_extra():
         import httpx2  # noqa: F401
@@ -76,7 +76,7 @@ def site(context: click.Context, /, folder: Path, **address: Any) -> None:
         context.obj = _BesideSite(context.obj, folder)
         context.default_map = {"users": {"add": {"role": ""}, "token": {"role": ""}}}  # none holds everywhere unasked
         return
-    with Stop() as stop, SiteInvocation(context.obj, folder).open() as odf:
+    with StopSignal() as stop, SiteInvocation(context.obj, folder).open() as odf:
         run(folder, odf, stop, **address)
 
 
@@ -132,14 +132,14 @@ def execute(invocation: SiteInvocation, name: str, arguments: tuple[str, ...]) -
 
     from odf.engine import unknown
     from odf_site.folders import find
-    from odf_site.member import Terms
+    from odf_site.member import SiteOptions
     from odf_site.settings import SiteSettings
 
     found = find(invocation.folder)
     if name not in found:
         raise unknown("use case", name, list(found))
     with invocation.open() as odf:
-        terms = Terms(Accounts(odf).url.rstrip("/"), odf.get(SiteSettings))
+        terms = SiteOptions(Accounts(odf).url.rstrip("/"), odf.get(SiteSettings))
     command = found[name].command(*["--json"] * invocation.json, *arguments)
     os.execve(command[0], command, terms.environment(found[name]))
 

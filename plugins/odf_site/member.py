@@ -20,7 +20,7 @@ from odf_console.server import KEY, LISTENING
 from odf.app import Outlook
 from odf.cli.text import plain
 from odf.core import UsageError
-from odf.system.children import Child
+from odf.system.children import ChildProcess
 from odf.system.supervisor import Backoff, Exit, Program, Supervisor
 from odf_site.folders import Folder
 from odf_site.settings import SiteSettings
@@ -32,7 +32,7 @@ _LONGEST_REASON = 2000
 
 
 @dataclass(frozen=True)
-class Terms:
+class SiteOptions:
     """What the site gives each of its use cases."""
 
     url: str
@@ -59,7 +59,7 @@ class Trouble:
 class Member:
     """`port` is its console's, while that listens. `refusal` is why the code on disk was not taken."""
 
-    def __init__(self, folder: Folder, terms: Terms, resting: State) -> None:
+    def __init__(self, folder: Folder, terms: SiteOptions, resting: State) -> None:
         self.folder, self.name, self._terms = folder, folder.name, terms
         self.phase: State | None = resting
         """Its state, unless its processes tell that."""
@@ -71,7 +71,7 @@ class Member:
         self._troubles: dict[str, Trouble] = {}
         self._said = {part: deque[str](maxlen=100) for part in (WORKER, CONSOLE)}
         self._supervisor = Supervisor(self._on_exit)
-        self._lock, self._is_closed, self._checks = threading.Lock(), False, set[Child]()
+        self._lock, self._is_closed, self._checks = threading.Lock(), False, set[ChildProcess]()
 
     @property
     def state(self) -> State:
@@ -131,7 +131,7 @@ class Member:
             with self._lock:
                 if self._is_closed:
                     raise UsageError("the site is stopping")
-                self._checks.add(child := Child(command, cwd=self.folder.path, env=environment, **streams))
+                self._checks.add(child := ChildProcess(command, cwd=self.folder.path, env=environment, **streams))
         except OSError as error:
             raise UsageError(f"its check could not be started: {error}") from None
         try:

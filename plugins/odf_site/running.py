@@ -14,7 +14,7 @@ from loguru import logger
 from pydantic import BaseModel
 
 from odf.app import Odf
-from odf.cli.stopping import Stop
+from odf.cli.stopping import StopSignal
 from odf.cli.text import count
 from odf.core import UsageError
 
@@ -34,20 +34,20 @@ class Note(BaseModel):
             return None
 
 
-def run(folder: Path, odf: Odf, stop: Stop, *, port: int, host: str, url: str | None) -> None:
+def run(folder: Path, odf: Odf, stop: StopSignal, *, port: int, host: str, url: str | None) -> None:
     """Until `stop`, and then until running steps have finished. The console answers all that time."""
     from odf_console.server import announced
 
     from odf.loading.settings import FrameworkSettings
     from odf_site.app import create_app
-    from odf_site.member import Terms
+    from odf_site.member import SiteOptions
     from odf_site.settings import SiteSettings
     from odf_site.site import Site
 
     settings, key, sites = odf.get(SiteSettings), secrets.token_urlsafe(), list[Site]()
 
     def create(url: str) -> Any:
-        sites.append(Site(folder, odf, Terms(url, settings, odf.get(FrameworkSettings).log_format == "json")))
+        sites.append(Site(folder, odf, SiteOptions(url, settings, odf.get(FrameworkSettings).log_format == "json")))
         return create_app(sites[0], key)
 
     with _alone_in(folder), announced(odf, create, port=port, host=host, url=url) as (url, listener), sites[0] as site:

@@ -13,7 +13,7 @@ from loguru import logger
 from odf.app import Odf
 from odf.core import UsageError
 from odf_site import folders
-from odf_site.member import Member, Terms
+from odf_site.member import Member, SiteOptions
 
 Command = Literal["start", "stop", "reload"]
 _STATE = "site"
@@ -23,7 +23,7 @@ _START_SECONDS = 120
 class Site:
     """Entering it starts every use case but those that were stopped. Leaving it lets them finish, side by side."""
 
-    def __init__(self, folder: Path, odf: Odf, terms: Terms) -> None:
+    def __init__(self, folder: Path, odf: Odf, terms: SiteOptions) -> None:
         self.folder, self.terms, self.odf = folder, terms, odf
         self.members: dict[str, Member] = {}
         """Replaced at each change, so any thread may read it."""

@@ -17,7 +17,7 @@ from odf.core.view import View
 from odf.engine import Engine, unknown
 from odf.manual import PRIORITIES, Question, answering, documents
 from odf.manual.request import fold
-from odf.manual.rows import IS_REVIEW, Terms, barred_in, barred_text, question_at, read_task, teams_in
+from odf.manual.rows import IS_REVIEW, TaskRules, barred_in, barred_text, question_at, read_task, teams_in
 from odf.store.database import Row
 
 _TASKS = f"""
@@ -198,7 +198,7 @@ def _form_at(engine: Engine, definition: str, step: str, stored: str | None, is_
 def _task(engine: Engine, row: Row, form: dict[str, Any] | None) -> ManualTaskInfo:
     number, record, error, name, process, teams, priority, state, closed_by, created = row[4:14]
     due, closed, data, answer, reference, description, assignee, barred, text, in_doubt = row[14:]
-    public, masked, terms = engine.ids.public, partial(mask, engine), Terms.of(text)
+    public, masked, terms = engine.ids.public, partial(mask, engine), TaskRules.of(text)
     return ManualTaskInfo(
         id=public(number), name=name, step=row[1], process=process, record=public(record), form=form, state=state,
         error=error and public(error), teams=teams_in(teams), priority=PRIORITIES[priority], assignee=assignee,

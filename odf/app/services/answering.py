@@ -19,7 +19,7 @@ _CHUNK = 100
 
 
 class Answered(View):
-    """The result of `Odf.complete_all`: how many tasks took the answer, and why each of the others `refused` it, by id."""
+    """The result of `Odf.complete_all`: how many tasks took the answer, and by id why the others `refused` it."""
 
     count: int
     refused: dict[str, str]
@@ -73,11 +73,11 @@ def _number(engine: Engine, id: object) -> int:
     return find(engine, id, "manual").number
 
 
-def _checked(engine: Engine, number: int, answer: Mapping[str, Any] | None, by: str | None) -> answering.Answer:
+def _checked(engine: Engine, number: int, answer: Mapping[str, Any] | None, by: str | None) -> answering.CheckedAnswer:
     return answering.check(engine, number, answer or {}, operator(by), is_personal=bool(by))
 
 
-def _give_all(engine: Engine, answers: list[answering.Answer], dry_run: bool, by: str) -> dict[int, str]:
+def _give_all(engine: Engine, answers: list[answering.CheckedAnswer], dry_run: bool, by: str) -> dict[int, str]:
     """In one commit. If a step refuses its answer when that is half taken, each goes in a commit of its own."""
     try:
         return (engine.rehearse if dry_run else engine.commit)(partial(_give_each, answers), by)
@@ -87,7 +87,7 @@ def _give_all(engine: Engine, answers: list[answering.Answer], dry_run: bool, by
     return {number: why for one in answers for number, why in _give_all(engine, [one], dry_run, by).items()}
 
 
-def _give_each(answers: list[answering.Answer], changes: Changes) -> dict[int, str]:
+def _give_each(answers: list[answering.CheckedAnswer], changes: Changes) -> dict[int, str]:
     refused = {}
     targets.tokens_by_id(changes, [answer.task.token_id for answer in answers])  # locks families in one order
     for answer in answers:

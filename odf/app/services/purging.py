@@ -11,7 +11,7 @@ from odf.core.clock import moment
 from odf.core.view import View
 from odf.engine import Engine
 from odf.retention.age import age_in_seconds
-from odf.retention.purge import Batch, next_batch, purge_batch
+from odf.retention.purge import Chunk, next_batch, purge_batch
 
 
 class Purged(View):
@@ -26,7 +26,7 @@ class Purged(View):
 
 def purge(engine: Engine, older_than: Duration | str, entities: bool, dry_run: bool, by: str | None) -> Purged:
     cutoff = max(engine.clock.time() - age_in_seconds(older_than), 0)
-    batch, count = Batch([], 0), 0
+    batch, count = Chunk([], 0), 0
     while batch.after is not None:
         batch = _preview(engine, cutoff, batch.after) if dry_run else _purge(engine, cutoff, batch.after, entities)
         count += len(batch.transactions)
@@ -36,12 +36,12 @@ def purge(engine: Engine, older_than: Duration | str, entities: bool, dry_run: b
     return Purged(transactions=count, before=moment(cutoff), dry_run=dry_run)
 
 
-def _preview(engine: Engine, cutoff: float, after: int) -> Batch:
+def _preview(engine: Engine, cutoff: float, after: int) -> Chunk:
     with engine.database.read() as link:
         return next_batch(link, cutoff, after)
 
 
-def _purge(engine: Engine, cutoff: float, after: int, entities: bool) -> Batch:
+def _purge(engine: Engine, cutoff: float, after: int, entities: bool) -> Chunk:
     began = time.perf_counter()
     batch = engine.commit(partial(purge_batch, cutoff=cutoff, after=after, entities=entities))
     if batch.after is not None:

@@ -15,7 +15,7 @@ from odf.recovery import breaker
 
 @dataclass(frozen=True)
 class Replay:
-    """The result of `Odf.replay`: the step's `output`, or else its `exception` and the `failure` that would be stored."""
+    """The result of `Odf.replay`: the step's `output`, or its `exception` and the `failure` that would be stored."""
 
     output: dict[str, Any] | None = None
     exception: BaseException | None = None

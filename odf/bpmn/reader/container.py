@@ -3,19 +3,19 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from odf.bpmn.catching import Boundary, Catch, Watcher
+from odf.bpmn.catching import Boundary, Catch, WatchingEvent
 from odf.bpmn.compensation import Compensator, SubProcess
 from odf.bpmn.gateways import InclusiveJoin, Join
 from odf.bpmn.model import Element, Merge, Passage
 from odf.bpmn.reader import events, tasks
 from odf.bpmn.reader.document import Tag
-from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.draft import Draft, Surroundings
 from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.reader.flows import Flows, trace_reach
 from odf.bpmn.reader.joins import warn_if_stuck
 from odf.bpmn.reader.loops import add_loop
 from odf.bpmn.scopes import Choice, Detour, EventScope, Guard, Scope, Starter
-from odf.bpmn.tasks import Task
+from odf.bpmn.tasks import TaskElement
 from odf.bpmn.triggers import Thrown
 from odf.engine import effects
 
@@ -33,14 +33,14 @@ _WITHOUT_EFFECT = {
 }  # fmt: skip
 
 
-class Container:
+class ScopeReader:
     """Adds the nodes of all that is inside `tag`."""
 
-    def __init__(self, draft: Draft, tag: Tag, place: Place) -> None:
+    def __init__(self, draft: Draft, tag: Tag, place: Surroundings) -> None:
         self.draft, self.tag = draft, tag
         self.elements = self._elements()
         self.flows = Flows(draft, tag, self.elements)
-        self.starters: list[Watcher] = []
+        self.starters: list[WatchingEvent] = []
         self.compensation: str | None = None
         """Its compensation event sub-process."""
         self._nodes: dict[str, Element] = {}
@@ -151,7 +151,7 @@ class Container:
         draft.model.next[outer.id] = (None, *[one.id for one in boundaries])
         return outer
 
-    def _add_boundary(self, tag: Tag, host: Tag) -> Watcher:
+    def _add_boundary(self, tag: Tag, host: Tag) -> WatchingEvent:
         trigger, interrupts = events.trigger_of(self.draft, tag), tag.flag("cancelActivity", True)
         kind = trigger.kind if isinstance(trigger, Thrown) else ""
         if kind == "cancel" and (host.kind != "transaction" or not interrupts):
@@ -161,8 +161,8 @@ class Container:
         self._nodes[tag.id] = self.draft.add(node, self.place)
         return node
 
-    def _add_sub_process(self, tag: Tag, place: Place) -> Element:
-        inside, node = Container(self.draft, tag, place), SubProcess(tag.id, tag.name)
+    def _add_sub_process(self, tag: Tag, place: Surroundings) -> Element:
+        inside, node = ScopeReader(self.draft, tag, place), SubProcess(tag.id, tag.name)
         if not inside.elements:
             self.draft.warn(tag, "it is empty, and records pass through it")
             return self.draft.add(Passage(tag.id, tag.name), place)
@@ -178,7 +178,7 @@ class Container:
 
     # Event sub-processes
 
-    def _add_starters(self, scopes: list[Tag], place: Place) -> None:
+    def _add_starters(self, scopes: list[Tag], place: Surroundings) -> None:
         for tag in scopes:
             starts = tag.children("startEvent")
             if len(starts) != 1 or tag.child("standardLoopCharacteristics", "multiInstanceLoopCharacteristics"):
@@ -195,7 +195,7 @@ class Container:
             self.starters.append(self.draft.add(node, place))
 
     def _add_event_scope(self, tag: Tag) -> None:
-        inside, node = Container(self.draft, tag, self.place), EventScope(tag.id, tag.name)
+        inside, node = ScopeReader(self.draft, tag, self.place), EventScope(tag.id, tag.name)
         if inside.compensation:
             raise tag.refuse("an event sub-process can't have a compensation event sub-process")
         inside.fill(node, inside.entries())
@@ -223,10 +223,10 @@ class Container:
     def _compensate_by(self, activity: Element, tag: Tag, handler: str) -> None:
         if activity.compensator:
             raise tag.refuse(f"'{activity.id}' has another compensation handler")
-        activity.compensator = self.draft.add(Compensator(f"{activity.id} undo", activity.name), Place())
+        activity.compensator = self.draft.add(Compensator(f"{activity.id} undo", activity.name), Surroundings())
         activity.compensator.entries = (handler,)
         for node in self.draft.model.nodes.values():
-            node.undoes |= node.works and effects.origin(node) is activity and isinstance(activity, Task)
+            node.undoes |= node.works and effects.origin(node) is activity and isinstance(activity, TaskElement)
 
     # Gateways and events
 
@@ -244,7 +244,7 @@ class Container:
     def _add_choice(self, tag: Tag) -> Choice:
         if tag.get("eventGatewayType") == "Parallel":
             raise tag.refuse("a parallel event-based gateway is a multiple event, which is not supported")
-        place, watchers = self.place, list[Watcher]()
+        place, watchers = self.place, list[WatchingEvent]()
         for flow in self.flows.leaving.get(tag.id, ()):
             target = flow.target
             if target.kind not in ("intermediateCatchEvent", "receiveTask") or self._is_link(target, "Catch"):
@@ -305,5 +305,5 @@ def _link_name(event: Tag) -> str:
     return events.definition_of(event)[1].get("name") or event.name
 
 
-def _error_codes(watchers: list[Watcher]) -> list[str | None]:
+def _error_codes(watchers: list[WatchingEvent]) -> list[str | None]:
     return [one.trigger.code for one in watchers if isinstance(one.trigger, Thrown) and one.trigger.kind == "error"]

@@ -9,10 +9,10 @@ from odf.bpmn.catching import Catch
 from odf.bpmn.model import Element, Model
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.sandbox import Script
-from odf.bpmn.scopes import Host
+from odf.bpmn.scopes import HostElement
 from odf.bpmn.scripts import Scripts
 from odf.bpmn.throwing import Catchable
-from odf.bpmn.triggers import Scripted
+from odf.bpmn.triggers import ScriptedTrigger
 from odf.engine import Engine
 from odf.flow.node import Test
 
@@ -21,7 +21,7 @@ _JAVASCRIPT = ("javascript", "ecmascript", "js", "jscript")
 
 
 @dataclass(frozen=True)
-class Place:
+class Surroundings:
     """What a node knows of the elements around it. `catches` has the error codes, with `None` for all."""
 
     instanced: bool = False
@@ -30,7 +30,7 @@ class Place:
     catches: frozenset[str | None] = frozenset()
     feeds_inclusive: bool = False
 
-    def catching(self, codes: Iterable[str | None]) -> "Place":
+    def catching(self, codes: Iterable[str | None]) -> "Surroundings":
         return replace(self, catches=self.catches.union(codes))
 
 
@@ -45,11 +45,14 @@ class Draft:
     starts_over: bool = False
     """Whether a bot task's recovery has `Compensate`."""
 
-    def add(self, node: E, place: Place, *exits: str | None, scripts: tuple[Script | None, ...] = ()) -> E:
-        events = [node] if isinstance(node, Catch) else node.watchers if isinstance(node, Host) else ()
+    def add(self, node: E, place: Surroundings, *exits: str | None, scripts: tuple[Script | None, ...] = ()) -> E:
+        events = [node] if isinstance(node, Catch) else node.watchers if isinstance(node, HostElement) else ()
         used = [
             script
-            for script in (*scripts, *[event.trigger.script for event in events if isinstance(event.trigger, Scripted)])
+            for script in (
+                *scripts,
+                *[event.trigger.script for event in events if isinstance(event.trigger, ScriptedTrigger)],
+            )
             if script
         ]
         node.instanced, node.racing, node.feeds_inclusive = place.instanced, place.racing, place.feeds_inclusive

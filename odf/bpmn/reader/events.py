@@ -3,12 +3,12 @@
 import re
 
 from odf.bpmn import timers
-from odf.bpmn.compensation import Cancel, Compensate
+from odf.bpmn.compensation import Cancel, CompensationEvent
 from odf.bpmn.messages import Send
 from odf.bpmn.model import Element, Passage
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft
-from odf.bpmn.throwing import ErrorEnd, Escalate, Terminate
+from odf.bpmn.throwing import ErrorEnd, EscalationEvent, Terminate
 from odf.bpmn.triggers import Condition, Thrown, Time
 from odf.core import ErrorType, Failure
 from odf.flow.messages import Named, key_of
@@ -122,7 +122,7 @@ def throw_of(draft: Draft, event: Tag) -> Element:
     if kind == "error":
         return ErrorEnd(event.id, event.name, _failure(draft, event, definition))
     if kind == "escalation":
-        escalate = Escalate(event.id, event.name)
+        escalate = EscalationEvent(event.id, event.name)
         escalate.code = _code(draft, kind, definition) or _name(kind, definition)
         return escalate
     if kind == "compensate":
@@ -147,8 +147,8 @@ def _failure(draft: Draft, event: Tag, definition: Tag) -> Failure:
     return Failure(ErrorType.BUSINESS, code, message, event.where(), f"{event.document.name}:{event.line}")
 
 
-def _compensate(draft: Draft, event: Tag, definition: Tag) -> Compensate:
-    node = Compensate(event.id, event.name)
+def _compensate(draft: Draft, event: Tag, definition: Tag) -> CompensationEvent:
+    node = CompensationEvent(event.id, event.name)
     node.activity, scope = definition.reference("activityRef"), event.parent
     beside = [*scope.children(), *(scope.parent.children() if scope.flag("triggeredByEvent") else ())]
     if node.activity and all(one.id != node.activity for one in beside):

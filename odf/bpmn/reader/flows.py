@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from odf.bpmn.gateways import Arrival, Join, Split
 from odf.bpmn.model import Element, Merge
 from odf.bpmn.reader.document import Tag
-from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.draft import Draft, Surroundings
 from odf.bpmn.reader.extras import check_extras
 
 
@@ -40,7 +40,7 @@ class Flows:
             self.leaving[flow.source.id].append(flow)
             self.entering[flow.target.id].append(flow)
 
-    def connect(self, place: Place, nodes: dict[str, Element]) -> None:
+    def connect(self, place: Surroundings, nodes: dict[str, Element]) -> None:
         """Join each element's node to those that its flows lead to."""
         entries = {
             flow: self._entry(flow, place, nodes[flow.target.id]) for flows in self.entering.values() for flow in flows
@@ -60,7 +60,7 @@ class Flows:
                 node.ways = (flows[0].id,)
             model.next[node.id] = (targets[0], *model.next[node.id][1:])
 
-    def _entry(self, flow: Flow, place: Place, target: Element) -> str:
+    def _entry(self, flow: Flow, place: Surroundings, target: Element) -> str:
         if isinstance(target, Join):
             target.sources += (flow.source.id,)
             return self._draft.add(Arrival(f"{target.id} in{target.flows}", target), place, target.id).id
@@ -72,7 +72,7 @@ class Flows:
         flows = self.leaving.get(tag.id, [])
         return len(flows) > 1 or any(flow.tag.filled("conditionExpression") for flow in flows)
 
-    def add_split(self, tag: Tag, id: str, place: Place) -> Split:
+    def add_split(self, tag: Tag, id: str, place: Surroundings) -> Split:
         draft, flows, exclusive = self._draft, self.leaving.get(tag.id, []), tag.kind == "exclusiveGateway"
         default = next((at for at, flow in enumerate(flows) if flow.tag.id and flow.tag.id == tag.get("default")), None)
         if tag.get("default") and default is None:

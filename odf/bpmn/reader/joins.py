@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import combinations, permutations
 
-from odf.bpmn.catching import Watcher
+from odf.bpmn.catching import WatchingEvent
 from odf.bpmn.gateways import Join, Split
 from odf.bpmn.reader.document import Tag
 from odf.bpmn.reader.draft import Draft
@@ -34,6 +34,6 @@ def _forks(draft: Draft, nodes: set[str]) -> Iterator[list[str]]:
     model = draft.model
     for id in nodes:
         node, exits = model.nodes[id], list(filter(None, model.next[id]))
-        beside = [one for one in exits if isinstance(event := model.nodes[one], Watcher) and not event.interrupts]
+        beside = [one for one in exits if isinstance(event := model.nodes[one], WatchingEvent) and not event.interrupts]
         if beside or (isinstance(node, Split) and node.forks):
             yield exits + beside

@@ -2,15 +2,17 @@
 
 from dataclasses import replace
 
-from odf.bpmn.loops import Loop, MultiInstance, Until
+from odf.bpmn.loops import LoopActivity, MultiInstance, Until
 from odf.bpmn.reader.document import Tag
-from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.draft import Draft, Surroundings
 from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.sandbox import Script
 from odf.bpmn.variables import path_in
 
 
-def add_loop(draft: Draft, activity: Tag, place: Place) -> tuple[Loop | MultiInstance | None, Place]:
+def add_loop(
+    draft: Draft, activity: Tag, place: Surroundings
+) -> tuple[LoopActivity | MultiInstance | None, Surroundings]:
     """The node that repeats the activity, if any does, and the place of what is repeated."""
     if tag := activity.child("standardLoopCharacteristics"):
         return _add_standard(draft, activity, tag, place), replace(place, feeds_inclusive=False)
@@ -19,8 +21,8 @@ def add_loop(draft: Draft, activity: Tag, place: Place) -> tuple[Loop | MultiIns
     return None, place
 
 
-def _add_standard(draft: Draft, activity: Tag, tag: Tag, place: Place) -> Loop:
-    node, maximum = Loop(f"{activity.id} loop", activity.name), tag.get("loopMaximum")
+def _add_standard(draft: Draft, activity: Tag, tag: Tag, place: Surroundings) -> LoopActivity:
+    node, maximum = LoopActivity(f"{activity.id} loop", activity.name), tag.get("loopMaximum")
     if maximum and not (maximum.isdecimal() and len(maximum) < 19):
         raise tag.refuse(f"loopMaximum is a whole number from 0, not {maximum}")
     condition = tag.filled("loopCondition")
@@ -32,7 +34,7 @@ def _add_standard(draft: Draft, activity: Tag, tag: Tag, place: Place) -> Loop:
     return draft.add(node, place, scripts=(script,))
 
 
-def _add_instances(draft: Draft, activity: Tag, tag: Tag, place: Place) -> tuple[MultiInstance, Place]:
+def _add_instances(draft: Draft, activity: Tag, tag: Tag, place: Surroundings) -> tuple[MultiInstance, Surroundings]:
     check_extras(draft, tag)
     behavior, events = tag.get("behavior"), tag.get("noneBehaviorEventRef")
     if behavior not in ("", "All") and (behavior != "None" or events):

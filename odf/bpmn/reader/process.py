@@ -8,9 +8,9 @@ from graphlib import CycleError, TopologicalSorter
 from odf.bpmn.gateways import Join, Split
 from odf.bpmn.model import Element, Merge, Model, Passage
 from odf.bpmn.reader import events
-from odf.bpmn.reader.container import ELEMENTS, Container
+from odf.bpmn.reader.container import ELEMENTS, ScopeReader
 from odf.bpmn.reader.document import MODEL, Tag
-from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.draft import Draft, Surroundings
 from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.scopes import Scope
 from odf.bpmn.scripts import Scripts
@@ -27,7 +27,7 @@ def read_process(engine: Engine, scripts: Scripts, tag: Tag, restoring: bool = F
     model.saves = None if restoring else _saves(tag)
     if not tag.flag("isExecutable", True):
         draft.warn(tag, "it is marked as not executable, and is run all the same")
-    inside = Container(draft, tag, Place())
+    inside = ScopeReader(draft, tag, Surroundings())
     if inside.compensation:
         raise inside.elements[inside.compensation].refuse(
             "only a sub-process can have a compensation event sub-process"
@@ -86,16 +86,16 @@ def _mark_loops(model: Model) -> None:
             model.nodes[one].looped |= is_shared or id in after(one)
 
 
-def _add_root(draft: Draft, inside: Container, tag: Tag, entries: tuple[str, ...]) -> str:
+def _add_root(draft: Draft, inside: ScopeReader, tag: Tag, entries: tuple[str, ...]) -> str:
     """The first node. Where a record is never in two places, its one token walks the flows by itself."""
     if not draft.model.concurrent and not inside.starters:
         return entries[0]
     scope = Scope(f"{tag.id} process", inside.tag.name)
     inside.fill(scope, entries)
-    return draft.add(scope, Place()).id
+    return draft.add(scope, Surroundings()).id
 
 
-def _triggers(inside: Container) -> Iterator[Tag]:
+def _triggers(inside: ScopeReader) -> Iterator[Tag]:
     """The events and receive tasks that start a record by themselves."""
     for tag in inside.elements.values():
         if tag.kind == "eventBasedGateway" and tag.flag("instantiate"):
@@ -104,14 +104,14 @@ def _triggers(inside: Container) -> Iterator[Tag]:
             yield tag
 
 
-def _add_trigger(draft: Draft, inside: Container, start: Tag) -> None:
+def _add_trigger(draft: Draft, inside: ScopeReader, start: Tag) -> None:
     model, (kind, definition) = draft.model, events.definition_of(start)
     if (
         kind not in ("message", "signal", "timer")
         or {f"{start.id} loop", f"{start.id} boundaries"} & model.nodes.keys()
     ):
         raise start.refuse("a process starts by a message, signal or timer, with no loop or boundary event on it")
-    come = draft.add(Passage(f"{start.id} begin", start.name), Place(), model.next[start.id][0])
+    come = draft.add(Passage(f"{start.id} begin", start.name), Surroundings(), model.next[start.id][0])
     entry = _add_root(draft, inside, start, (come.id,))
     if kind != "timer":
         if model.starts.setdefault(events.key_for(kind, start, definition), entry) != entry:
@@ -121,4 +121,4 @@ def _add_trigger(draft: Draft, inside: Container, start: Tag) -> None:
     node.trigger, node.entry = events.time_of(draft, definition), entry
     if node.trigger.script:
         raise start.refuse("a timer that starts a process has no variables, so it can't hold an expression")
-    model.standing += (draft.add(node, Place()).id,)
+    model.standing += (draft.add(node, Surroundings()).id,)

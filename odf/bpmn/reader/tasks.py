@@ -2,11 +2,11 @@
 
 import orjson
 
-from odf.bpmn.calls import Call
+from odf.bpmn.calls import CallActivity
 from odf.bpmn.catching import Catch
 from odf.bpmn.model import Element, Passage
 from odf.bpmn.reader.document import Tag
-from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.draft import Draft, Surroundings
 from odf.bpmn.reader.events import key_for, send_of, trigger_of
 from odf.bpmn.reader.extras import check_extras
 from odf.bpmn.reader.user_tasks import add_user_task
@@ -20,7 +20,7 @@ from odf.recovery.ladder import Ladder
 TASKS = ("task", "serviceTask", "scriptTask", "userTask", "manualTask", "sendTask", "receiveTask", "businessRuleTask")
 
 
-def add_work(draft: Draft, tag: Tag, place: Place, definition: Tag | None = None) -> Element:
+def add_work(draft: Draft, tag: Tag, place: Surroundings, definition: Tag | None = None) -> Element:
     """The node of a task or call activity. `definition` is the global task that it calls."""
     what = definition or tag
     if what.setting("ConnectorKey"):
@@ -47,7 +47,7 @@ def is_implemented_elsewhere(tag: Tag) -> bool:
     return any(map(tag.vendor, attributes)) or any(one.kind == "taskDefinition" for one in tag.extensions())
 
 
-def add_connector(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
+def add_connector(draft: Draft, tag: Tag, place: Surroundings, what: Tag) -> Element:
     key, commands = what.setting("ConnectorKey"), draft.scripts.commands
     if what.setting("Script"):
         raise what.refuse("it has both a ConnectorKey and a Script; give each a task of its own")
@@ -80,7 +80,7 @@ def _bot_task(draft: Draft, tag: Tag, step: Step) -> BotTaskNode:
     return node
 
 
-def _add_script(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
+def _add_script(draft: Draft, tag: Tag, place: Surroundings, what: Tag) -> Element:
     own, given = what.filled("script"), what.properties.get("Script")
     if own and given and own.text.split() != given.text.split():
         raise what.refuse("it has both a <script> and a Script property; keep one")
@@ -94,7 +94,7 @@ def _add_script(draft: Draft, tag: Tag, place: Place, what: Tag) -> Element:
     return draft.add(node, place, scripts=(node.script,))
 
 
-def _add_call(draft: Draft, tag: Tag, place: Place) -> Element:
+def _add_call(draft: Draft, tag: Tag, place: Surroundings) -> Element:
     zeebe = next((one.get("processId") for one in tag.extensions() if one.kind == "calledElement"), "")
     if not (called := tag.reference("calledElement") or zeebe):
         raise tag.refuse("it names no process to call")
@@ -104,7 +104,7 @@ def _add_call(draft: Draft, tag: Tag, place: Place) -> Element:
     if shared and shared.kind in TASKS:
         check_extras(draft, shared)
         return add_work(draft, tag, place, shared)
-    node = Call(tag.id, tag.name)
+    node = CallActivity(tag.id, tag.name)
     node.process = called
     draft.model.calls.append((tag, called))
     return draft.add(node, place)

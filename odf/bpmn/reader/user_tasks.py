@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import BaseModel
 
 from odf.bpmn.reader.document import Tag
-from odf.bpmn.reader.draft import Draft, Place
+from odf.bpmn.reader.draft import Draft, Surroundings
 from odf.bpmn.sandbox import Script
 from odf.bpmn.tasks import Outputs
 from odf.bpmn.timers import Timer
@@ -27,7 +27,7 @@ _OPTIONS = {
 """For each option of a request: its property, and Camunda's attribute."""
 
 
-def add_user_task(draft: Draft, tag: Tag, place: Place, what: Tag, outputs: Outputs) -> UserTask:
+def add_user_task(draft: Draft, tag: Tag, place: Surroundings, what: Tag, outputs: Outputs) -> UserTask:
     node = UserTask(tag.id, tag.name)
     node.before, node.after = (
         draft.script(what.properties[name]) if name in what.properties else None

@@ -41,13 +41,13 @@ def run(invocation: Invocation, /, wait: float, **shift: Any) -> None:
     open with no manual task, or a retry or a circuit breaker holds work; and otherwise with 0.
     """
     from odf.cli.progress import finished, progress
-    from odf.cli.stopping import Stop
+    from odf.cli.stopping import StopSignal
     from odf.cli.summary import summary
     from odf.core.tasks import ProcessStopped
 
     if math.isnan(wait):
         raise click.BadParameter("nan is no number of seconds", param_hint="--wait")
-    with invocation.open() as odf, Stop() as stop:
+    with invocation.open() as odf, StopSignal() as stop:
         before, data_dir, began = odf.status(), odf.usecase.data_dir, time.perf_counter()
         prints = redirect_stdout(sys.stderr if invocation.json else sys.stdout)  # a task's must not spoil the JSON
         with prints, progress(odf, before), suppress(ProcessStopped):
@@ -86,11 +86,11 @@ def serve(
     """
     from loguru import logger
 
-    from odf.cli.stopping import Stop
+    from odf.cli.stopping import StopSignal
 
     if port is not None and not console:
         raise click.UsageError("--port is the console's, so it needs --console")
-    with Stop(quiet=bool(one_of)) as stop, invocation.open() as odf, ExitStack() as beside:
+    with StopSignal(quiet=bool(one_of)) as stop, invocation.open() as odf, ExitStack() as beside:
         if console:
             from odf_console.server import background
 

@@ -11,10 +11,10 @@ from odf.flow.messages import Named, key_of
 from odf.flow.node import Then, digest
 from odf.flow.steps.building import enclose, name_of
 from odf.flow.times import At
-from odf.flow.waits import Arm, Wait, Watcher
+from odf.flow.waits import Arm, WaitNode, Watcher
 
 
-class _Sleep(Wait):
+class _Sleep(WaitNode):
     kind = "sleep"
 
 
@@ -29,7 +29,7 @@ def _fail_for_time(changes: Changes, token: Token, message: str) -> None:
     changes.fail(token, Failure.of(TaskError("TIME_LIMIT", message, retryable=False)), "logic")
 
 
-class _WaitFor(Wait):
+class _WaitFor(WaitNode):
     """Exit 1 is taken when its time is up, if it has one."""
 
     kind = "wait"

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Response
 from pydantic import BaseModel, Field
 
 from odf.app import Coverage, InvalidAnswer, NotFound
-from odf.app.questions import Question, question_of
+from odf.app.questions import DoubtQuestion, question_of
 from odf.core import ErrorEntity, UsageError
 from odf.engine import UNDO
 from odf.manual.corrections import FromJson
@@ -187,9 +187,9 @@ def _takes_result(order: Order, error: ErrorEntity | None) -> bool:
     return order.action == "happened" and len(order.id) == 1 and error is not None and error.step != UNDO
 
 
-def _doubts(visit: Visit, order: Order, newest: ErrorEntity | None) -> list[tuple[Question, int]]:
+def _doubts(visit: Visit, order: Order, newest: ErrorEntity | None) -> list[tuple[DoubtQuestion, int]]:
     """What the chosen errors ask, and how many ask each question."""
-    asked = Counter[Question]()
+    asked = Counter[DoubtQuestion]()
     if order.all:
         for cause in visit.odf.error_groups(in_doubt=True):
             asked[question_of(cause)] += cause.count

@@ -12,7 +12,7 @@ from odf.manual.documents import is_named
 from odf.manual.request import fold
 from odf_console import audience, documents, inbox
 from odf_console.inbox import TaskSearch
-from odf_console.review import Review
+from odf_console.review import ReviewForm
 from odf_console.searches import MAX_PAGE
 from odf_console.visit import Visit, Visiting
 from odf_console.wording import counted
@@ -57,7 +57,7 @@ def answer_many(visit: Visiting) -> Response:
     if not ids:
         raise UsageError("tick the tasks that are to get one answer")
     first = inbox.task_to_act_on(visit, ids[0])
-    review = Review.of_many(visit, first)
+    review = ReviewForm.of_many(visit, first)
 
     def give(answer: dict[str, Any], dry_run: bool) -> Answered:
         answered = inbox.answer_all(visit, ids, answer, dry_run)
@@ -170,7 +170,7 @@ class _Page:
     def __init__(self, visit: Visit, task: ManualTaskInfo) -> None:
         self.visit, self.task, self.error = visit, task, visit.odf.error(task.error) if task.error else None
         self.start: TaskForm = visit.odf.task_form(task.id)
-        self.review = Review.of(visit, task, self.error, self.start)
+        self.review = ReviewForm.of(visit, task, self.error, self.start)
 
     def render(self, code: int = 200) -> Response:
         visit, task, account, barred = self.visit, self.task, self.visit.account, self.start.barred
@@ -191,7 +191,7 @@ class _Page:
         )  # fmt: skip
 
 
-def _many_page(visit: Visit, tasks: list[ManualTaskInfo], review: Review | None, code: int = 200) -> Response:
+def _many_page(visit: Visit, tasks: list[ManualTaskInfo], review: ReviewForm | None, code: int = 200) -> Response:
     if len({(task.process, task.name) for task in tasks}) > 1:
         raise UsageError("one answer is for the tasks of one step; tick only those, or filter by the step")
     refused = {}
@@ -203,7 +203,7 @@ def _many_page(visit: Visit, tasks: list[ManualTaskInfo], review: Review | None,
             refused[task.id] = why
     if not (taken := [task for task in tasks if task.id not in refused]):
         raise UsageError(f"you can answer none of these tasks: {next(iter(refused.values()), 'there are none')}")
-    review = review or Review.of_many(visit, taken[0])
+    review = review or ReviewForm.of_many(visit, taken[0])
     return visit.page(
         "tasks_answer.html", code, tasks=taken, left=Counter(refused.values()), review=review, form=visit.form,
         problems=review.problems, labels=review.labels, back=_inbox(visit), is_cut=len(tasks) == MAX_PAGE,
