@@ -263,7 +263,8 @@ def reruns(stage):
 def copies(stage):
     """The source is always SQLite, so `copy` needs `--postgresql` and the rest is timed without it."""
     target, stage.settings = stage.settings["databaseUrl"], {}
-    odf, backup = fill(stage, "approve"), stage.folder / "restored" / "odf.db"
+    fill(stage, "approve")
+    odf, backup = stage.deploy(), stage.folder / "restored" / "odf.db"
     if target:
         yield Action("`copy` from SQLite", lambda: odf.copy(target), f"copy {target}")
         return

@@ -56,6 +56,8 @@ class Ledger:
         self._cells: dict[str, Cell] = {}
         self._peeked: dict[str, dict[str, Any]] = {}
         self._locked: set[int] = set()
+        self._above: set[int] = set()
+        """The parents of adopted tokens, in families that are locked. When one is wanted, all are read."""
         self._added: defaultdict[tuple[str, tuple[str, ...]], list[Row]] = defaultdict(list)
         self._updated: defaultdict[tuple[str, tuple[str, ...]], dict[int, Row]] = defaultdict(dict)
         self._numbers: Iterator[int] = iter(())
@@ -91,6 +93,7 @@ class Ledger:
         if missing := [token_id for token_id in stale if token_id not in self._tokens]:
             self._lock(stale.values())
             self._load(_TOKENS, missing)
+        self._above.update(token.parent_id for token in tokens if token.parent_id and token.root_id in self._locked)
 
     def loaded(self, token_id: int) -> Token | None:
         """A token that this commit holds already."""
@@ -99,12 +102,16 @@ class Ledger:
 
     def token(self, token_id: int) -> Token | None:
         if token_id not in self._tokens:
-            self._select("t.id = ?", (token_id,), "")
+            if token_id in self._above:
+                self._load(_TOKENS, [one for one in self._above if one not in self._tokens])
+                self._above.clear()
+            else:
+                self._select("t.id = ?", (token_id,), "")
         return self.loaded(token_id)
 
     def tokens(self, where: str, *parameters: Any, tail: str = "ORDER BY t.id") -> list[Token]:
         """The tokens, called `t`, that meet an SQL condition as things stand in this commit."""
-        self.flush()
+        self.flush("{token}" + where)
         return self._select(where, parameters, tail)
 
     def some_tokens(self, where: str, *parameters: Any, tail: str) -> list[Token]:

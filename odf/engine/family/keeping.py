@@ -74,7 +74,7 @@ def keep_given(changes: "Changes", token: Token, given: Result) -> None:
 def given_before(changes: "Changes", token: Token) -> Result | None:
     """What the token's step was given before its record started over, if that still stands."""
     if Revisits in token.record.txn.data and identify(changes, token).done_by:
-        changes.flush()
+        changes.flush("{effect}")
         return stored.result if (stored := read_stored(changes.link, token)) else None
     return None
 
@@ -99,7 +99,7 @@ def _stage_of(changes: "Changes", row: int) -> str | None:
 
 
 def input_of(changes: "Changes", token: Token) -> str | None:
-    changes.flush()
+    changes.flush("{effect}")
     return read_input(changes.link, token)
 
 

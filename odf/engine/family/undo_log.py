@@ -85,6 +85,9 @@ _FREE = "(holder IS NULL OR holder = ? OR NOT EXISTS (SELECT 1 FROM {token} t WH
 _UNDER = "scope <> '' AND scope >= ? AND scope < ? AND undoable = 1 AND root_id + 0 = ?"
 """Goes by the index of scopes, and not through all of a wide family's effects."""
 _FEW = 64
+_FINALIZE = (
+    f"UPDATE {{effect}} SET undoable = 0, stage = '{Stage.FINAL}', input = NULL WHERE root_id {{in}} AND undoable = 1"
+)
 
 
 def newest(changes: "Changes", token: Token) -> Undo | None:
@@ -167,11 +170,19 @@ def drop(changes: "Changes", token: Token, undo: Undo) -> None:
     changes.query("UPDATE {effect} SET undoable = 0, stage = ?, input = ? WHERE id = ?", stage.value, kept, undo.id)
 
 
+class _Finalized(list[int]):
+    """The roots that have completed together, and so share one statement."""
+
+
 def finalize(changes: "Changes", root: Txn) -> None:
     """The family has completed, so nothing of it is undone any more."""
-    if any([root.data.pop(effects.HasUndos), root.data.pop(effects.HasMarks), kin.HasChildren in root.data]):
-        sql = "UPDATE {effect} SET undoable = 0, stage = ?, input = NULL WHERE root_id = ? AND undoable = 1"
-        changes.query(sql, Stage.FINAL.value, root.id)
+    has_rows = any([root.data.pop(effects.HasUndos), root.data.pop(effects.HasMarks)])
+    if kin.HasChildren in root.data:  # at once, since a child without a join may add effects in this very commit
+        changes.query(_FINALIZE, [root.id])
+    elif has_rows:
+        if not (roots := changes.notes.setdefault(_Finalized, _Finalized())):
+            changes.later.append(lambda: changes.query(_FINALIZE, list(changes.notes.pop(_Finalized))))
+        roots.append(root.id)
 
 
 # Scopes, for BPMN's compensation events
