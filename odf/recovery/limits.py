@@ -4,11 +4,13 @@ from functools import partial
 
 from odf.core import ErrorType, Rate, UsageError
 from odf.core.clock import seconds
-from odf.engine import RECHECK, Cell, Changes, Doubt, Gate, Node, Outcome, Token, errors, lookups
+from odf.engine import BURST, RECHECK, Cell, Changes, Doubt, Gate, Node, Outcome, Token, errors, lookups
 from odf.recovery.checks import whole_number
 
 RETRY = 0.005
 """Seconds after which a turn is offered again, if those who wait for it were locked by other commits."""
+_TOGETHER = 0.005
+"""So many seconds of a rate may start at once, as far as that takes no more than a fiftieth off it."""
 
 
 class Limit(Gate):
@@ -93,21 +95,28 @@ def _offer(changes: Changes, cell: Cell, next_in: float) -> None:
 
 
 class Pace(Limit):
-    """Spaces starts evenly, which keeps any window within the rate."""
+    """Spaces starts evenly, which keeps any window within the rate.
+
+    At hundreds a second, a commit for each would fall behind. So `extra` ones may start with it, and the gaps grow
+    by as much as that takes.
+    """
 
     def __init__(self, name: str, rate: object) -> None:
         if not isinstance(rate, Rate):
             raise UsageError(f"rate is a Rate(calls, per=seconds), not {rate!r}")
-        self._name, self._gap = f"rate:{name}", seconds(rate.per) / whole_number("a Rate's calls", rate.calls)
+        calls, per = whole_number("a Rate's calls", rate.calls), seconds(rate.per)
+        self._extra = min(int(calls * _TOGETHER / per) if per else 0, calls // 50, BURST - 1)
+        self._name, self._gap = f"rate:{name}", per / (calls - self._extra)
 
     def admit(self, changes: Changes, token: Token) -> bool:
         cell = changes.cell(self._name)
         self._clamp(changes, cell)
         if changes.now < cell.value.get("next", 0):
             changes.delay(token, None, cell.name)
-            cell.due, changes.timed = cell.value["next"], True
+            cell.due, changes.timed = _next_turn(cell), True
             return False
-        cell.value = {"next": changes.now + self._gap, "gap": self._gap}
+        earliest = changes.now - self._gap * self._extra
+        self._allow(cell, max(cell.value.get("next", earliest), earliest) + self._gap)
         return True
 
     def review(self, changes: Changes) -> None:
@@ -118,14 +127,26 @@ class Pace(Limit):
     def _clamp(self, changes: Changes, cell: Cell) -> None:
         """The next start is never more than one gap away, whatever the clock or the rate was before."""
         if cell.value:
-            cell.value = {"next": min(cell.value["next"], changes.now + self._gap), "gap": self._gap}
+            self._allow(cell, min(cell.value["next"], changes.now + self._gap))
+
+    def _allow(self, cell: Cell, start: float) -> None:
+        cell.value = {"next": start, "gap": self._gap, "extra": self._extra}
 
 
 def next_in_pace(changes: Changes, cell: Cell) -> None:
     if changes.now < cell.value["next"]:
-        cell.due = cell.value["next"]
-    else:
-        _offer(changes, cell, cell.value["gap"])
+        cell.due = _next_turn(cell)
+        return
+    gap, extra = cell.value["gap"], cell.value.get("extra", 0)
+    if extra and (others := min(int((changes.now - cell.value["next"]) / gap), extra)):
+        changes.signal(cell.name, others, unlocked=True)
+    _offer(changes, cell, gap * (1 + extra / 2))
+
+
+def _next_turn(cell: Cell) -> float:
+    """When half of the extra starts are due, so that being late for it loses none."""
+    due: float = cell.value["next"] + cell.value["gap"] * cell.value.get("extra", 0) / 2
+    return due
 
 
 class Streak(Gate):

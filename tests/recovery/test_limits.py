@@ -85,6 +85,19 @@ def test_a_rate_holds_across_processes_and_restarts_and_keeps_priority(start, ou
     assert outside.of("Call", "data")[5] == {"n": "urgent"}
 
 
+@pytest.mark.parametrize(("calls", "per"), [(200, 0.25), (100, 0.01)])
+def test_a_high_rate_starts_a_few_together_and_no_window_passes_it(start, outside, calls, per):
+    odf = start(Process("p", [outside.task("Call", rate=Rate(calls, per))]))
+    for _ in range(2):
+        odf.submit("p", rows(calls + 50))
+        odf.run_until_idle(60)
+    times = sorted(outside.of("Call", "time"))
+
+    assert len(times) == 2 * calls + 100 > 1.5 * len(set(times))
+    assert min(later - earlier for earlier, later in zip(times, times[calls:], strict=False)) > per - 1e-4
+    assert times[-1] - times[0] < 1.05 * per * len(times) / calls
+
+
 def test_a_steps_concurrency_is_reached_and_never_passed(begin, outside):
     inside, peak, pair = [], [], threading.Barrier(2)
 
