@@ -29,6 +29,8 @@ from odf.store.database import Row
 T = TypeVar("T")
 POLL = 0.1
 ROLL_CALL = 0.5
+DOZE_AFTER, DOZE = 10.0, 3
+"""A worker that has been alone and idle for so many seconds looks around this many times less often."""
 REVIEW = 60.0
 POLL_KEY = "poll"
 """The wait key of input monitors. Their timers are not worth staying for."""
@@ -193,15 +195,17 @@ class Worker:
     def _dispatch(self, shift: Shift) -> None:
         clock = self.engine.clock
         horizon, end, next_roll_call = clock.time() + (shift.wait or 0), self._elapsed() + shift.limit, 0.0
-        self.last_progress = clock.time()
+        self.last_progress, awake = clock.time(), self._elapsed()
         while not (self._stop.is_set() or self.broken or self._elapsed() > end):
             self._bell.clear()
-            was_busy = self._busy()
+            if (was_busy := self._busy()) or len(self._colleagues) > 1:
+                awake = self._elapsed()
+            pace = DOZE if self._elapsed() > awake + DOZE_AFTER else 1
             if self._elapsed() >= next_roll_call:
                 self._call_roll()
                 for chore in self.engine.chores:
                     chore()
-                next_roll_call = self._elapsed() + ROLL_CALL
+                next_roll_call = self._elapsed() + ROLL_CALL * pace
             self._review(clock.time())
             for crew in self.crews.values():
                 crew.find_blocker()
@@ -218,7 +222,7 @@ class Worker:
                 clock.skip_to(worth)
             if any(crew.is_streaming for crew in self.crews.values()):
                 self.engine.machine.sleep(2 * BUDGET)  # else each of its commits would wake this thread
-            self._bell.wait(max(0, min(0.02 if ready and not self._busy() else POLL, due - clock.time())))
+            self._bell.wait(max(0, min(0.02 if ready and not self._busy() else POLL * pace, due - clock.time())))
 
     def _review(self, now: float) -> None:
         """At the start, each minute, and whenever the clock has gone back."""
@@ -261,13 +265,19 @@ class Worker:
         """The processes that have ready work, and the time of the next timer."""
         with self.engine.database.read() as link:
             due = next_due(link, patience)
-            ready = [name for name in self.engine.catalog.names if any(self._has(link, name, q) for q in self.queues)]
+            ready = self._ready(link)
             halted = read_halts(link, ready)
         return [name for name in ready if name not in halted], due
 
-    def _has(self, link: Link, process: str, queue: str) -> bool:
-        sql, parameters = self.leaving.but(_ANY_READY, process, queue)
-        return bool(link.all(f"{sql} LIMIT 1", *parameters))
+    def _ready(self, link: Link) -> list[str]:
+        """One statement asks of many processes and queues."""
+        pairs, ready = itertools.product(self.engine.catalog.names, self.queues), list[str]()
+        while some := list(itertools.islice(pairs, 200)):
+            tests = [self.leaving.but(_ANY_READY, *pair) for pair in some]
+            sql = "SELECT " + ", ".join(f"({test} LIMIT 1)" for test, _ in tests)
+            [found] = link.all(sql, *(value for _, values in tests for value in values))
+            ready += [name for name, _ in itertools.compress(some, found)]
+        return list(dict.fromkeys(ready))
 
     def _assign(self, ready: list[str]) -> None:
         for name in ready:
