@@ -43,10 +43,15 @@ def applies(changes: "Changes", token: Token) -> bool:
     return True
 
 
+def _is_busy(token: Token) -> bool:
+    return token.state == RUNNING or (token.state == READY and token.role in (EXEMPT, PASSING))
+
+
 def look_at_watched(changes: "Changes") -> None:
     """Tell listeners of each held family in which nothing runs any more."""
     watched, changes.watched = changes.watched, {}
-    roots = [root for root in watched.values() if root.hold and Ending not in root.data]
+    at_work = {token.root_id for token in changes.changed_tokens.values() if _is_busy(token)}
+    roots = [root for root in watched.values() if root.hold and root.id not in at_work and Ending not in root.data]
     unsure = [root.id for root in roots if not any(one.state == FAILED for one in lone_token(changes, root))]
     busy = {row[0] for row in changes.query(_BUSY, unsure)} if unsure else set()
     if quiet := [root for root in roots if root.id not in busy]:

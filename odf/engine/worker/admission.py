@@ -95,7 +95,8 @@ class Admission:
             self._typical = (node, awaits) if learns else self._typical
             # A step that can't be repeated is claimed alone, so that its claim is the record of its start.
             alone = bool(lost) or not node.repeatable
-            if not (pace := seats.find(changes.node(token) if has_data else node, awaits, alone)):
+            at = changes.node(token) if has_data else node
+            if not (pace := seats.find(at, awaits, alone)):
                 return False
             if (lost or quarantine.active) and not quarantine.admits(self._crew, crowd, seats):
                 return False
@@ -104,7 +105,7 @@ class Admission:
             if claim and Routed not in data:
                 data.put(claim)
             token.version += 1
-            token.state, token.owner = RUNNING, seats.put(token, pace, awaits, alone, crowd)
+            token.state, token.owner = RUNNING, seats.put(token, at, pace, awaits, alone, crowd)
             changes.changed_tokens[token.id] = token
         return True
 

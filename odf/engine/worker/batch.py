@@ -1,8 +1,8 @@
 """What one concurrency slot runs between two commits."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from odf.engine.attempt.attempt import Outcome
 from odf.engine.commit.rows import Token
@@ -14,10 +14,12 @@ MAX_STEPS = 128
 """In one batch."""
 
 
-class Held(NamedTuple):
-    """A claimed token. Its `version` and `owner` fence the claim."""
+@dataclass(slots=True, eq=False)
+class Held:
+    """A token that is claimed at `node`. Its `version` and `owner` fence the claim."""
 
     token: Token
+    node: Node
     version: int
     owner: int
 
@@ -78,6 +80,13 @@ class Paces(dict[Node, float]):
 
     def __missing__(self, node: Node) -> float:
         return BUDGET
+
+    def learn_from(self, done: list[tuple[Held, Outcome]]) -> None:
+        times = defaultdict[Node, list[float]](list)
+        for held, outcome in done:
+            times[held.node].append(outcome.seconds)
+        for node, seconds in times.items():
+            self.learn(node, sorted(seconds)[len(seconds) // 2])
 
     def learn(self, node: Node, seconds: float) -> None:
         self[node] = min(BUDGET, max(1.25 * seconds, self[node] / 4, BUDGET / MAX_STEPS))

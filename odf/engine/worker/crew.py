@@ -6,7 +6,6 @@ they quick, blocking or `async`.
 
 import math
 import threading
-from collections import defaultdict, deque
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,11 +15,9 @@ from odf.engine.worker.admission import Admission
 from odf.engine.worker.batch import BUDGET, MAX_STEPS, Batch, Paces, Returns
 from odf.engine.worker.collector import be_patient
 from odf.engine.worker.exchange import Exchange, distrust, keep_apart
-from odf.engine.worker.lane import Lane
+from odf.engine.worker.lane import Lane, Lanes
 
 if TYPE_CHECKING:
-    from odf.engine.commit.rows import Token
-    from odf.engine.definition.graph import Node
     from odf.engine.worker.worker import Worker
 
 BACKOFF = 0.02
@@ -49,15 +46,11 @@ class Crew:
         self._run, self._elapsed = self._engine.runner(), self._engine.machine.elapsed
         self._state, self._committing = threading.Lock(), self._engine.machine.lock()
         self._returns, self._owners = Returns(), list[int]()
-        self._lanes, self._idle = list[Lane](), list[Lane]()
+        self._lanes = Lanes(self, self._engine, self._state)
         self._due = self._attended = self._retired = False
         self._quick: Batch | None = None
-        self._waiting = deque[Batch]()
-        """For a lane, while one is being started."""
         self._began, self._retry_at = 0.0, math.inf
         """When it last had nothing to do, and when it tries again to commit what it had to put off."""
-        self._clerk = Lane(self, self._engine)
-        """Commits when every lane is busy, and runs no step."""
 
     # For the worker
 
@@ -93,10 +86,10 @@ class Crew:
     def hurry(self) -> bool:
         """Don't let a step that has turned out slow hold others up. Says whether one still could."""
         with self._state:
-            watched = [batch for lane in self._lanes if (batch := lane.batch) and batch.keeps_others_waiting]
+            watched = [batch for batch in self._lanes.batches() if batch.keeps_others_waiting]
             for batch in watched:
                 if batch.running and self._elapsed() > batch.deadline + 0.001:
-                    self.paces.learn(self._node(batch.running.token), BUDGET)
+                    self.paces.learn(batch.running.node, BUDGET)
                     self._cut_short(batch)
                     self._summon()
             if self._elapsed() > self._retry_at:
@@ -111,9 +104,7 @@ class Crew:
         """Steps that nobody waits for may still be running. The last of them then ends the threads."""
         with self._state:
             self._retired, is_idle = True, not (self.batches or self._attended)
-            idle, self._idle = self._idle, []
-        for lane in idle:
-            lane.retire(wait=not self._attended)
+        self._lanes.retire_idle(wait=not self._attended)
         if is_idle:
             self._disband(wait=True)
 
@@ -134,7 +125,7 @@ class Crew:
             self.worker.broken = error
         with self._state:
             if isinstance(slot, Lane):
-                self._employ(slot)
+                self._lanes.employ(slot)
             self._hand_in(batch)
 
     def flush(self, batch: Batch) -> None:
@@ -160,7 +151,7 @@ class Crew:
                     self._owners.append(self.batches.pop(batch.owner).owner)
                 self.granted += len(returns.ended)
                 offer, exchange = self._offer(returns), Exchange(self, returns, wary=self._retry_at < math.inf)
-            self._learn(returns)
+            self.paces.learn_from(returns.done)
             try:
                 if offer or returns.done or returns.unstarted:
                     exchange.make(offer)
@@ -189,14 +180,11 @@ class Crew:
         batch = self._quick
         return batch is not None and self.is_packed and len(batch.queue) + len(batch.done) > MAX_STEPS // 8
 
-    def _node(self, token: "Token") -> "Node":
-        return self._engine.catalog.by_hash[token.record.definition].nodes[token.node]
-
     def _summon(self) -> None:
         self._due = True
         if not self._attended:
             self._attended = True
-            (self._idle[-1] if self._idle else self._clerk).summon()
+            self._lanes.summon()
 
     def _hand_in(self, batch: Batch) -> None:
         batch.running = None
@@ -228,13 +216,6 @@ class Crew:
         in_time = all(batch.quick and now < batch.deadline + BUDGET for batch in returns.ended)
         return Offer(slots, not self.is_packed, in_time) if slots > 0 else None
 
-    def _learn(self, returns: Returns) -> None:
-        times = defaultdict["Node", list[float]](list)
-        for held, outcome in returns.done:
-            times[self._node(held.token)].append(outcome.seconds)
-        for node, seconds in times.items():
-            self.paces.learn(node, sorted(seconds)[len(seconds) // 2])
-
     def _start(self, batches: list[Batch], again: bool) -> None:
         if len(batches) > 1:
             keep_apart(batches)
@@ -243,8 +224,8 @@ class Crew:
         except (RuntimeError, OSError) as error:  # the machine has no thread or descriptor to spare
             self.worker.broken = error
         with self._state:
-            while self._waiting:
-                self._hand_in(self._waiting.popleft())
+            while self._lanes.waiting:
+                self._hand_in(self._lanes.waiting.popleft())
             self.worker.quarantine.review(self)
             has_room = not (self.worker.is_capped and self.batches) and len(self.batches) < self.worker.share_of(self)
             again = again and has_room and not self.is_packed
@@ -259,7 +240,6 @@ class Crew:
             self.worker.ring()
 
     def _hand_out(self, batches: list[Batch]) -> None:
-        """Lanes are added one by one while batches wait, so steps that are soon over need only a few."""
         loop = self._loop if any(batch.awaits for batch in batches) else None
         jobs, stale = list[Job](), self._elapsed() + STALE
         with self._state:
@@ -269,28 +249,14 @@ class Crew:
                     batch.deadline = stale if self.batches else math.inf
                     jobs.append(partial(self.work, batch))
                 else:
-                    self._waiting.append(batch)
+                    self._lanes.waiting.append(batch)
                 self.batches[batch.owner], self._quick = batch, batch if batch.quick else self._quick
             while self._owners and self._owners[-1] in self.batches:
                 self._owners.pop()
-            while self._waiting and self._idle:
-                self._employ(self._idle.pop())
+            self._lanes.employ_idle()
         if loop:
             loop.start(jobs)
-        while self._waiting:
-            lane = Lane(self, self._engine)
-            with self._state:
-                self._lanes.append(lane)
-                self._employ(lane)
-
-    def _employ(self, lane: Lane) -> None:
-        if not self._waiting:
-            lane.batch = None
-            self._idle.append(lane)
-            return
-        lane.take(batch := self._waiting.popleft())
-        if len(batch.queue) > 1 or (batch.quick and self.concurrency > 1):
-            self.worker.watchdog.watch()
+        self._lanes.grow()
 
     def _run_steps(self, batch: Batch, slot: Slot) -> None:
         clock, engine, run = self._elapsed, self._engine, self._run
@@ -308,18 +274,12 @@ class Crew:
             with self._state:
                 batch.done.append((held, outcome))
                 if _is_urgent(attempt, outcome):
-                    self._cut_batches()
+                    for one in self._lanes.batches():
+                        one.deadline = 0.0  # so that it starts no other step before the next commit
                 held = batch.running = batch.queue.pop() if batch.queue and ended < batch.deadline else None
 
-    def _cut_batches(self) -> None:
-        """No batch starts another step before the next commit."""
-        for lane in self._lanes:
-            if lane.batch:
-                lane.batch.deadline = 0.0
-
     def _disband(self, wait: bool) -> None:
-        for lane in [*self._lanes, self._clerk]:
-            lane.retire(wait)
+        self._lanes.retire(wait)
         if "_loop" in vars(self):
             self._loop.close(wait)
 

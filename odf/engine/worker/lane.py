@@ -1,5 +1,7 @@
 """A thread that runs a process's blocking steps, one batch at a time, and makes a commit when it is summoned."""
 
+import threading
+from collections import deque
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -63,3 +65,52 @@ class Lane(Slot):
             else:
                 self._bell.wait()
         self.close(self._engine)
+
+
+class Lanes:
+    """A crew's lanes. `retire_idle`, `grow` and `retire` are called without the crew's `lock`, and the rest with it."""
+
+    def __init__(self, crew: "Crew", engine: "Engine", lock: threading.Lock) -> None:
+        self._crew, self._engine, self._lock = crew, engine, lock
+        self._all, self._idle = list[Lane](), list[Lane]()
+        self.waiting = deque[Batch]()
+        """For a lane, while one is being started."""
+        self._clerk = Lane(crew, engine)
+        """Commits when every lane is busy, and runs no step."""
+
+    def batches(self) -> list[Batch]:
+        return [lane.batch for lane in self._all if lane.batch]
+
+    def summon(self) -> None:
+        (self._idle[-1] if self._idle else self._clerk).summon()
+
+    def employ(self, lane: Lane) -> None:
+        if not self.waiting:
+            lane.batch = None
+            self._idle.append(lane)
+            return
+        lane.take(batch := self.waiting.popleft())
+        if len(batch.queue) > 1 or (batch.quick and self._crew.concurrency > 1):
+            self._crew.worker.watchdog.watch()
+
+    def employ_idle(self) -> None:
+        while self.waiting and self._idle:
+            self.employ(self._idle.pop())
+
+    def grow(self) -> None:
+        """Lanes are added one by one while batches wait, so steps that are soon over need only a few."""
+        while self.waiting:
+            lane = Lane(self._crew, self._engine)
+            with self._lock:
+                self._all.append(lane)
+                self.employ(lane)
+
+    def retire_idle(self, wait: bool) -> None:
+        with self._lock:
+            idle, self._idle = self._idle, []
+        for lane in idle:
+            lane.retire(wait)
+
+    def retire(self, wait: bool) -> None:
+        for lane in [*self._all, self._clerk]:
+            lane.retire(wait)

@@ -53,7 +53,7 @@ class Seats:
             return pace if self._has_slot() or self._fits(pace) else None
         return pace if self._fits(pace) or (self._packs and self._has_slot()) else None
 
-    def put(self, token: Token, pace: float, awaits: bool, alone: bool, crowd: float) -> int:
+    def put(self, token: Token, node: Node, pace: float, awaits: bool, alone: bool, crowd: float) -> int:
         """Seat a step for which there is a place, and return its owner."""
         shares = not (awaits or alone)
         batch = self._open if shares and (pace <= QUICK or not self._free) and self._fits(pace) else None
@@ -68,7 +68,7 @@ class Seats:
         if batch is self._open:
             self._time_left -= pace
             self._bytes += len(token.record.variables)
-        batch.queue.append(Held(token, token.version, batch.owner))
+        batch.queue.append(Held(token, node, token.version, batch.owner))
         return batch.owner
 
     def room(self, node: Node | None, awaits: bool) -> int:
