@@ -37,6 +37,7 @@ from odf.engine.commit.rows import (
 )
 from odf.engine.commit.settling import Mishaps, may_pass
 from odf.engine.commit.state import Lifetime, Piece, State
+from odf.engine.commit.timers import POLL_KEY, next_due
 from odf.engine.definition.catalog import unknown
 from odf.engine.definition.compiler import Builder, Exit, add_task, as_step, compile_process, naming
 from odf.engine.definition.graph import Graph, Missing, Node, Nodes
@@ -71,7 +72,7 @@ from odf.engine.reading import read_errors, read_transactions, transaction_of
 from odf.engine.seams import Course, Gate, Listener, Move, Participant, Refused, Result, Sequel, StaleWrite, Write
 from odf.engine.worker.leaving import left_by_all
 from odf.engine.worker.upkeep import SLOT_BITS, standing_tokens
-from odf.engine.worker.worker import POLL_KEY, Shift, Worker, next_due
+from odf.engine.worker.worker import Shift, Worker
 
 __all__ = [
     "BURST",

@@ -133,7 +133,7 @@ class Monitors(Listener):
     def _handle(self, changes: Changes, root: Txn, failed: Token | None, variables: str) -> None:
         graph = changes.engine.catalog.graphs[self._watchers[None]]
         cover_status(changes, root, TransactionStatus.ERROR_IN_PROGRESS.value)
-        seed = restart.next_seed(changes, root, graph.name)
+        seed = restart.next_seed(changes, root, graph.name, failed)
         for_part = bool(failed and (failed.record.txn is not root or kin.is_apart(changes, failed)))
         root.data.put(_Handling(changes.start_record(root, graph, variables, role=EXEMPT, seed=seed).id, for_part))
 

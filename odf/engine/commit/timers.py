@@ -1,17 +1,44 @@
 """Timers and alarms. Each is fired in a commit, and one that raises harms only its own record."""
 
+import math
+from collections.abc import Sequence
+
 from odf.core import Failure
 from odf.engine.commit.changes import BURST, Changes
 from odf.engine.commit.moves import POSTPONED
-from odf.engine.commit.rows import RUNNING, WAITING, Token
+from odf.engine.commit.rows import RUNNING, STANDING, WAITING, Token
 from odf.engine.family import stopping
 from odf.store import Link
 
 FOR_EVER = 1e18
+POLL_KEY = "poll"
+"""The wait key of input monitors. Their timers are not worth staying for."""
 STAYED_FOR = f"(coalesce(t.wait_key, '') <> '{POSTPONED}' OR t.due + 0 <= ?)"
 """Leaves out the steps that have put themselves off until after a worker's patience."""
 _DUE_TOKENS = f"SELECT id FROM {{token}} WHERE due <= ? ORDER BY due LIMIT {BURST}"
 _DUE_CELLS = f"SELECT name FROM {{cell}} WHERE due <= ? ORDER BY due LIMIT {BURST}"
+# Not min(due), for which PostgreSQL reads every timer if it last saw few.
+_NEXT_DUE = f"""
+    SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND {STAYED_FOR} ORDER BY due LIMIT 1),
+           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
+_WORTH_WAITING = f"""
+    SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
+            AND (role <> {STANDING} OR due <= ?) AND {STAYED_FOR} ORDER BY due LIMIT 1),
+           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
+
+
+def next_due(link: Link, patience: float = FOR_EVER) -> float:
+    """The time of the next timer or alarm."""
+    return _earliest(link.all(_NEXT_DUE, patience)[0])
+
+
+def worth_waiting(link: Link, horizon: float, patience: float) -> float:
+    """The same, without the polls of monitors, and without schedules that are due after `horizon`."""
+    return _earliest(link.all(_WORTH_WAITING, horizon, patience)[0])
+
+
+def _earliest(times: Sequence[float | None]) -> float:
+    return min((one for one in times if one is not None), default=math.inf)
 
 
 def fire_all(changes: Changes, patience: float) -> None:

@@ -13,7 +13,7 @@ from typing import TypeVar
 from odf.core import Failure, UsageError
 from odf.engine.commit import timers
 from odf.engine.commit.changes import Changes
-from odf.engine.commit.rows import READY, STANDING
+from odf.engine.commit.rows import READY
 from odf.engine.definition.catalog import unknown
 from odf.engine.engine import Engine
 from odf.engine.family.errors import read_halts
@@ -32,8 +32,6 @@ ROLL_CALL = 0.5
 DOZE_AFTER, DOZE = 10.0, 3
 """A worker that has been alone and idle for so many seconds looks around this many times less often."""
 REVIEW = 60.0
-POLL_KEY = "poll"
-"""The wait key of input monitors. Their timers are not worth staying for."""
 MAX_SLOTS = 30_000
 """Of one process in one worker."""
 _HOLDERS = f"""
@@ -41,14 +39,6 @@ _HOLDERS = f"""
     UNION SELECT owner >> {upkeep.SLOT_BITS} FROM {{token}} WHERE owner >= ?"""
 _OWN = "SELECT owner FROM {token} WHERE owner >= ? AND owner < ?"
 _ANY_READY = f"SELECT 1 FROM {{token}} t WHERE state = {READY} AND process = ? AND queue = ?"
-# Not min(due), for which PostgreSQL reads every timer if it last saw few.
-_NEXT_DUE = f"""
-    SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND {timers.STAYED_FOR} ORDER BY due LIMIT 1),
-           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
-_WORTH_WAITING = f"""
-    SELECT (SELECT due FROM {{token}} t WHERE due IS NOT NULL AND coalesce(wait_key, '') <> '{POLL_KEY}'
-            AND (role <> {STANDING} OR due <= ?) AND {timers.STAYED_FOR} ORDER BY due LIMIT 1),
-           (SELECT due FROM {{cell}} WHERE due IS NOT NULL ORDER BY due LIMIT 1)"""
 
 
 @dataclass(frozen=True)
@@ -195,12 +185,10 @@ class Worker:
     def _dispatch(self, shift: Shift) -> None:
         clock = self.engine.clock
         horizon, end, next_roll_call = clock.time() + (shift.wait or 0), self._elapsed() + shift.limit, 0.0
-        self.last_progress, awake = clock.time(), self._elapsed()
+        self.last_progress, awake, pace = clock.time(), self._elapsed(), 1
         while not (self._stop.is_set() or self.broken or self._elapsed() > end):
             self._bell.clear()
-            if (was_busy := self._busy()) or len(self._colleagues) > 1:
-                awake = self._elapsed()
-            pace = DOZE if self._elapsed() > awake + DOZE_AFTER else 1
+            was_busy = self._busy()
             if self._elapsed() >= next_roll_call:
                 self._call_roll()
                 for chore in self.engine.chores:
@@ -210,13 +198,15 @@ class Worker:
             for crew in self.crews.values():
                 crew.find_blocker()
             patience = self.last_progress + (shift.wait or 0) if shift.rolling else timers.FOR_EVER
-            ready, due = self.engine.persist(partial(self._survey, patience), self._keep_trying)
+            ready, due = self._look(partial(self._survey, patience=patience))
             self._assign(ready)
+            awake = self._elapsed() if ready or was_busy or len(self._colleagues) > 1 else awake
+            pace = DOZE if self._elapsed() > awake + DOZE_AFTER else 1
             if due <= clock.time():
                 self._fire_timers(patience)
                 continue
             if shift.wait is not None and not ready and not was_busy:
-                worth = _earliest(self._read(_WORTH_WAITING, horizon, patience)[0])
+                worth = self._look(partial(timers.worth_waiting, horizon=horizon, patience=patience))
                 if worth > (clock.time() + shift.wait if shift.rolling else horizon):
                     return
                 clock.skip_to(worth)
@@ -261,12 +251,10 @@ class Worker:
     def _busy(self) -> bool:
         return any(crew.is_busy for crew in self.crews.values())
 
-    def _survey(self, patience: float) -> tuple[list[str], float]:
+    def _survey(self, link: Link, patience: float) -> tuple[list[str], float]:
         """The processes that have ready work, and the time of the next timer."""
-        with self.engine.database.read() as link:
-            due = next_due(link, patience)
-            ready = self._ready(link)
-            halted = read_halts(link, ready)
+        due, ready = timers.next_due(link, patience), self._ready(link)
+        halted = read_halts(link, ready)
         return [name for name in ready if name not in halted], due
 
     def _ready(self, link: Link) -> list[str]:
@@ -313,17 +301,11 @@ class Worker:
         self._colleagues = signed
 
     def _read(self, sql: str, *parameters: object) -> list[Row]:
-        def read() -> list[Row]:
+        return self._look(lambda link: link.all(sql, *parameters))
+
+    def _look(self, query: Callable[[Link], T]) -> T:
+        def read() -> T:
             with self.engine.database.read() as link:
-                return link.all(sql, *parameters)
+                return query(link)
 
         return self.engine.persist(read, self._keep_trying)
-
-
-def next_due(link: Link, patience: float = timers.FOR_EVER) -> float:
-    """The time of the next timer or alarm."""
-    return _earliest(link.all(_NEXT_DUE, patience)[0])
-
-
-def _earliest(times: Sequence[float | None]) -> float:
-    return min((one for one in times if one is not None), default=math.inf)
