@@ -34,6 +34,7 @@ def bury(changes: Changes, worker: int) -> None:
 
 
 def standing_tokens(changes: Changes) -> list[int]:
+    """The ids of the tokens that poll or keep time."""
     return list(changes.peek(STANDING_CELL).values())
 
 
