@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from types import TracebackType
-from typing import Any
+from typing import Any, cast
 
 from odf.core.errors import BusinessError, ErrorType, OutcomeUnknown, TaskError
 
@@ -17,6 +17,7 @@ MAX_TRACE = 100_000
 _FRAMEWORK = str(PurePath(__file__).parents[1] / "_")[:-1]
 _PARTICULARS = re.compile(r"""[^\s@'"]{1,64}@[\w.-]+|(?<!\w)'[^'\n]*'|"[^"\n]*"|(?<![\w-])[\w-]*?\d[\w.,:-]*""")
 _OWN_FIELDS = {"code", "message", "retryable", "retry_after", "details"}
+_stacks: dict[object, str] = {}
 
 Mask = Callable[[str], str]
 
@@ -130,9 +131,24 @@ def _without_framework(frames: TracebackType | None) -> TracebackType | None:
 
 def _trace(error: BaseException, frames: TracebackType | None) -> str:
     try:
+        if frames and not (error.__cause__ or error.__context__ or isinstance(error, BaseExceptionGroup)):
+            return "".join([_stack(frames), *traceback.format_exception_only(error)])
         return "".join(traceback.format_exception(type(error), error, frames))
     except BaseException:
         return "".join(traceback.format_tb(frames)) + type(error).__name__
+
+
+def _stack(frames: TracebackType) -> str:
+    """Formatting a stack costs as much as the rest of a failure, and in an outage each record has the same."""
+    places, one = [], cast(TracebackType | None, frames)
+    while one:
+        places.append((one.tb_frame.f_code.co_filename, one.tb_frame.f_code, one.tb_lasti))
+        one = one.tb_next
+    if not (text := _stacks.get(key := tuple(places))):
+        if len(_stacks) > 100:
+            _stacks.clear()
+        text = _stacks[key] = "".join(["Traceback (most recent call last):\n", *traceback.format_tb(frames)])
+    return text
 
 
 def _place(frames: TracebackType | None) -> str:

@@ -230,3 +230,18 @@ def test_local_variables_reach_neither_the_log_nor_the_error(start, logged):
     odf = fail_once(start, task("A", run))
     assert "hunter2" not in "".join(logged) + odf.show(odf.errors()[0].id).model_dump_json()
     assert "ZeroDivisionError" in "".join(logged)
+
+
+def test_each_failure_has_its_own_trace_however_alike_they_are(start):
+    def run(self):
+        if self.data["n"] < 3:
+            raise ValueError(f"low {self.data['n']}")
+        raise ValueError("high")
+
+    odf = start(Process("p", [task("Check", run)]), errorHandlingModule="persisting")
+    odf.submit("p", [{"n": n} for n in (1, 2, 3)])
+    odf.run_until_idle()
+    traces = {error.message: error.trace for error in odf.errors()}
+    assert all(trace.startswith("Traceback") and trace.endswith(f"{said}\n") for said, trace in traces.items())
+    assert [said for said, trace in traces.items() if 'raise ValueError("high")' in trace] == ["high"]
+    assert len(traces) == 3
