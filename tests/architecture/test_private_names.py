@@ -8,7 +8,7 @@ import re
 
 import pytest
 from lxml import etree
-from source_files import modules
+from source_files import modules, nodes
 
 TESTED = {"_Element", "_payload", "__abstractmethods__", "__dataclass_params__"}
 # Python documents these, although they look private.
@@ -43,8 +43,8 @@ def word(node):
 
 def own_names(tree):
     """The attributes that a module's classes define or set, and its functions."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+    for node in nodes(tree):
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
             yield node.name
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             yield node.id
@@ -54,7 +54,7 @@ def own_names(tree):
 
 def used_names(tree):
     """Each name, and whether it is asked of `self`, where it may be inherited from one of odf's own classes."""
-    for node in ast.walk(tree):
+    for node in nodes(tree):
         if isinstance(node, ast.Attribute):
             yield node.attr, word(node.value) in ("self", "cls", "super")
         elif isinstance(node, ast.Call) and word(node.func) in ("getattr", "hasattr", "setattr"):

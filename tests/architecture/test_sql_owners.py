@@ -5,7 +5,7 @@ import re
 from functools import cache
 
 import pytest
-from source_files import ROOT, modules
+from source_files import ROOT, modules, nodes
 
 SQL = re.compile(r"\b(SELECT|INSERT INTO|DELETE FROM|ORDER BY|UPDATE \S+ SET) |\{in\}|\w [=<>]=? \?|\bIS (NOT )?NULL\b")
 WRITE = re.compile(r"\b(?:INSERT INTO|DELETE FROM|UPDATE) \{+(\w+)\}")
@@ -28,8 +28,8 @@ def rules():
 def usage(tree):
     """Whether a module has any SQL, the tables that it writes, and the tables that it names."""
     has_sql, written, named = False, set(), set()
-    prose = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
-    for node in ast.walk(tree):
+    prose = {node.value for node in nodes(tree) if isinstance(node, ast.Expr)}
+    for node in nodes(tree):
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in prose:
             has_sql |= bool(SQL.search(node.value))
             written |= set(WRITE.findall(node.value))
