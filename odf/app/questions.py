@@ -10,7 +10,7 @@ from odf.engine import UNDO
 
 @dataclass(frozen=True)
 class DoubtAnswer:
-    """`says` is what the person states, and `does` what follows from it."""
+    """One answer to a doubt. `says` is what the person states, and `does` what follows from it."""
 
     says: str
     does: str
@@ -18,7 +18,10 @@ class DoubtAnswer:
 
 @dataclass(frozen=True)
 class DoubtQuestion:
-    """With `repeats`, a retry may run the step again under its key, which answers nothing."""
+    """What a doubt asks, and its two answers.
+
+    With `repeats`, a retry may run the step again under its key, which answers nothing.
+    """
 
     asks: str
     happened: DoubtAnswer

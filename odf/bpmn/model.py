@@ -59,7 +59,10 @@ def model_of(changes: Changes, token: Token) -> Model:
 
 
 class Element(FlowNode):
-    """Its id is the BPMN element's. Wrappers and inner parts add a word after a space."""
+    """The node of one BPMN element.
+
+    Its id is the BPMN element's. Wrappers and inner parts add a word after a space.
+    """
 
     marks = False
     instanced = False

@@ -126,7 +126,10 @@ def _bytecode() -> Any:
 
 
 class Sandbox(threading.local):
-    """Each thread keeps one frozen world. A script that may change what is built in gets a new world for each run."""
+    """Runs JavaScript, cut off from the machine.
+
+    Each thread keeps one frozen world. A script that may change what is built in gets a new world for each run.
+    """
 
     def __init__(self, limits: ScriptLimits) -> None:
         self._limits = limits

@@ -67,7 +67,7 @@ def note_result(token: Token, result: values.Variables) -> None:
 
 @dataclass(slots=True)
 class Finished:
-    """`result` holds the returned value, if there is one."""
+    """A script that has run to its end. `result` holds the returned value, if there is one."""
 
     result: list[Any]
     form: dict[str, Any] | None

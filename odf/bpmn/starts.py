@@ -7,7 +7,7 @@ from odf.engine import Changes, Token
 
 
 class TimerStart(Element):
-    """Its standing token starts a record at `entry` each time."""
+    """A timer start event. Its standing token starts a record at `entry` each time."""
 
     kind = "schedule"
     trigger: Time

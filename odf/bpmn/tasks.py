@@ -68,7 +68,10 @@ class ScriptTask(ScriptedTask):
 
 
 class BotTaskNode(TaskElement, TaskNode):
-    """Without a `ResultVariable` or an `OutputMapping`, its output is merged into the record as in any process."""
+    """A BPMN task that runs a Python bot task.
+
+    Without a `ResultVariable` or an `OutputMapping`, its output is merged into the record as in any process.
+    """
 
     def completed(self, changes: Changes, token: Token, patch: values.Variables, replace: bool) -> None:
         result = {name: value for name, value in patch.items() if not name.startswith("_sys_")}

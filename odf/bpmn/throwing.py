@@ -77,7 +77,7 @@ class ErrorEnd(Element):
 
 
 class EscalationEvent(Element):
-    """One that nothing catches has no effect."""
+    """An event that throws an escalation. One that nothing catches has no effect."""
 
     kind = "throw"
     code: str | None = None

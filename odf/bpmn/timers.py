@@ -34,7 +34,7 @@ class _Period:
 
 @dataclass(frozen=True, slots=True)
 class Timer:
-    """It rings at `first`, then each `period`: `times` times in all, or for ever."""
+    """The times of a timer event. It rings at `first`, then each `period`: `times` times in all, or for ever."""
 
     first: datetime
     period: _Period | None = None

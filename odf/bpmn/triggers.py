@@ -71,7 +71,10 @@ class Time(ScriptedTrigger):
 
 @dataclass
 class Condition(ScriptedTrigger):
-    """It comes when the condition turns true. A variable that is not set yet makes it false."""
+    """The trigger of a conditional event.
+
+    It comes when the condition turns true. A variable that is not set yet makes it false.
+    """
 
     scripts: Scripts
     script: Script = field()

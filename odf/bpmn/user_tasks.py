@@ -27,7 +27,10 @@ _PRIORITIES = {"MEDIUM": "NORMAL", "CRITICAL": "URGENT"}
 
 
 class UserTask(ScriptedTask):
-    """`before` is BankLingo's PreScript and `after` its ServerScript. `templates` has the options of its request."""
+    """A BPMN user task, which opens a manual task.
+
+    `before` is BankLingo's PreScript and `after` its ServerScript. `templates` has the options of its request.
+    """
 
     kind = "manual"
     request: Request

@@ -9,7 +9,10 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") 
 
 
 class StopSignal(threading.Event):
-    """`exit_code` is the shell's usual one for the signal that came."""
+    """An event that is set when a signal asks the command to stop.
+
+    `exit_code` is the shell's usual one for the signal that came.
+    """
 
     exit_code = 0
 

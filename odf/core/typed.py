@@ -15,7 +15,7 @@ Input = Annotated[M, _MARK]
 
 
 def marked_in(annotation: Any) -> Any:
-    """What stands in the brackets of `Input[...]`, if the annotation is that."""
+    """The model in an annotation `Input[Model]`, or `None` for any other annotation."""
     return get_args(annotation)[0] if get_origin(annotation) is Annotated and _MARK in get_args(annotation) else None
 
 
@@ -24,7 +24,7 @@ def is_model(kind: Any) -> bool:
 
 
 def read_model(model: type[M], variables: Mapping[str, Any]) -> M:
-    """A record also holds what other steps have added, so no model forbids that."""
+    """The variables as this model. A record holds what other steps added too, so `extra=forbid` is set aside."""
     if model.model_config.get("extra") == "forbid":
         known = {one for name, field in model.model_fields.items() for one in (name, field.alias)}
         variables = {name: value for name, value in variables.items() if name in known}

@@ -17,7 +17,10 @@ MAX_DEPTH = 20
 
 @dataclass(slots=True)
 class Calling(Piece):
-    """`given` has a digest of each variable that the called `record` got, and `results` those that it changed."""
+    """The state of a token that waits for the process that it called.
+
+    `given` has a digest of each variable that the called `record` got, and `results` those that it changed.
+    """
 
     stored_as = "flow.calling"
     given: dict[str, str]

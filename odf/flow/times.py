@@ -15,7 +15,10 @@ _UNITS = (("days", 86_400), ("h", 3600), ("min", 60))
 
 
 class At(Trigger):
-    """With `is_limit`, a day lasts to its end. Otherwise it is reached at its start."""
+    """A trigger that fires at a point in time.
+
+    With `is_limit`, a day lasts to its end. Otherwise it is reached at its start.
+    """
 
     def __init__(self, given: Time, container: Container, is_limit: bool) -> None:
         self._is_limit, self._given = is_limit, given

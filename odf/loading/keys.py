@@ -33,7 +33,10 @@ class Reader:
 
 
 class Keys:
-    """`fallback` looks up the placeholders that no key gives. `readers` has the fields that asked for each key."""
+    """The keys from all sources, with the strongest entry for each.
+
+    `fallback` looks up the placeholders that no key gives. `readers` has the fields that asked for each key.
+    """
 
     def __init__(self, fallback: Callable[[str], str | None]) -> None:
         self._fallback = fallback

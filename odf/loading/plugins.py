@@ -31,7 +31,10 @@ BUILT_IN = [
 
 
 class Plugins(pluggy.PluginManager):
-    """`extensions` names the installed ones that were loaded; `broken` has those that could not be."""
+    """The plugins of one use case.
+
+    `extensions` names the installed ones that were loaded; `broken` has those that could not be.
+    """
 
     def __init__(self) -> None:
         super().__init__("odf")

@@ -44,7 +44,10 @@ class Included:
 
 
 class Loaded:
-    """`homes` has the module of the use case, and of each use case that it names as a plugin, by folder."""
+    """A use case whose code is imported, whose keys are read and whose plugins are registered.
+
+    `homes` has the module of the use case, and of each use case that it names as a plugin, by folder.
+    """
 
     def __init__(self, recipe: Recipe) -> None:
         package = self.package = None if recipe.target is None else packages.locate(recipe.target, recipe.start)

@@ -51,7 +51,10 @@ class TaskRules:
 
 @dataclass
 class TaskRow:
-    """`barred` are those whom four eyes keep from it. A review asks about its own token's error."""
+    """A manual task as it is stored.
+
+    `barred` are those whom four eyes keep from it. A review asks about its own token's error.
+    """
 
     id: int
     token_id: int

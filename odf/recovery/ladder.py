@@ -108,7 +108,10 @@ class PlacedRung:
 
 
 class Ladder:
-    """`source` says whose declaration applies: the step's, the task's or the process's."""
+    """One step's recovery rungs, in the order in which they are tried.
+
+    `source` says whose declaration applies: the step's, the task's or the process's.
+    """
 
     def __init__(self, node: Node, rungs: Sequence[Rung], source: str) -> None:
         self.node, self.source = node, source

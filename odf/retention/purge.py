@@ -40,7 +40,10 @@ _LEFTOVERS = (
 
 @dataclass(frozen=True)
 class Chunk:
-    """`after` is where the next one starts, or `None` if this is the last. `alerts` are not counted as work."""
+    """The families that one commit of a purge deletes.
+
+    `after` is where the next one starts, or `None` if this is the last. `alerts` are not counted as work.
+    """
 
     families: list[list[int]]
     after: int | None

@@ -36,7 +36,10 @@ class _Finder:
 
 
 class Masking:
-    """It hooks into the engine at the first secret, so a use case without any pays nothing."""
+    """Takes secrets out of what is logged and stored.
+
+    It hooks into the engine at the first secret, so a use case without any pays nothing.
+    """
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

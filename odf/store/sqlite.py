@@ -212,7 +212,10 @@ class Sqlite(Database):
 
 
 class LockFiles(Presence):
-    """Each worker holds a lock on a file, which the operating system frees the moment the worker dies."""
+    """Tells which workers are alive, on SQLite.
+
+    Each worker holds a lock on a file, which the operating system frees the moment the worker dies.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

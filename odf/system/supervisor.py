@@ -17,7 +17,9 @@ _LONGEST_LINE = 2**20
 
 @dataclass(frozen=True)
 class Program:
-    """It must take SIGTERM, or Ctrl-Break on Windows, as a request to finish its work and exit.
+    """A program for the supervisor to keep running.
+
+    It must take SIGTERM, or Ctrl-Break on Windows, as a request to finish its work and exit.
 
     `on_line` gets each line that it prints. `prepare` runs before each start, and may put it off with an `OSError`.
     """

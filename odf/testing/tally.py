@@ -34,7 +34,10 @@ class _Act:
 
 
 class Tally:
-    """It takes a repeatable task's service to honour keys, and any other's to ignore them."""
+    """Counts the outside effects of one run of a fault sweep.
+
+    It takes a repeatable task's service to honour keys, and any other's to ignore them.
+    """
 
     def __init__(self, odf: Odf) -> None:
         self._odf = odf

@@ -27,7 +27,10 @@ _POLICY = "sandbox; default-src 'none'; frame-ancestors 'self'"
 
 @dataclass(frozen=True)
 class ShownFile:
-    """`kind` is `pdf`, `picture`, `text`, or `other` for one that can only be downloaded."""
+    """A file as it is shown beside a task's form.
+
+    `kind` is `pdf`, `picture`, `text`, or `other` for one that can only be downloaded.
+    """
 
     file: AttachedFile
     kind: str

@@ -37,7 +37,9 @@ _KINDS: dict[str, Kind] = {
 
 @dataclass(frozen=True)
 class Field:
-    """`choices` maps what a browser sends to the value. `shown` are the texts of the `value` that it starts with.
+    """One input of a form.
+
+    `choices` maps what a browser sends to the value. `shown` are the texts of the `value` that it starts with.
 
     `name` is its whole path, as in `lines.0.price`. A group's `parts` are its fields, and a table's its rows, which are
     groups. `item` is a blank row, or one item of a list. A time that names no zone is in `zone`.

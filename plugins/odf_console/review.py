@@ -27,7 +27,9 @@ _CONSEQUENCES = (
 
 @dataclass
 class ReviewForm:
-    """`fields` is `None` for a task without a model, which starts with `pairs` of name and text.
+    """A manual task's form on the review page.
+
+    `fields` is `None` for a task without a model, which starts with `pairs` of name and text.
 
     An escalation has `corrections` in place of its field `data`.
     """

@@ -26,7 +26,10 @@ Drawings = Callable[[str, str | None], Drawing]
 
 @dataclass(frozen=True)
 class StoryLine:
-    """It reads as its `subject` and its `title`. `relative` is the record that it is about, if not one of these."""
+    """One line of the history on a record's page.
+
+    It reads as its `subject` and its `title`. `relative` is the record that it is about, if not one of these.
+    """
 
     time: datetime
     subject: str

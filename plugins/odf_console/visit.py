@@ -86,7 +86,10 @@ class Refusal:
 
 
 class Visit:
-    """`form` is what was typed: the form that is being sent, or on a page, one that is shown again."""
+    """One request to the console, with who makes it.
+
+    `form` is what was typed: the form that is being sent, or on a page, one that is shown again.
+    """
 
     def __init__(self, request: Request) -> None:
         self.request, self.console = request, console_of(request)

@@ -105,7 +105,7 @@ _SHOWN_APART = {
 
 @dataclass(frozen=True)
 class Told:
-    """`tone` is the state whose colour it takes."""
+    """An event in words for people. `tone` is the state whose colour it takes."""
 
     title: str
     tone: str

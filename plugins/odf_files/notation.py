@@ -25,7 +25,10 @@ _SAME_CURRENCY = {"€": "EUR", "£": "GBP", "US$": "USD"}
 
 @dataclass(frozen=True)
 class Notation:
-    """`look` takes a pass over the file, so it is asked only for a cell that needs it."""
+    """How one file writes its numbers and dates.
+
+    `look` takes a pass over the file, so it is asked only for a cell that needs it.
+    """
 
     decimal: str | None = None
     date_format: str | None = None

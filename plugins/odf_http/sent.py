@@ -21,7 +21,10 @@ def is_unsafe(request: httpx.Request) -> bool:
 
 
 class Changed(Participant):
-    """`unanswered` has the keys of the calls that may have taken effect."""
+    """What an attempt's HTTP calls may have changed outside.
+
+    `unanswered` has the keys of the calls that may have taken effect.
+    """
 
     def __init__(self, attempt: Attempt | None) -> None:
         self._attempt, self._any, self.unanswered = attempt, False, set[str]()

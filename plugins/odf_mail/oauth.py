@@ -30,7 +30,10 @@ _EXCHANGE_AS_USER = {
 
 
 class Tokens:
-    """`get` raises `OSError` if the token endpoint is out of reach or busy, and `LoginRefused` if it says no."""
+    """Fetches and keeps OAuth access tokens.
+
+    `get` raises `OSError` if the token endpoint is out of reach or busy, and `LoginRefused` if it says no.
+    """
 
     def __init__(self, engine: Engine, settings: ServerSettings, is_shut_out: bool) -> None:
         self._engine, self._settings, self._is_shut_out = engine, settings, is_shut_out

@@ -97,7 +97,7 @@ def _is_nameable(xml: etree._Element) -> bool:
 
 
 class Document:
-    """`source` is the file's text without its XML declaration, with each line where it was."""
+    """A parsed BPMN file. `source` is the file's text without its XML declaration, with each line where it was."""
 
     def __init__(self, name: str, source: str) -> None:
         self.name, self.source = name, source

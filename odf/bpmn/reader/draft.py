@@ -36,7 +36,10 @@ class Surroundings:
 
 @dataclass
 class Draft:
-    """`restoring` reads a stored definition, whose commands may be gone: such a step then fails when it is reached."""
+    """A model while it is being read.
+
+    `restoring` reads a stored definition, whose commands may be gone: such a step then fails when it is reached.
+    """
 
     engine: Engine
     scripts: Scripts

@@ -19,7 +19,10 @@ MAX_FIELDS = 16
 
 
 class Likeness(NamedTuple):
-    """`fields` has a word for each field in which the rows differ: four characters for its name, and then its value."""
+    """A row's fingerprint, by which it is known again in a later split.
+
+    `fields` has a word for each field in which the rows differ: four characters for its name, and then its value.
+    """
 
     digest: str
     fields: str

@@ -31,7 +31,7 @@ _COMPUTABLE = ("description", "teams", "assignee", "priority", "show")
 
 
 class ManualNode(Node):
-    """It only needs a worker if functions of the record say what it asks."""
+    """The node of a `ManualTask` step. It only needs a worker if functions of the record say what it asks."""
 
     kind = "manual"
     unskippable = UNANSWERED

@@ -12,7 +12,10 @@ from odf.manual import Question
 
 
 class Fork(Host):
-    """Its token stays here for the join, and after a conflict there."""
+    """The node of a `Parallel` step, which starts its branches.
+
+    Its token stays here for the join, and after a conflict there.
+    """
 
     kind = "parallel"
     unskippable = "its branches disagree, so it can't be skipped; retry it with the value that holds, or abort"

@@ -46,7 +46,10 @@ class _Strict(BaseModel):
 
 
 class Rows(_Strict):
-    """`key`, `reference` and `order_by` name columns. A key that was seen before is not taken again."""
+    """The rows to submit, and the options of the submission.
+
+    `key`, `reference` and `order_by` name columns. A key that was seen before is not taken again.
+    """
 
     rows: list[dict[str, Any]]
     key: str | list[str] | None = None
@@ -79,7 +82,10 @@ class Selection(Previewable):
 
 
 class Migration(Previewable):
-    """`mapping` has the new name of each renamed step that odf can't tell by itself."""
+    """Which records to move to today's definition.
+
+    `mapping` has the new name of each renamed step that odf can't tell by itself.
+    """
 
     mapping: dict[str, str] = {}
 
@@ -92,14 +98,20 @@ class Rerunning(Previewable):
 
 
 class Retry(Selection):
-    """`set` corrects variables first, which keep their types. `at` names another step to go on from."""
+    """Which errors to retry.
+
+    `set` corrects variables first, which keep their types. `at` names another step to go on from.
+    """
 
     set: dict[str, Any] = {}
     at: str | None = None
 
 
 class Settle(Selection):
-    """`result` is what the step would have returned. It goes with one id, and only if the step `happened`."""
+    """Which doubts to settle, and the answer.
+
+    `result` is what the step would have returned. It goes with one id, and only if the step `happened`.
+    """
 
     happened: StrictBool
     result: dict[str, Any] = {}
@@ -110,7 +122,7 @@ class Counted(BaseModel):
 
 
 class Acted(Counted):
-    """The other counts are left out where they are 0."""
+    """How many records an action took. The other counts are left out where they are 0."""
 
     answered: int = Field(0, description="Doubts that a retry or a skip answered by naming them")
     left_in_doubt: int = Field(0, description="Errors that still ask whether their step happened")

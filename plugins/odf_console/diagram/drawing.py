@@ -12,7 +12,10 @@ _SIZES: dict[Figure, Point] = {"task": (124, 64), "scope": (124, 64), "gateway":
 
 @dataclass(eq=False)
 class Box:
-    """`icon` names a symbol. `host` is the box on whose border it sits, and `parent` the scope that it is in."""
+    """One shape of a diagram.
+
+    `icon` names a symbol. `host` is the box on whose border it sits, and `parent` the scope that it is in.
+    """
 
     id: str
     figure: Figure
@@ -54,7 +57,7 @@ class Arrow:
 
 @dataclass
 class Drawing:
-    """`hidden` are the boxes inside collapsed sub-processes."""
+    """The boxes and arrows of a process's diagram. `hidden` are the boxes inside collapsed sub-processes."""
 
     boxes: dict[str, Box]
     arrows: list[Arrow]

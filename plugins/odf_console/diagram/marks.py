@@ -23,7 +23,10 @@ class Badge:
 
 @dataclass
 class Marks:
-    """`states` colour boxes, and `badges` put numbers on them. `here` is where a record is, or last was."""
+    """What a diagram shows of the records in its process.
+
+    `states` colour boxes, and `badges` put numbers on them. `here` is where a record is, or last was.
+    """
 
     states: dict[str, str] = field(default_factory=dict)
     badges: defaultdict[str, list[Badge]] = field(default_factory=lambda: defaultdict(list))
