@@ -9,10 +9,12 @@ from contextlib import suppress
 
 import psutil
 from console_site import Client
+from odf_site.folders import find
 from servers import wait_for
 
 CODE = """
 import os
+import sys
 import time
 from pathlib import Path
 
@@ -49,9 +51,7 @@ class Post(BotTask):
 
 class Look(BotTask):
     def run(self):
-        import sys
-
-        return {"seen": {name: len(value) for name, value in os.environ.items()}, "prefix": sys.prefix}
+        return {"seen": {name: True for name in os.environ}, "prefix": sys.prefix}
 
 
 @hookimpl
@@ -176,11 +176,14 @@ class RunningSite:
         self.submit(name, process, number)
         return wait_for(lambda: self.records(name, reference=number, state="completed"))[0]["variables"]
 
+    def folder_of(self, name):
+        return find(self.folder)[name].path
+
     def fail(self, name, *numbers):
-        (self.folder / name / "down").touch()
+        (self.folder_of(name) / "down").touch()
         self.submit(name, "orders", *numbers)
         wait_for(lambda: {one["reference"] for one in self.records(name, state="failed")} >= set(numbers))
-        (self.folder / name / "down").unlink()
+        (self.folder_of(name) / "down").unlink()
 
     def task(self, name, number, **fields):
         self.submit(name, "approvals", number, **fields)

@@ -8,7 +8,7 @@ from odf_console.visit import console_of, is_for_programs
 from odf_console.vouchers import voucher_of
 
 _OPEN = ("/sign-in", "/healthz", "/static")
-_OWN_AFFAIRS = ("/sign-out", "/account")
+_OWN_AFFAIRS = ("/sign-out", "/account", "/site")
 _TASKS = ("/tasks", "/api/tasks", "/api/site/tasks", "/export/tasks.csv")
 """The routes here keep a clerk to their own tasks."""
 

@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from fastapi.concurrency import run_in_threadpool
 from odf_console import monitoring
 from odf_console.visit import Visit, Visiting
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -51,7 +50,6 @@ class Found(BaseModel):
 @router.get("/api/usecases")
 async def usecases(visit: Visiting) -> list[UseCaseInfo]:
     """The use cases that the caller may read, each with its state and its counts."""
-    await run_in_threadpool(site_console(visit.request).site.look)
     return [_info(part) for part in await gathering.needs(visit)]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 from urllib.parse import urlencode
 
+from fastapi.concurrency import run_in_threadpool
 from odf_console.addresses import USE_CASES
 from odf_console.book import Account
 from odf_console.roles import Role
@@ -70,6 +71,9 @@ class InboxSearch(Ranking):
 
 
 async def needs(visit: Visit) -> list[Part[Needs]]:
+    """The site's admins also find the folders that are new."""
+    if visit.account.may("admin"):
+        await run_in_threadpool(site_console(visit.request).site.look)
     return await _ask(visit, "/api/site/needs", Needs.model_validate_json, _readers)
 
 

@@ -1,6 +1,7 @@
 """One use case of a site: its worker and its console, each a process that is started again when it ends."""
 
 import json
+import re
 import secrets
 import subprocess
 import sys
@@ -142,9 +143,10 @@ class Member:
             with self._lock:
                 self._checks.discard(child)
             code = child.end()
-        if code or "{" not in output:
+        _, start, rest = output.rpartition('{\n  "warnings"')  # an import may print too
+        if code or not start:
             raise UsageError(_reason(said.splitlines()) or f"its check exited with code {code}")
-        answer, _ = json.JSONDecoder().raw_decode(output, output.rindex('{\n  "warnings"'))  # an import may print too
+        answer, _ = json.JSONDecoder().raw_decode(start + rest)
         return {process: Outlook.model_validate(one) for process, one in answer["live"].items()}
 
     def approve(self, force: bool = False) -> list[str]:
@@ -166,8 +168,8 @@ class Member:
                 raise OSError("the code on disk is still refused") from None
 
     def _on_line(self, part: str, line: str) -> None:
-        if part == CONSOLE and line.startswith(LISTENING):
-            self.port, self.is_silent = int(line.removeprefix(LISTENING)), False
+        if part == CONSOLE and (port := re.fullmatch(rf"{LISTENING}([0-9]+)", line)):
+            self.port, self.is_silent = int(port[1]), False
         elif line:
             self._said[part].append(line[:_LONGEST_REASON])
             sys.stderr.write(

@@ -32,7 +32,6 @@ def home(visit: Visiting) -> Response:
 
 @router.get("/")
 async def overview(visit: Visiting) -> Response:
-    await run_in_threadpool(site_console(visit.request).site.look)
     read, as_clerk = await asyncio.gather(gathering.needs(visit), gathering.inboxes(visit, InboxSearch(limit=1), True))
     parts: list[Part[Any]] = [*read, *as_clerk]
     return await _page(visit, "site_overview.html", parts=sorted(parts, key=lambda part: part.name))

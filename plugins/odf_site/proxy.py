@@ -75,7 +75,7 @@ async def _answer(request: Request) -> Response | None:
         return None
     if not slash:
         return RedirectResponse(f"{_root(member)}/", 303)
-    if member.is_silent or not member.port:
+    if not await site_console(request).relay.is_there(member):
         raise HTTPException(503, f"the use case {member.name} is {member.state}{_NOTHING * (request.method != 'GET')}")
     if "tasks/" in path:  # so that a task can be handed to a new colleague at once
         await site_console(request).relay.bring_up_to_date(member)

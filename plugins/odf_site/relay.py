@@ -65,6 +65,13 @@ class Relay:
         except httpx2.TransportError:
             raise Unreachable from None
 
+    async def is_there(self, member: Member) -> bool:
+        """One that was silent is asked again, since it may only have been slow with one page."""
+        if member.is_silent:
+            with suppress(Unreachable, ValueError):
+                await self._call(member, vouchers.SITE, "GET", "/healthz", self._wait)
+        return bool(member.port) and not member.is_silent
+
     async def until_silent(self, member: Member) -> None:
         """Returns when the use case has stopped answering. An export or a bulk action may itself take any time."""
         with suppress(Unreachable):
@@ -97,9 +104,7 @@ class Relay:
         known = [inside for account in accounts if (inside := account.within(member.name))]
         roster, told = Roster(url=self._site.terms.url_of(member.name), accounts=known), (member.key, accounts)
         with suppress(Unreachable, ValueError):
-            if member.is_silent:
-                await self._call(member, vouchers.SITE, "GET", "/healthz", self._wait)
-            else:
+            if await self.is_there(member) and self._told.get(member.name) != told:
                 await self._call(member, vouchers.SITE, "PUT", "/api/site/roster", self._wait, roster)
                 self._told[member.name] = told
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from console_site import text
 from running_site import CODE, RunningSite, use_case
-from servers import wait_for
+from servers import Postgres, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -171,3 +171,24 @@ def test_sigterm_lets_running_steps_finish_and_ends_a_frozen_use_case_in_time(fo
         assert site.process.wait(120) == 0 and not site.survivors()
         assert '"completed"' in site.command("exec", "orders", "records", "--json").stdout
         assert (folder / "orders/ledger").read_text() == "A\n"
+
+
+def test_a_use_case_that_loses_its_postgresql_harms_no_other(folder):
+    with Postgres() as server:
+        (folder / "payroll/.env").write_text(f"ODF_DATABASE_URL={server.create()}")
+        with RunningSite(folder, answer_wait=3) as site:
+            site.until("running")
+            hold(site, "payroll", "A", "B")
+            server.stop()
+            assert "It does not answer" in text(site.admin.get("/"), "//*[@data-usecase='payroll']")
+            assert site.run("orders", "SO-1")
+            server.start()
+            wait_for(lambda: site.api.get("/u/payroll/healthz").is_success)
+            assert booked(site, "payroll", 2) == ["A", "B"]
+
+
+def test_the_sites_own_database_is_not_its_use_cases(folder, postgres_url):
+    with RunningSite(folder, environment={"ODF_DATABASE_URL": postgres_url}) as site:
+        site.until("running")
+        assert site.run("orders", "SO-1")
+    assert [path.parts[-3] for path in sorted(folder.glob("**/odf.db"))] == ["orders", "payroll"]

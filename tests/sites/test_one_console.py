@@ -86,12 +86,14 @@ def test_a_user_of_one_use_case_sees_nothing_of_another(site, role):
         "/search?q=SHARED-1",
     }
     waiting |= {f"/api/search?q={record['id']}", f"/search?q={record['id']}", "/u/orders/api/site/needs"}
-    opened = {}
+    opened, tried = {}, set(waiting)
     while waiting:
         response = user.get(address := waiting.pop())
         opened[re.sub(r"[0-9a-f-]{8,}|=[^&]*", "", address)] = response.status_code
         assert not OF_PAYROLL.search(response.text), address
+        assert response.status_code == 200 or address in tried, address
         if response.headers["Content-Type"].startswith("text/html"):
+            tried |= set(html.fromstring(response.text).xpath("//@action | //@formaction"))
             found = {one for one in links(response) if one.startswith("/") and "/sign-" not in one}
             waiting |= {one for one in found if re.sub(r"[0-9a-f-]{8,}|=[^&]*", "", one) not in opened}
     assert opened["/u/orders/tasks/"] == 200 and opened["/users"] == opened["/audit"] == 403
