@@ -17,7 +17,7 @@ from sphinx.cmd.build import build_main
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 LINK = re.compile(r"(?<!!)\[(?P<text>[^]]*)\]\((?![a-z]+:)(?P<path>[^)#\s]+)(?P<anchor>[^)\s]*)\)")
-CODE = {".py": "python", ".properties": "properties", ".bpmn": "xml"}
+CODE = {".py": "python", ".properties": "properties", ".bpmn": "xml", ".json": "json", ".csv": "text"}
 
 
 def contents(caption: str, entries: list[str]) -> str:
@@ -41,7 +41,7 @@ def listing(path: Path) -> str:
     """The page for an example's file or folder."""
     text = f"---\norphan: true\nnosearch: true\n---\n# {path.relative_to(ROOT).as_posix()}\n"
     for file in sorted(one for one in (path.iterdir() if path.is_dir() else [path]) if one.is_file()):
-        text += f"\n## {file.name}\n" * path.is_dir()
+        text += f"\n## `{file.name}`\n" * path.is_dir()
         if file.suffix in CODE:
             text += f"\n`````{CODE[file.suffix]}\n{file.read_text('utf-8')}`````\n"
     return text

@@ -1,4 +1,4 @@
-// Sphinx's weights for search results, changed so that a heading which matches comes before a page that merely has one.
+// Sphinx's weights for search results, changed so that a guide or heading that is named for the words comes first.
 var Scorer = {
   objNameMatch: 11,
   objPartialMatch: 0,
@@ -8,5 +8,9 @@ var Scorer = {
   partialTitle: 3,
   term: 5,
   partialTerm: 2,
-  score: ([page, , , , score, , kind]) => score + 12 * (kind === "title") - (page === "CHANGELOG"),
+  score: ([page, title, , , score, , kind]) => {
+    const words = (new URLSearchParams(location.search).get("q") ?? "").toLowerCase();
+    const isGuide = kind === "text" && page.startsWith("docs/") && title.toLowerCase().includes(words);
+    return score + 12 * (kind === "title") + 25 * isGuide - (page === "CHANGELOG");
+  },
 };

@@ -8,8 +8,10 @@ from importlib import import_module
 from pathlib import Path
 from textwrap import indent
 from types import ModuleType
+from typing import Literal, get_origin
 
 from sphinx.pycode import ModuleAnalyzer
+from sphinx.util.typing import restify
 
 ROOT = Path(__file__).parents[2]
 INNER = ("odf.core.hooks", "odf.cli.invocation", "odf_console.accounts", "odf_console.server")
@@ -80,9 +82,18 @@ def is_method(member: object) -> bool:
     return inspect.isroutine(member) or isinstance(member, property | cached_property)
 
 
+def is_public(cls: type) -> bool:
+    return not _is_ours(cls) or (cls.__name__, id(cls)) in _places()
+
+
 def members(cls: type) -> dict[str, str]:
-    """Public attributes and methods, each with its docstring, without those that a base's own entry describes."""
-    described = [base for base in cls.__mro__[1:] if not _is_ours(base) or (base.__name__, id(base)) in _places()]
+    """Public attributes and methods, each with its docstring, without those that a base's own entry describes.
+
+    What an inner class adds to an exported one, as `BuiltInRung` does to `Rung`, is the engine's business.
+    """
+    bases = cls.__mro__[1:]
+    extends_ours = any(_is_ours(base) and is_public(base) for base in bases)
+    described = [base for base in bases if extends_ours or is_public(base)]
     inherited = {name for base in described for name in (*dir(base), *inspect.get_annotations(base))}
     found = {}
     for base in (one for one in reversed(cls.__mro__) if not any(one in other.__mro__ for other in described)):
@@ -99,18 +110,21 @@ def _entry(module: ModuleType, name: str) -> Iterator[str]:
     if (elsewhere := home(name, value)) != module.__name__:
         yield f".. py:{kind(value)}:: {name}\n\n   The same as :py:obj:`{elsewhere}.{name}`."
     elif kind(value) == "data" or not _is_ours(value):
-        shown = f"\n   :value: {value!r}" if type(value) in (str, int, float) and len(repr(value)) < 60 else ""
+        is_plain = type(value) in (str, int, float) or get_origin(value) is Literal
+        shown = f"\n   :value: {repr(value).removeprefix('typing.')}" if is_plain else ""
         yield f".. py:{kind(value)}:: {name}{shown}\n\n{indent(docstring(name, value), '   ')}"
     else:
-        yield f".. auto{kind(value)}:: {name}"
+        yield f".. auto{kind(value)}:: {name}{'()' * hasattr(value, 'model_fields')}"  # pydantic's says only **data
         if inspect.isclass(value):
-            yield "   :show-inheritance:" * (value.__bases__ != (object,))
+            base = next(one for one in value.__mro__[1:] if is_public(one))
+            if base is not object and base.__module__ not in ("abc", "typing"):
+                yield f"\n   Extends {restify(base, 'smart')}."
             yield from _member_entries(value, all_of_them=module.__name__ not in FOR_EXTENSIONS)
 
 
 def _member_entries(cls: type, all_of_them: bool) -> Iterator[str]:
-    """A field without a docstring is in the class's signature already."""
-    fields = getattr(cls, "__dataclass_fields__", None) or getattr(cls, "model_fields", ())
+    """A dataclass's field without a docstring is in its signature already."""
+    fields = getattr(cls, "__dataclass_fields__", ())
     for name, text in members(cls).items():
         member = inspect.getattr_static(cls, name, None)
         if text or (all_of_them and name not in fields):
@@ -121,5 +135,5 @@ def _member_entries(cls: type, all_of_them: bool) -> Iterator[str]:
 def page(module: ModuleType) -> str:
     """As reStructuredText."""
     name = module.__name__
-    entries = ("\n".join(_entry(module, one)) for one in exported(module))
+    entries = ("\n".join(_entry(module, one)) for one in sorted(exported(module), key=lambda one: one != "Odf"))
     return "\n\n".join([f"{name}\n{'=' * len(name)}", f".. automodule:: {name}", *entries]) + "\n"
