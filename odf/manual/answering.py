@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from shlex import quote
 from typing import Any
 
@@ -11,9 +12,11 @@ from odf.manual import inbox
 from odf.manual.four_eyes import Family, Relatives, answered_by
 from odf.manual.question import Question, Reply, Situation
 from odf.manual.request import fold
-from odf.manual.rows import TaskRow, read_task
+from odf.manual.rows import TaskRow, read_task, read_tasks
 
 _DATA = "SELECT data, variables FROM {manual} m JOIN {record} r ON r.id = m.record_id WHERE m.id = ?"
+_DATA_OF_EACH = "SELECT id, data FROM {manual} WHERE id {in}"
+_VARIABLES = "SELECT id, variables FROM {record} WHERE id {in}"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,25 @@ def look_at(engine: Engine, number: int) -> Asked:
     with engine.database.read() as link:
         task = read_task(link, number)
         relatives, [(data, variables)] = Relatives.of(engine, link, task), link.all(_DATA, number)
+    return _asked(relatives, data, variables)
+
+
+def look_at_each(engine: Engine, numbers: list[int]) -> dict[int, Asked]:
+    """Those that can be read together. The others are left to `look_at`."""
+    with engine.database.read() as link:
+        tasks = read_tasks(link, "m.id {in}", numbers)
+        found = Relatives.of_each(engine, link, tasks, Family.of_each(link, [task.txn_id for task in tasks]))
+        data = dict[int, str](link.all(_DATA_OF_EACH, list(found)))
+        variables = dict[int, str](link.all(_VARIABLES, [one.task.record_id for one in found.values()]))
+    return {
+        number: _asked(one, data[number], variables[one.task.record_id])
+        for number, one in found.items()
+        if number in data and one.task.record_id in variables
+    }
+
+
+def _asked(relatives: Relatives, data: str, variables: str) -> Asked:
+    task, engine = relatives.task, relatives.engine
     held = {} if task.is_review else values.decode(data)  # a review's fields are no variables
     situation = Situation(held, relatives.fields_set(), engine.mask)
     return Asked(task, task.question(engine), situation, relatives.barred(variables), answered_by(variables))
@@ -55,19 +77,21 @@ class CheckedAnswer:
     reply: Reply
     is_personal: bool
 
-    def admit(self, changes: Changes, in_bulk: bool = False) -> tuple[Token, Relatives]:
-        """Raises a `UsageError`, and changes nothing."""
+    def admit(
+        self, changes: Changes, in_bulk: bool = False, relatives: Relatives | None = None
+    ) -> tuple[Token, Relatives]:
+        """Raises a `UsageError`, and changes nothing. `relatives` may have been read under this commit's locks."""
         token, link, by = changes.token(self.task.token_id), changes.link, changes.by or ""
-        changes.flush()
-        task = read_task(link, self.task.id)
+        if not relatives:
+            changes.flush()
+        task = relatives.task if relatives else read_task(link, self.task.id)
         task.require_open()
         assert token
         if in_bulk and Doubt in token.data:
             raise Refused("it asks whether a step happened, so it is answered by itself")
-        family = Family.of(link, task.txn_id)
-        if len(family.txns) > 1:  # independent children don't share their parent's lock
-            link.lock_name(f"answers:{family.top}")
-        relatives = Relatives.of(changes.engine, link, task, family)
+        if not relatives:
+            (family := Family.of(link, task.txn_id)).lock(link)
+            relatives = Relatives.of(changes.engine, link, task, family)
         require_unbarred(relatives.barred(token.record.variables), by)
         if self.is_personal:
             require_free(task, by)
@@ -80,15 +104,36 @@ class CheckedAnswer:
         changes.log("operator.complete", token, task=changes.engine.ids.public(task.id), answer=stored)
         if not task.is_review:
             note_answerer(changes, token, by if self.is_personal else None)
-        for other in relatives.to_bar(changes.link):
+        for other in relatives.to_bar(changes):
             inbox.bar(changes, other, [fold(by)])
         self.question.answered(changes, token, self.reply, task.id)
 
 
-def check(engine: Engine, number: int, answer: Mapping[str, Any], by: str, is_personal: bool) -> CheckedAnswer:
+def give_each(answers: list[CheckedAnswer], changes: Changes) -> dict[int, str]:
+    """Why any were refused. What was read beforehand serves a task until another of its business has been answered."""
+    link, refused, given, reached = changes.link, dict[int, str](), set[int](), set[int]()
+    families = Family.of_each(link, [answer.task.txn_id for answer in answers])
+    for family in sorted(families.values(), key=attrgetter("top")):
+        family.lock(link)
+    tasks = read_tasks(link, "m.id {in}", [answer.task.id for answer in answers])
+    known = Relatives.of_each(changes.engine, link, tasks, families)
+    for answer in answers:
+        relatives = known.get(answer.task.id)
+        holds = relatives and answer.task.txn_id not in reached and given.isdisjoint(relatives.family.txns)
+        try:
+            token, relatives = answer.admit(changes, in_bulk=True, relatives=relatives if holds else None)
+        except UsageError as error:
+            refused[answer.task.id] = str(error)
+        else:
+            answer.give(changes, token, relatives)
+            given.add(answer.task.txn_id)
+            reached.update(relatives.family.txns)
+    return refused
+
+
+def check(asked: Asked, answer: Mapping[str, Any], by: str, is_personal: bool) -> CheckedAnswer:
     if not isinstance(answer, Mapping):
         raise UsageError(f"an answer is a dict, not a {type(answer).__name__}")
-    asked = look_at(engine, number)
     task = asked.task
     task.require_open()
     require_unbarred(asked.barred, by)

@@ -1,16 +1,19 @@
 """The answers that a piece of business has had, and whom they keep from its other manual tasks."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Self
 
 import orjson
 
 from odf.core import TaskVariable, UsageError, bulky
-from odf.engine import Engine, Graph, Node, State, effects, kin, names, unknown
+from odf.engine import Changes, Engine, Graph, Node, State, effects, kin, names, unknown
 from odf.manual.question import Question
 from odf.manual.request import fold
 from odf.manual.rows import TaskRow, read_tasks
 from odf.store import Link
+from odf.store.database import Row
 
 _BELOW = """
     WITH RECURSIVE below (id) AS (
@@ -21,18 +24,21 @@ _BELOW = """
 # It leaps through a record's tasks from each likeness to the next, and takes the newest of each.
 _NEWEST = "SELECT o.id FROM {manual} o WHERE o.likeness > '' AND o.id <> ?"
 _FIRST = "ORDER BY o.likeness DESC, o.id DESC LIMIT 1"
-_UNLIKE = f"""m.id IN (
+_LEAPS = f"""
     WITH RECURSIVE unlike (id) AS (
         SELECT ({_NEWEST} AND o.record_id = p.id {_FIRST}) FROM {{record}} p WHERE p.txn_id {{in}}
         UNION ALL SELECT (
             SELECT ({_NEWEST} AND o.record_id = l.record_id AND o.likeness < l.likeness {_FIRST})
             FROM {{manual}} l WHERE l.id = unlike.id
         ) FROM unlike WHERE unlike.id IS NOT NULL
-    ) SELECT max(id) FROM unlike WHERE id IS NOT NULL GROUP BY (
-        SELECT l.likeness || p.definition || l.step FROM {{manual}} l JOIN {{record}} p ON p.id = l.record_id
-        WHERE l.id = unlike.id
-    )
-) ORDER BY m.id"""
+    )"""
+_UNLIKE_IN_EACH = f"m.id IN ({_LEAPS} SELECT id FROM unlike) ORDER BY m.id"
+_UNLIKE = f"""m.id IN ({_LEAPS} SELECT max(id) FROM unlike WHERE id IS NOT NULL GROUP BY (
+    SELECT l.likeness || p.definition || l.step FROM {{manual}} l JOIN {{record}} p ON p.id = l.record_id
+    WHERE l.id = unlike.id
+)) ORDER BY m.id"""
+_PLACES = "SELECT id, parent_id, data FROM {txn} WHERE id {in}"
+_SMALL_FAMILY = 16
 
 
 @dataclass(frozen=True)
@@ -44,10 +50,19 @@ class Family:
     renames: list[dict[str, str]]
 
     @classmethod
-    def of(cls, link: Link, txn: int) -> Self:
+    def of_each(cls, link: Link, txns: list[int]) -> dict[int, Self]:
+        rows = {row[0]: row for row in link.all(_PLACES, txns)}
+        return {txn: cls.of(link, txn, rows) for txn in list(rows)}
+
+    @classmethod
+    def of(cls, link: Link, txn: int, rows: dict[int, Row] | None = None) -> Self:
+        """`rows` are the transactions that have been read, and gains those that this reads."""
+        rows = {} if rows is None else rows
         txns, renames, number = list[int](), list[dict[str, str]](), txn
         while True:
-            [(parent, text)] = link.all("SELECT parent_id, data FROM {txn} WHERE id = ?", number)
+            if number not in rows:
+                [rows[number]] = link.all(_PLACES, [number])
+            _, parent, text = rows[number]
             data = State(text)
             earlier = data[effects.Revisits].earlier if effects.Revisits in data else []
             txns += [number, *earlier]
@@ -59,6 +74,10 @@ class Family:
             if parent is None:
                 return cls(txns, number, renames)
             number = parent
+
+    def lock(self, link: Link) -> None:
+        if len(self.txns) > 1:  # independent children don't share their parent's lock
+            link.lock_name(f"answers:{self.top}")
 
 
 def _below(link: Link, txns: list[int]) -> list[int]:
@@ -104,6 +123,24 @@ class Relatives:
     def of(cls, engine: Engine, link: Link, task: TaskRow, family: Family | None = None) -> Self:
         family = family or Family.of(link, task.txn_id)
         found = [] if task.is_review else read_tasks(link, _UNLIKE, task.id, family.txns, task.id)
+        return cls._among(engine, task, family, found)
+
+    @classmethod
+    def of_each(cls, engine: Engine, link: Link, tasks: list[TaskRow], families: dict[int, Family]) -> dict[int, Self]:
+        """In one query, for those that are open and have a small family. Each may be among its own `open` ones."""
+        small = {txn: family for txn, family in families.items() if len(family.txns) <= _SMALL_FAMILY}
+        in_txn, txns = defaultdict(list), list({txn for family in small.values() for txn in family.txns})
+        for one in read_tasks(link, _UNLIKE_IN_EACH, 0, txns, 0):
+            in_txn[one.txn_id].append(one)
+        found = {}
+        for task in tasks:
+            if task.state == "open" and not task.is_review and (family := small.get(task.txn_id)):
+                others = sorted((one for txn in family.txns for one in in_txn[txn]), key=attrgetter("id"))
+                found[task.id] = cls._among(engine, task, family, others)
+        return found
+
+    @classmethod
+    def _among(cls, engine: Engine, task: TaskRow, family: Family, found: list[TaskRow]) -> Self:
         others = [one for one in found if _is_related(one, task)]
         answered, still_open = ([one for one in others if one.state == state] for state in ("completed", "open"))
         return cls(engine, task, family, answered, still_open)
@@ -126,10 +163,14 @@ class Relatives:
         own, theirs = self._step_of(self.task), self._step_of(other)
         return own.refuses(theirs) or theirs.refuses(own)
 
-    def to_bar(self, link: Link) -> list[TaskRow]:
+    def to_bar(self, changes: Changes) -> list[TaskRow]:
         """The open tasks that whoever answers this one may not answer."""
-        where = "r.txn_id {in} AND m.id <> ? AND state = 'open'"
-        found = read_tasks(link, where, self.family.txns, self.task.id) if any(map(self.clashes, self.open)) else []
+        if not any(map(self.clashes, self.open)):
+            return []
+        changes.flush()
+        found = read_tasks(
+            changes.link, "r.txn_id {in} AND m.id <> ? AND state = 'open'", self.family.txns, self.task.id
+        )
         return [one for one in found if _is_related(one, self.task) and self.clashes(one)]
 
     def fields_set(self) -> frozenset[str]:

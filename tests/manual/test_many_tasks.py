@@ -3,9 +3,10 @@
 import random
 
 import pytest
+from bots import join, split
 
 from odf.app import NotFound
-from odf.core import ManualTask, Process, UsageError, While
+from odf.core import ManualTask, Parallel, Process, UsageError, While
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -50,3 +51,25 @@ def test_four_eyes_know_each_person_among_many_like_answers(start):
     for person in people:
         with pytest.raises(UsageError, match="someone else must answer"):
             odf.complete(second.id, by=person)
+
+
+def test_a_bulk_answer_bars_its_person_from_each_records_other_open_task(start):
+    odf = start(Process("p", [Parallel([ManualTask("First")], [ManualTask("Second", not_by=["First"])])]))
+    odf.submit("p", [{}] * 3)
+    odf.run_until_idle()
+    assert odf.complete_all(odf.tasks(step="First")[:2], by="ann").count == 2
+    assert [task.barred for task in odf.tasks(step="Second")] == [["ann"], ["ann"], []]
+    answered = odf.complete_all(odf.tasks(step="Second"), by="ann")
+    assert (answered.count, len(answered.refused)) == (1, 2)
+
+
+@pytest.mark.parametrize("independent", [False, True])
+def test_a_bulk_answer_to_rows_knows_who_answered_their_parent(start, independent):
+    first, second = ManualTask("First"), ManualTask("Second", not_by=["First"])
+    odf = start(Process("p", [first, split([{}] * 3, independent=independent), second, join([])]))
+    odf.submit("p", [{}] * 2)
+    for task, person in zip(odf.tasks(), ["ann", "bob"], strict=True):
+        odf.complete(task.id, by=person)
+    odf.run_until_idle()
+    assert odf.complete_all(odf.tasks(), by="ann").count == 3
+    assert [task.barred for task in odf.tasks()] == [["ann"]] * 3

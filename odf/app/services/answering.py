@@ -26,7 +26,7 @@ class Answered(View):
 
 
 def complete(engine: Engine, id: object, answer: Mapping[str, Any] | None, dry_run: bool, by: str | None) -> None:
-    checked = _checked(engine, _number(engine, id), answer, by)
+    checked = _checked(answering.look_at(engine, _number(engine, id)), answer, by)
     commit = engine.rehearse if dry_run else engine.commit
     commit(lambda changes: checked.give(changes, *checked.admit(changes)), operator(by))
 
@@ -40,10 +40,10 @@ def complete_all(
         raise UsageError(f"one answer is for the tasks of one step, and these are of several: {names}")
     refused: dict[int, str] = {}
     for start in range(0, len(numbers), _CHUNK):
-        checked = []
-        for number in numbers[start : start + _CHUNK]:
+        checked, asked = [], answering.look_at_each(engine, chunk := numbers[start : start + _CHUNK])
+        for number in chunk:
             try:
-                checked.append(_checked(engine, number, answer, by))
+                checked.append(_checked(asked.get(number) or answering.look_at(engine, number), answer, by))
             except UsageError as error:
                 refused[number] = str(error)
         refused |= _give_all(engine, checked, dry_run, operator(by))
@@ -73,8 +73,8 @@ def _number(engine: Engine, id: object) -> int:
     return find(engine, id, "manual").number
 
 
-def _checked(engine: Engine, number: int, answer: Mapping[str, Any] | None, by: str | None) -> answering.CheckedAnswer:
-    return answering.check(engine, number, answer or {}, operator(by), is_personal=bool(by))
+def _checked(asked: answering.Asked, answer: Mapping[str, Any] | None, by: str | None) -> answering.CheckedAnswer:
+    return answering.check(asked, answer or {}, operator(by), is_personal=bool(by))
 
 
 def _give_all(engine: Engine, answers: list[answering.CheckedAnswer], dry_run: bool, by: str) -> dict[int, str]:
@@ -88,13 +88,5 @@ def _give_all(engine: Engine, answers: list[answering.CheckedAnswer], dry_run: b
 
 
 def _give_each(answers: list[answering.CheckedAnswer], changes: Changes) -> dict[int, str]:
-    refused = {}
     targets.tokens_by_id(changes, [answer.task.token_id for answer in answers])  # locks families in one order
-    for answer in answers:
-        try:
-            admitted = answer.admit(changes, in_bulk=True)
-        except UsageError as error:
-            refused[answer.task.id] = str(error)
-        else:
-            answer.give(changes, *admitted)
-    return refused
+    return answering.give_each(answers, changes)
