@@ -1,6 +1,7 @@
 """Effects that can still be undone: finding the next, and where a record starts again after that."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -181,8 +182,12 @@ def finalize(changes: "Changes", root: Txn) -> None:
         changes.query(_FINALIZE, [root.id])
     elif has_rows:
         if not (roots := changes.notes.setdefault(_Finalized, _Finalized())):
-            changes.later.append(lambda: changes.query(_FINALIZE, list(changes.notes.pop(_Finalized))))
+            changes.later.append(partial(_finalize_together, changes))
         roots.append(root.id)
+
+
+def _finalize_together(changes: "Changes") -> None:
+    changes.query(_FINALIZE, list(changes.notes.pop(_Finalized)))
 
 
 # Scopes, for BPMN's compensation events
