@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 ODF = "from odf.cli import main; main()"
 LIBRARIES = """
 import gc; gc.disable()
-import click, injector, javaproperties, loguru, orjson, pluggy, pydantic, sqlite3{more}
+import click, injector, javaproperties, loguru, orjson, pluggy, pydantic, pydantic_settings, sqlite3{more}
 class Settings(pydantic.BaseModel): name: str
 gc.freeze()
 """
