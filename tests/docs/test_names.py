@@ -23,10 +23,14 @@ def source():
 
 def options_of(words):
     """`None` if there is no such command."""
-    command, context = main, click.Context(main)
-    while isinstance(command, click.Group) and words:
+    command, context, options = main, click.Context(main), set()
+    while command:
+        options |= {name for one in command.params for name in (*one.opts, *one.secondary_opts)}
+        words = words[sum(isinstance(one, click.Argument) for one in command.params) :]
+        if not (isinstance(command, click.Group) and words) or words[0].startswith("-"):
+            return options
         command, words = command.get_command(context, words[0]), words[1:]
-    return command and {name for one in (*command.params, *main.params) for name in (*one.opts, *one.secondary_opts)}
+    return None
 
 
 def wrong_commands(text):
