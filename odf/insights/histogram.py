@@ -17,7 +17,9 @@ _GROWTH = 1.02
 
 
 def histogram(durations: list[int]) -> Histogram:
-    """Sorts the list."""
+    """It may sort the list."""
+    if durations and max(durations) < SHORTEST:
+        return {0: len(durations)}
     durations.sort()
     start = bisect_left(durations, SHORTEST)
     bins = {0: start} if start else {}

@@ -71,9 +71,10 @@ class _Transaction:
     def _add_steps(self, record: Record) -> None:
         """An attempt has queued since its record last moved, unless its step had put it off, as a retry does."""
         moved, put_off, durations = record.started, set[str | None](), self.sums.durations
+        releases = [moments for moments in (self.arrivals, self.errors.closings) if moments]
         for _, kind, step, time, work in self.past.lines.get(record.id, ()):
             if work is not None and step is not None:
-                for moments in filter(None, (self.arrivals, self.errors.closings)):
+                for moments in releases:
                     if place := bisect_right(moments, time):
                         moved = max(moved, moments[place - 1])
                 self.work.append((time - work, time))
@@ -130,9 +131,10 @@ class _Transaction:
     def _covered(self, periods: list[Period]) -> int:
         total, reached, last = 0, self.txn.started, self.txn.ended
         for start, end in sorted(periods):
-            start, end = max(start, reached), min(end, last)
-            if end > start:
-                total, reached = total + end - start, end
+            if end > last:  # `min` and `max` would double the time that this takes
+                end = last
+            if end > reached and end > start:
+                total, reached = total + end - (start if start > reached else reached), end
         return total
 
     def _add_served(self) -> None:

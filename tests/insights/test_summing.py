@@ -12,7 +12,7 @@ from bots import join, split, task, throw
 from kernel.test_families_at_random import FINAL, Game
 
 from odf.app import Odf
-from odf.core import Call, ManualTask, MultipleResults, Process, UsageError, WaitFor
+from odf.core import Call, ManualTask, MultipleResults, Process, Sleep, UsageError, WaitFor, When
 from odf.engine import Engine
 from odf.insights import summing
 from odf.insights.histogram import histogram, times
@@ -84,17 +84,23 @@ def test_the_quick_way_for_plain_records_gives_what_the_general_way_does(start, 
     dice = random.Random(1)
     slow = [task(name, lambda _: clock.advance(dice.uniform(1, 90))) for name in "ABC"]
     rows = task("Rows", lambda _: MultipleResults([{}, {}]))
-    odf = start(Process("p", slow), Process("q", slow[:1]), Process("r", [rows, A]), Process("c", [Call("q")]))
-    for process in dice.choices("ppqrc", k=30):
-        odf.submit(process, [{}])
+    odf = start(
+        Process("p", [slow[0], When(lambda row: row["n"] > 0.5, slow[1:2], otherwise=slow[2:])], due=600),
+        Process("q", [slow[0], Sleep(50), slow[1]]),
+        Process("s", [Sleep(5)]),
+        Process("r", [rows, A]),
+        Process("c", [Call("q")]),
+    )
+    for process in dice.choices("pppqqsrc", k=40):
+        odf.submit(process, [{"n": dice.random()} for _ in range(dice.randint(1, 3))])
         clock.advance(dice.uniform(1, 900))
-        odf.run_until_idle()
+        odf.run_until_idle(10_000)
     ids, quick, general = query(odf, "SELECT id FROM {txn}"), Sums(), Sums()
     with odf.get(Engine).database.read() as link:
         others = add_plain(link, ids, quick)
         add_transactions(link, others, quick)
         add_transactions(link, ids, general)
-    assert len(others) == sum(len(odf.transactions(process=name)) for name in "rc") < 20
+    assert len(others) == sum(len(odf.transactions(process=name)) for name in "rc") < len(ids) / 2
     assert quick.counts == general.counts
     for kind in "durations", "transactions":
         one, other = ({key: sorted(found) for key, found in getattr(way, kind).items()} for way in (quick, general))
