@@ -110,11 +110,25 @@ def milliseconds(action):
     )
 
 
+def copy_figures(source, target):
+    with source.get(Engine).database.read() as link, target.get(Engine).database.write() as copy:
+        for table, columns in ("figure", "name, process, quarter, amount"), ("summary", "width, start, content"):
+            rows = link.all(f"SELECT {columns} FROM {{{table}}}")
+            for start in range(0, len(rows), 2000):
+                copy.insert(table, tuple(columns.split(", ")), rows[start : start + 2000])
+
+
 def year(url, records, folder):
+    """PostgreSQL gets a copy of the figures alone, which is what a purge leaves."""
     clock = VirtualClock(datetime.fromtimestamp(START + 364.5 * DAY, UTC))
-    with Odf.of(*PROCESSES, dataDir=folder, databaseUrl=url, clock=clock) as odf:
-        if not odf.report().totals.transactions:
-            fill(odf, records)
+    with (
+        Odf.of(*PROCESSES, dataDir=folder, clock=clock) as source,
+        Odf.of(*PROCESSES, dataDir=folder, databaseUrl=url, clock=clock) as odf,
+    ):
+        if not source.report().totals.transactions:
+            fill(source, records)
+        if url:
+            copy_figures(source, odf)
         print(
             f"\n| A year of {odf.report(days=365).totals.transactions:,} records | ms | Processor ms |\n|---|--:|--:|"
         )

@@ -5,12 +5,12 @@ from datetime import date
 
 from odf.engine import UNDO, Engine, deadlines, unknown
 from odf.insights import sums
-from odf.insights.histogram import times
+from odf.insights.histogram import Histogram, times
 from odf.insights.models import Cause, Counts, Day, Deadlines, Elapsed, ProcessFigures, Report, StepFigures, Times
 from odf.insights.reading import snapshot
 from odf.insights.span import Span
 from odf.insights.summing import catch_up
-from odf.insights.sums import ALL, Key, Summary
+from odf.insights.sums import ALL, Key
 
 CAUSES = 10
 _COUNTS = ("unattended", "attended", "aborted", "errors")
@@ -27,7 +27,7 @@ def report(
     bounds = span.bounds()
     catch_up(engine)
     with snapshot(engine.database) as link:
-        figures = _Figures(engine, sums.summary_of(link, bounds[1], bounds[-1]), scope)
+        figures = _Figures(engine, sums.summary_of(link, bounds[1], bounds[-1], scope), scope)
         causes = figures.commonest_causes()
         counts = sums.series(link, [(name, scope) for name in _COUNTS], bounds)
         trends = sums.series(link, causes, bounds)
@@ -53,7 +53,7 @@ def report(
 
 
 class _Figures:
-    def __init__(self, engine: Engine, summary: Summary, scope: str) -> None:
+    def __init__(self, engine: Engine, summary: dict[Key, Histogram], scope: str) -> None:
         self._graphs, self._summary, self._scope = engine.catalog.graphs, summary, scope
         found = {key[1] for key in summary} - {ALL}
         self.processes = self.in_scope(

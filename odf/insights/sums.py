@@ -80,17 +80,26 @@ def add(link: Link, quarters: dict[int, Summary]) -> None:
         quarters = wider
 
 
-def summary_of(link: Link, start: int, end: int) -> Summary:
-    """All figures from the quarter `start` to before `end`."""
-    starts, total = defaultdict[int, list[int]](list), _empty()
+def summary_of(link: Link, start: int, end: int, process: str) -> dict[Key, Histogram]:
+    """The figures of one process or `ALL`, from the quarter `start` to before `end`."""
+    starts, total = defaultdict[int, list[int]](list), defaultdict[Key, list[int]](list)
     while start < end:
         width = next(width for width in _WIDTHS if start % width == 0 and start + width <= end)
         starts[width].append(start)
         start += width
     for width, wanted in starts.items():
         for _, content in link.all(_STORED, width, wanted):
-            _merge(total, _unpack(content))
-    return total
+            for key, numbers, counts in _unpack(content):
+                if process in (ALL, key[1]):
+                    _add_to_list(total[key], numbers, counts)
+    return {key: {number: count for number, count in enumerate(bins) if count} for key, bins in total.items()}
+
+
+def _add_to_list(bins: list[int], numbers: list[int], counts: list[int]) -> None:
+    """This is most of a report's time, and a dict would double it."""
+    bins += [0] * (max(numbers, default=0) + 1 - len(bins))
+    for number, count in zip(numbers, counts, strict=True):
+        bins[number] += count
 
 
 def series(link: Link, keys: Sequence[Key], bounds: list[int]) -> list[list[int]]:
