@@ -25,7 +25,7 @@ from odf.app import ManualTaskInfo, Odf
 from odf.core import UsageError
 from odf.testing import VirtualClock
 
-DAYS = 45
+DAYS = 63
 HERE = Path(__file__).resolve().parent
 VENDORS = ("Northwind Paper", "Contoso Machines", "Fabrikam Tools", "Litware Cleaning", "Adatum Catering")
 CITIES = {"lisbon": "EUR", "rome": "EUR", "oslo": "NOK", "tokyo": "JPY", "lima": "PEN"}
@@ -63,8 +63,21 @@ def _no_answer(task: ManualTaskInfo) -> None:
     return None
 
 
+class Erp(FlakyErp):
+    """On some mornings it can't look orders up at all."""
+
+    is_down = False
+
+    def answer(self, method: str, path: str, asked: dict[str, Any], key: str) -> tuple[int, dict[str, Any]] | None:
+        return (503, {}) if self.is_down and path == "orders" else super().answer(method, path, asked, key)
+
+
+def _decide(task: ManualTaskInfo) -> dict[str, Any]:
+    return yes_to(task) if task.name in PEOPLE else {"decision": "CANCEL" if "check row" in task.step else "RETRY"}
+
+
 def payables(folder: Path, days: int) -> None:
-    erp, paid, number = FlakyErp(), set[str](), 2000
+    erp, paid, number = Erp(), set[str](), 2000
     past = Past(folder, days, erpUrl=erp.serve())
     (folder / "sheets").mkdir()
     for day in past.mornings():
@@ -76,14 +89,18 @@ def payables(folder: Path, days: int) -> None:
                 order = f"PO-{place + 1}"
                 price = Decimal(ORDERS[order]) + chance.choices([0, 9], [6, 1])[0]
                 due = day + timedelta(days=chance.choice([7, 14, 30]))
-                rows.writerow([f"INV-{number}", VENDORS[place], order, f"{due:%F}", "Goods", 1, price])
+                quantity = chance.choices(["1", "one"], [30, 1])[0]
+                rows.writerow([f"INV-{number}", VENDORS[place], order, f"{due:%F}", "Goods", quantity, price])
         past.odf.submit("invoices", [{"path": str(sheet), "sheet": sheet.name}], reference="sheet")
+        erp.is_down = chance.random() < 0.1
+        past.odf.run_until_idle(wait=3600)
+        erp.is_down = False
         for posting, invoice in erp.postings.items():
             if posting not in paid and chance.random() < 0.5:
                 paid.add(posting)
                 with suppress(UsageError):  # its payment was chased already
                     past.odf.send_message("paid", {"payment": f"for {posting}"}, reference=invoice, key=posting)
-        past.work(lambda task: yes_to(task) if task.name in PEOPLE else {"decision": "RETRY"})
+        past.work(_decide)
 
 
 def travel(folder: Path, days: int) -> None:

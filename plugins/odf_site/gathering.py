@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from odf_console.addresses import USE_CASES
 from odf_console.book import Account
 from odf_console.roles import Role
-from odf_console.searches import MAX_PAGE, Ranking
+from odf_console.searches import Ranking
 from odf_console.visit import Visit
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.parser import text_string_to_metric_families
@@ -24,6 +24,8 @@ from odf_site.console import site_console
 from odf_site.member import Member
 
 T = TypeVar("T")
+MAX_OFFSET = 450
+"""Each use case must give all of its tasks up to the page's end."""
 _RECORDS = TypeAdapter(list[Record])
 
 
@@ -58,7 +60,7 @@ class Inbox(BaseModel):
 
 class InboxSearch(Ranking):
     limit: Annotated[int, Field(ge=1, le=100)] = 50
-    offset: Annotated[int, Field(ge=0, le=MAX_PAGE - 100)] = 0
+    offset: Annotated[int, Field(ge=0, le=MAX_OFFSET)] = 0
     team: Annotated[
         str | None, Field(pattern=r"^\*$", description="* for all, and not only what the caller can answer.")
     ] = None

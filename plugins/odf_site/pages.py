@@ -11,7 +11,6 @@ from fastapi import APIRouter, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from loguru import logger
 from odf_console import audience
-from odf_console.searches import MAX_PAGE
 from odf_console.visit import Visit, Visiting
 
 from odf.core import UsageError
@@ -41,7 +40,7 @@ async def overview(visit: Visiting) -> Response:
 async def inbox(visit: Visiting, search: Annotated[InboxSearch, Query()]) -> Response:
     parts = await gathering.inboxes(visit, search)
     total, end = sum(part.answer.count for part in parts if part.answer), search.offset + search.limit
-    following = {"offset": end} if end < total and end <= MAX_PAGE - 100 else None
+    following = {"offset": end} if end < total and end <= gathering.MAX_OFFSET else None
     tasks = gathering.merged(parts, search)
     return await _page(
         visit, "site_tasks.html", parts=parts, tasks=tasks, search=search, following=following, total=total
