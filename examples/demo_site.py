@@ -49,9 +49,9 @@ class Past:
                     yield day
 
     def work(self, answer: Callable[[ManualTaskInfo], dict[str, Any] | None]) -> None:
-        """Twice a day, people answer most of what waits."""
+        """Twice a day, people answer most of what waits. The last day's tasks are left open."""
         self.odf.run_until_idle(wait=600)
-        for _ in range(2):
+        for _ in range(2 if self._clock.now() < self._days[-1] else 0):
             self._clock.advance(chance.uniform(0.5, 4) * 3600)
             for task in self.odf.tasks():
                 if chance.random() < 0.6 and (given := answer(task)):
