@@ -13,7 +13,7 @@ from odf.engine.attempt.transcript import Line, Transcript
 from odf.engine.commit import deadlines, intake, seeds, views, vouched
 from odf.engine.commit.changes import BURST, RECHECK, Changes
 from odf.engine.commit.deadlines import Moment
-from odf.engine.commit.intake import MAX_KEY, Submission, Terms
+from odf.engine.commit.intake import MAX_KEY, Submission, SubmitOptions
 from odf.engine.commit.moves import ENTER, SKIP, Finish, Proceed, Skip, encode_rows
 from odf.engine.commit.ordering import Ordering
 from odf.engine.commit.rows import (
@@ -142,8 +142,8 @@ __all__ = [
     "StaleWrite",
     "State",
     "Submission",
+    "SubmitOptions",
     "TaskNode",
-    "Terms",
     "Token",
     "Transcript",
     "Txn",

@@ -17,7 +17,7 @@ from odf.app import Odf
 from odf.core import OdfFrameworkException
 from odf_console import api, exports, monitoring
 from odf_console.accounts import SESSION_SECONDS
-from odf_console.gate import Gate
+from odf_console.gate import RequestGate
 from odf_console.pages import changes, errors, events, insights, overview, processes, records, signin, sso, tasks, users
 from odf_console.problems import explain
 from odf_console.templating import STATIC
@@ -58,7 +58,7 @@ def gated(console: Console, *before_gate: Middleware) -> FastAPI:
     app = FastAPI(
         title=f"{usecase.name} API", version=usecase.version, openapi_url="/api/openapi.json", docs_url=None,
         redoc_url=None, lifespan=_lifespan, generate_unique_id_function=lambda route: route.name,
-        middleware=[limit, session, *before_gate, Middleware(Gate)],
+        middleware=[limit, session, *before_gate, Middleware(RequestGate)],
     )  # fmt: skip
     app.state.console = console
     app.mount("/static", StaticFiles(directory=STATIC))

@@ -28,7 +28,7 @@ _MAX_FIELDS = 50_000
 _STALE = "this form was out of date, or came from another site, so nothing was done. Send it again from this page"
 
 
-class Gate(BaseHTTPMiddleware):
+class RequestGate(BaseHTTPMiddleware):
     async def dispatch(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
         is_form = request.method == "POST" and not is_for_programs(request)
         act = partial(self._take_form, request) if is_form else partial(_pass, request, partial(call_next, request))

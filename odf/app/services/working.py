@@ -12,7 +12,7 @@ from odf.app.services.actors import operator
 from odf.core import Duration, UsageError
 from odf.core.clock import seconds
 from odf.core.tasks import ProcessStopped
-from odf.engine import Engine, Shift, Submission, Terms, Worker, intake
+from odf.engine import Engine, Shift, Submission, SubmitOptions, Worker, intake
 from odf.output import Capture
 
 
@@ -23,7 +23,7 @@ def submit(
 ) -> Submission:  # fmt: skip
     if type(priority) is not int or abs(priority) > 1_000_000:
         raise UsageError(f"priority is a whole number from -1000000 to 1000000, not {priority!r}")
-    terms = Terms(listed(key or ()), batch, reference, order_by, priority, _time(engine, not_before), source)
+    terms = SubmitOptions(listed(key or ()), batch, reference, order_by, priority, _time(engine, not_before), source)
     return intake.submit(engine, engine.catalog.get(process), rows, terms, operator(by))
 
 

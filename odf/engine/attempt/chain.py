@@ -20,7 +20,7 @@ from odf.engine.attempt.calls import Calls
 from odf.engine.attempt.forks import Forks, end_child
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.moves import Postpone
-from odf.engine.commit.reconciling import CannotTell, NotFound, Reconcile
+from odf.engine.commit.reconciling import CannotTell, DidNotHappen, Reconcile
 from odf.engine.commit.rows import Routed, Token
 from odf.engine.family import doubts, keeping, lifecycle
 from odf.engine.family.effects import UNDO, Claim, Doubt, Effect
@@ -97,7 +97,7 @@ def _reconcile(attempt: Attempt) -> Outcome:
         with attempt.engine.database.read() as link:
             attempt.variables = keeping.read_input(link, attempt.token) or attempt.variables
         if (output := attempt.resolve(attempt.node.reconcile(attempt))) is None:
-            return Outcome(NotFound(), [])
+            return Outcome(DidNotHappen(), [])
         return _outcome(attempt, output)
     except BaseException as error:
         failure = Failure.of(error, attempt.engine.mask)

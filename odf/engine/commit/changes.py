@@ -178,7 +178,7 @@ class Changes(Ledger):
 
     def assign(self, token: Token, patch: values.Variables, replace: bool = False) -> None:
         """Set variables for the token's next steps: in the record, or in its branch's view."""
-        if token.parent_id is not None and views.View in token.data:
+        if token.parent_id is not None and views.BranchView in token.data:
             views.write(self, token, patch, replace)
         else:
             self.set_variables(token.record, patch, replace)
@@ -284,7 +284,7 @@ class Changes(Ledger):
             lifecycle.end_record(self, token, outcome)
         if parent := self.parent(token):
             parent.pending -= 1
-            if views.View in token.data:
+            if views.BranchView in token.data:
                 views.hand_in(token, parent)
             self.save(parent)
         return parent

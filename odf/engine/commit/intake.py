@@ -31,7 +31,7 @@ _Checked = tuple[str, str | None, str | None, str | None, Moment | None]
 
 
 @dataclass(frozen=True)
-class Terms:
+class SubmitOptions:
     """The options of a submission.
 
     `key` names columns of the rows, and `reference` and `order_by` one. `source` names a batch that has no name.
@@ -73,7 +73,7 @@ class Submission(Sequence[str]):
         return f"Submission(accepted={len(self)}, duplicates={len(self.duplicates)})"
 
 
-def submit(engine: Engine, graph: Graph, rows: Iterable[Any], terms: Terms, by: str) -> Submission:
+def submit(engine: Engine, graph: Graph, rows: Iterable[Any], terms: SubmitOptions, by: str) -> Submission:
     """Rows are checked and spooled first, so a slow source holds no lock and a long one no memory."""
     with Spool() as checked, Spool() as history:
         for chunk in _chunks(_check(graph, rows, terms)):
@@ -98,7 +98,7 @@ def _chunks(rows: Iterable[_Checked]) -> Iterator[list[_Checked]]:
 
 
 def _store(
-    engine: Engine, graph: Graph, checked: Spool, history: Spool, terms: Terms, by: str
+    engine: Engine, graph: Graph, checked: Spool, history: Spool, terms: SubmitOptions, by: str
 ) -> tuple[Submission, list[Callable[[], None]]]:
     submission, afterwards = Submission(engine.ids), []
     history.clear()
@@ -121,7 +121,7 @@ def _store(
 
 
 def _start(
-    changes: Changes, graph: Graph, rows: list[_Checked], terms: Terms, submission: Submission, batch: int
+    changes: Changes, graph: Graph, rows: list[_Checked], terms: SubmitOptions, submission: Submission, batch: int
 ) -> None:
     scope, link, taken = f"{graph.name}/{text_of(terms.batch or '', MAX_BATCH)}", changes.link, dict[str, int]()
     seen = inputs.lock_keys(link, scope, [row[1] or "" for row in rows]) if terms.key else {}
@@ -150,7 +150,7 @@ def _start(
     inputs.keep_keys(link, scope, taken)
 
 
-def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked]:
+def _check(graph: Graph, rows: Iterable[Any], terms: SubmitOptions) -> Iterator[_Checked]:
     if isinstance(rows, Mapping | str | bytes) or not isinstance(rows, Iterable):
         raise UsageError(f"submit takes a list of rows, not a {type(rows).__name__}")
     if len(str(terms.batch)) > MAX_BATCH:
@@ -171,7 +171,7 @@ def _check(graph: Graph, rows: Iterable[Any], terms: Terms) -> Iterator[_Checked
         raise UsageError("nothing was submitted:\n  " + "\n  ".join(problems))
 
 
-def _check_row(graph: Graph, row: Any, terms: Terms) -> _Checked:
+def _check_row(graph: Graph, row: Any, terms: SubmitOptions) -> _Checked:
     if type(row) is not dict and isinstance(row, BaseModel):
         row = values.of_model(row)
     if type(row) is not dict and not isinstance(row, Mapping):

@@ -31,7 +31,7 @@ class CannotTell(Reconciled):
         _go_on_in_doubt(changes, token)
 
 
-class NotFound(Reconciled):
+class DidNotHappen(Reconciled):
     """A request may still be on its way, so this only counts some time after the attempt."""
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:

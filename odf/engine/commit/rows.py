@@ -10,7 +10,7 @@ import orjson
 
 from odf.core import Failure, values
 from odf.engine.commit.state import Lifetime, Piece, State
-from odf.engine.commit.views import View
+from odf.engine.commit.views import BranchView
 from odf.store.database import Row
 
 # A token's state. A record shows the lowest among its tokens.
@@ -197,7 +197,7 @@ class Token:
     @property
     def viewed(self) -> str:
         """The record's variables, with what the token's branch has set."""
-        return self.data[View].over(self.record.variables) if View in self.data else self.record.variables
+        return self.data[BranchView].over(self.record.variables) if BranchView in self.data else self.record.variables
 
     @property
     def locals(self) -> values.Variables:

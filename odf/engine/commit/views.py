@@ -18,7 +18,7 @@ REMOVED = {"$odf": ["removed", ""]}
 
 
 @dataclass(frozen=True, slots=True)
-class View(Piece):
+class BranchView(Piece):
     """On each token of a branch: what the branches around it had set, and what it has set itself."""
 
     stored_as = "view"
@@ -44,9 +44,9 @@ def _laid_over(variables: str, edits: values.Variables) -> values.Variables:
     return {name: value for name, value in (orjson.loads(variables) | edits).items() if value != REMOVED}
 
 
-def for_branch(token: "Token", place: int) -> View:
-    view = token.data.get(View)
-    return View(view.depth + 1, place, view.outer | view.own, {}) if view else View(1, place, {}, {})
+def for_branch(token: "Token", place: int) -> BranchView:
+    view = token.data.get(BranchView)
+    return BranchView(view.depth + 1, place, view.outer | view.own, {}) if view else BranchView(1, place, {}, {})
 
 
 def write(changes: "Changes", token: "Token", patch: values.Variables, replaces: bool) -> None:
@@ -55,10 +55,10 @@ def write(changes: "Changes", token: "Token", patch: values.Variables, replaces:
         seen = orjson.loads(token.variables)
         changed = {name: value for name, value in patch.items() if seen.get(name, REMOVED) != value}
         patch = changed | dict.fromkeys([name for name in seen if name not in patch], REMOVED)
-    view = replace(token.data[View], own=token.data[View].own | vouched.without(patch))
+    view = replace(token.data[BranchView], own=token.data[BranchView].own | vouched.without(patch))
     view.over(token.record.variables)  # refuses what would be too large
     one: Token | None = token
-    while one and View in one.data and one.data[View].depth == view.depth:
+    while one and BranchView in one.data and one.data[BranchView].depth == view.depth:
         one.data.put(view)
         changes.save(one)
         one = changes.parent(one)
@@ -66,7 +66,7 @@ def write(changes: "Changes", token: "Token", patch: values.Variables, replaces:
 
 def hand_in(token: "Token", parent: "Token") -> None:
     """The token is gone. If it was the last of its branch, the parent keeps what that has set."""
-    view, around = token.data[View], parent.data.get(View)
+    view, around = token.data[BranchView], parent.data.get(BranchView)
     if view.depth > (around.depth if around else 0):
         parent.data.need(Branches).ended.append((view.place, view.own))
 
@@ -93,7 +93,7 @@ def merge(changes: "Changes", token: "Token") -> None:
     disputed, ended = conflicts(token), token.data[Branches].ended
     token.data.pop(Branches)
     edits = {name: value for _, own in ended for name, value in own.items() if name not in disputed}
-    if View in token.data:
+    if BranchView in token.data:
         write(changes, token, edits, replaces=False)
     else:
         changes.set_variables(token.record, _laid_over(token.record.variables, edits), replace=True)
@@ -108,7 +108,7 @@ def correct(changes: "Changes", token: "Token", corrected: values.Variables) -> 
     if branches := token.data.get(Branches):
         branches.ended = [(place, mended(own)) for place, own in branches.ended]
     one: Token | None = token
-    while one and (view := one.data.get(View)):
+    while one and (view := one.data.get(BranchView)):
         one.data.put(replace(view, outer=mended(view.outer), own=mended(view.own)))
         changes.save(one)
         one = changes.parent(one)
