@@ -76,12 +76,12 @@ from odf.core.clock import seconds
 from odf.core.transaction import Transaction
 from odf.engine import Engine, Shift, Submission, Worker
 from odf.engine import errors as engine_errors
+from odf.entities.repository import Repository
 from odf.insights import Report
 from odf.insights.report import report
 from odf.loading.sign_ins import SignIn, try_sign_ins
 from odf.loading.wiring import Recipe, assemble
 from odf.restores.steps_to_check import StepToCheck
-from odf.transaction.entities.repository import Repository
 
 if TYPE_CHECKING:
     from odf.transaction import TransactionalEntity
@@ -138,7 +138,10 @@ class Odf:
     def check_against_data(usecase: str | Path = ".", /, **settings: Any) -> dict[str, Outlook]:
         """The same as `check_live`, for use before a deploy: it stores nothing, not even this code's definitions."""
         with closing(assemble(Recipe(usecase, settings))) as engine:
-            return definitions.check_live(engine) if engine.look() else {}
+            if not engine.look():
+                return {}
+            entities.look_at_tables(engine)
+            return definitions.check_live(engine)
 
     @staticmethod
     def check_sign_ins(usecase: str | Path = ".", /, **settings: Any) -> dict[str, SignIn]:

@@ -16,7 +16,7 @@ BUILT_IN = [
     "odf.manual.plugin",
     "odf.flow.plugin",
     "odf.transaction.plugin",
-    "odf.transaction.entities.plugin",
+    "odf.entities.plugin",
     "odf.multiprocess.plugin",
     "odf.recovery.plugin",
     "odf.schedule.plugin",

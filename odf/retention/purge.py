@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from odf.engine import Changes, standing_tokens
+from odf.entities.ownership import delete_entities
 from odf.insights.summing import sum_in_commit
 from odf.store import Link
-from odf.transaction.entities.ownership import delete_entities
 
 BATCH = 500
 _PAGE = """

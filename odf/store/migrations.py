@@ -19,7 +19,7 @@ def migrate(database: Database, salt: str) -> str:
         if (found := _version(link)) == len(SCRIPTS):
             return str(link.value("SELECT salt FROM {meta}"))
         database.prepare(link)
-        workers = link.column("SELECT id FROM {worker}") if found else []
+        workers = worker_ids(link) if found else []
     dead = database.presence().dead(workers) if workers else []
     with database.write() as link:
         link.lock_name("schema")
@@ -59,13 +59,22 @@ def _run(link: Link, script: str) -> None:
             ) from None
 
 
-def _have_alone(link: Link, dead: list[int]) -> None:
-    """A worker of the earlier release would misread the new format, so none may be running."""
+def worker_ids(link: Link) -> list[int]:
+    return link.column("SELECT id FROM {worker}")
+
+
+def running_workers(link: Link, dead: list[int]) -> list[str]:
+    """Where each runs that is not one of the `dead`. No other can start until this link's commit."""
     if link.database.name == "postgresql":
         link.run("LOCK TABLE {worker}, {txn}, {token}")
-        link.run("SET LOCAL idle_in_transaction_session_timeout = 0")  # converting a large family keeps it waiting
+        link.run("SET LOCAL idle_in_transaction_session_timeout = 0")  # converting much data keeps it waiting
     rows = link.all("SELECT id, host, pid FROM {worker} ORDER BY id")
-    if running := [f"process {pid} on {host}" for worker, host, pid in rows if worker not in dead]:
+    return [f"process {pid} on {host}" for worker, host, pid in rows if worker not in dead]
+
+
+def _have_alone(link: Link, dead: list[int]) -> None:
+    """A worker of the earlier release would misread the new format, so none may be running."""
+    if running := running_workers(link, dead):
         raise UsageError(
             f"the database {link.database} must be upgraded, and workers of an earlier release are using it:"
             f" {', '.join(running)}. It was left untouched: stop them first. On a server, one that was killed counts"

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from odf.core import ErrorEntity, ErrorType, TaskVariable
 from odf.core.transaction import HAS_ERROR, Transaction, TransactionStatus
+from odf.entities.repository import Repository
 from odf.transaction.behaviors import LogAndForgetBehavior, RetryTransactionBehavior
 from odf.transaction.current import CurrentTransaction
-from odf.transaction.entities.repository import Repository
 from odf.transaction.files import Files
 from odf.transaction.monitor import Input, InputMonitorTask
 from odf.transaction.persisting import AbstractPersistingErrorHandling, PersistingErrorHandlingModule
@@ -14,14 +14,14 @@ from odf.transaction.split import Child, JoinTask, SplitTask
 from odf.transaction.tasks import ErrorHandlingTask, InputConverterTask, TransactionProcessorTask
 
 if TYPE_CHECKING:
-    from odf.transaction.entities.model import TransactionalEntity
+    from odf.entities.model import TransactionalEntity
 else:
 
     def __getattr__(name):
         """SQLAlchemy takes long to import, so only a use case with entities pays for it."""
         if name != "TransactionalEntity":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from odf.transaction.entities.model import TransactionalEntity
+        from odf.entities.model import TransactionalEntity
 
         return TransactionalEntity
 

@@ -13,10 +13,12 @@ from source_files import modules, nodes
 TESTED = {"_Element", "_payload", "__abstractmethods__", "__dataclass_params__"}
 # Python documents these, although they look private.
 PUBLIC = {"_asdict", "_exit", "_fields", "_make", "_replace"}
+# The last line is SQLAlchemy's, which documents them too.
 DOCUMENTED_DUNDERS = """
     aenter aexit annotations bases call cause class closure code contains context defaults delitem dict doc enter eq
     exit file func future getitem globals hash init init_subclass iter len main members module mro name new notes path
-    qualname repr self setattr setitem spec str subclasses suppress_context traceback value wrapped"""
+    qualname repr self setattr setitem spec str subclasses suppress_context traceback value wrapped
+    table tablename"""
 
 
 def test_a_mails_undecoded_body_is_in_its_payload():
@@ -77,9 +79,7 @@ def private_names(tree, inherited=frozenset()):
 
 def test_no_other_private_name_of_a_library_is_used():
     inherited = {name for tree in modules().values() for name in own_names(tree)}
-    found = {
-        path: private_names(tree, inherited) for path, tree in modules().items() if "transaction/entities" not in path
-    }
+    found = {path: private_names(tree, inherited) for path, tree in modules().items()}
     assert {path: names - TESTED for path, names in found.items() if names - TESTED} == {}
     assert set().union(*found.values()) == TESTED
 

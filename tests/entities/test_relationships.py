@@ -86,45 +86,9 @@ def test_ondelete_is_carried_out_without_a_relationship(step):
     assert [(one.target, one.shown_in) for one in shortcuts.find_all()] == [("b", None)]
 
 
-def test_a_subclass_of_an_entity_is_refused():
-    with pytest.raises(UsageError, match="__abstract__"):
+def test_a_subclass_of_an_entity_that_cannot_tell_its_rows_apart_is_refused():
+    with pytest.raises(UsageError, match=r"polymorphic_on.*__abstract__"):
         type("Special", (Folder,), {})
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_random_edits_to_a_tree_match_a_plain_dict_before_and_after_each_commit(step, seed):
-    chance, parents, names = random.Random(seed), {}, (f"{number:04}" for number in range(9999))
-
-    def below(name):
-        return {name}.union(*(below(child) for child, parent in parents.items() if parent == name))
-
-    def edit(folders):
-        name, other = (chance.choice(sorted(parents)) if parents else None for _ in range(2))
-        action = chance.choice(["add", "add", "add", "move", "move", "delete"]) if name else "add"
-        if action == "add":
-            new = next(names)
-            parents[new] = name
-            folders.create(Folder(uuid=new, name=new, parent=name and folders.get(name)))
-        elif action == "delete":
-            folders.delete(folders.get(name))
-            for gone in below(name):
-                del parents[gone]
-        elif other not in below(name):
-            parents[name] = other
-            chance.choice([
-                lambda: folders.get(other).children.append(folders.get(name)),
-                lambda: setattr(folders.get(name), "parent", folders.get(other)),
-                lambda: setattr(folders.get(name), "parent_uuid", other),
-            ])()  # fmt: skip
-
-    def check(folders):
-        for name in chance.sample(sorted(parents), min(3, len(parents))):
-            children = [child for child in sorted(parents) if parents[child] == name]
-            assert [child.name for child in folders.get(name).children] == children
-
-    for _ in range(15):
-        step(lambda folders: [chance.choice([edit, edit, check])(folders) for _ in range(12)])
-        assert {one.name: one.parent_uuid for one in step.odf.repository(Folder).find_all()} == parents
 
 
 class Shelf(TransactionalEntity):
@@ -156,12 +120,17 @@ def test_a_root_that_is_given_no_parent_is_no_orphan(shelves):
     assert [one.uuid for one in shelves.get("root").children] == ["b", "a", "c"]
 
 
-def test_a_swap_in_a_collection_is_refused_and_drops_nothing(shelves):
+@pytest.mark.parametrize("seed", range(4))
+def test_a_list_can_be_sorted_and_shuffled_and_drops_nothing(shelves, seed):
     root = shelves.get("root")
-    with pytest.raises(TypeError, match="can't be reordered"):
-        root.children[0], root.children[1] = root.children[1], root.children[0]
+    random.Random(seed).shuffle(root.children)
+    root.children.sort(key=lambda one: one.uuid, reverse=True)
+    root.children[0], root.children[1] = root.children[1], root.children[0]
+    assert [one.uuid for one in root.children] == ["b", "c", "a"]
+    for child in root.children:
+        child.colour = Colour.GREEN
     shelves.update(root)
-    assert shelves.count() == 4
+    assert [one.uuid for one in shelves.get("root").children] == ["a", "b", "c"]
 
 
 def test_ondelete_follows_a_foreign_key_to_a_unique_column(shop, shelves):

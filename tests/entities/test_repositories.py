@@ -331,3 +331,37 @@ def test_an_entity_made_anew_under_its_old_key_does_not_pass_for_the_old_one(run
     old.visits += 1
     with pytest.raises(OdfFrameworkException, match="changed"):
         customers.update(old)
+
+
+def test_a_loop_over_a_list_can_delete_or_move_each_of_its_entities(run):
+    def clear(step):
+        first, second = step.orders.find_all(step.uuid)
+        for line in first.lines:
+            step.lines.delete(line)
+        for line in second.lines:
+            line.order_uuid = first.uuid
+        assert (prices(first.lines), second.lines) == ([1, 3, 2], [])
+
+    assert run(place_order, place_order, clear).repository(OrderLine).count() == 3
+
+
+def test_a_unique_value_can_pass_from_a_deleted_entity_to_a_new_one(run):
+    def replace(step):
+        step.customers.delete(step.customers.first())
+        step.customers.create(Customer(name="Ada", visits=1))
+
+    odf = run(lambda step: step.customers.create(Customer(name="Ada")) and None, replace)
+    assert [one.visits for one in odf.repository(Customer).find_all()] == [1]
+
+
+def test_a_handler_can_follow_and_use_what_its_failed_step_has_read(run):
+    def fail(step):
+        step.seen = step.orders.first()
+        step.lines.create(OrderLine(price=9, order_uuid=step.seen.uuid, quantity="many"))
+
+    def handle_exception(step, logic, error):
+        step.lines.create(OrderLine(price=len(step.seen.dearest_first), order=step.seen))
+
+    odf = run(place_order, task(fail, handle_exception=handle_exception))
+    assert prices(odf.repository(Order).first().lines)[:3] == [1, 3, 2]
+    assert odf.repository(OrderLine).count(OrderLine.price != 9) == odf.repository(OrderLine).count() == 4

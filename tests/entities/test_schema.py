@@ -106,7 +106,7 @@ def test_a_table_that_was_altered_by_hand_is_accepted(deploy):
 @pytest.mark.parametrize(
     ("field", "reason"),
     [
-        ("id: Mapped[int] = mapped_column(primary_key=True)", "unique=True"),
+        ("twice: Mapped[str] = mapped_column(Computed('text || text'))", "'twice' is a column of a kind"),
         ("thing = mapped_column(PickleType)", "'thing' is a column of a kind"),
         ("tags = relationship('Nowhere')", "Nowhere"),
         ("tag: Mapped[str] = mapped_column(ForeignKey('nowhere.uuid'))", "nowhere"),

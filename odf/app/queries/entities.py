@@ -6,7 +6,7 @@ from enum import Enum
 from typing import Any
 
 from odf.engine import Engine
-from odf.transaction.entities import repository
+from odf.entities import repository
 
 MAX_SHOWN = 100
 MAX_TEXT = 2000
@@ -16,14 +16,14 @@ def repository_of(engine: Engine, kind: Any) -> Any:
     return engine.container.get(repository.Entities).outside(kind)
 
 
+def look_at_tables(engine: Engine) -> None:
+    engine.container.get(repository.Entities).look()
+
+
 def entities_of(engine: Engine, transaction: str) -> dict[str, list[dict[str, Any]]]:
     """The first of a transaction's entities of each class, with long values cut."""
-    entities, found = engine.container.get(repository.Entities), {}
-    for shape in entities.store.tables if entities.in_use else ():
-        model: Any = shape.model
-        if rows := entities.outside(model).find(model.transaction_uuid == transaction, limit=MAX_SHOWN):
-            found[model.__name__] = [{key: _shown(getattr(row, key)) for key in shape.keys} for row in rows]
-    return found
+    found = engine.container.get(repository.Entities).of_transaction(transaction, MAX_SHOWN)
+    return {name: [{key: _shown(value) for key, value in row.items()} for row in rows] for name, rows in found.items()}
 
 
 def _shown(value: Any) -> Any:

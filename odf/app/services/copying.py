@@ -17,7 +17,7 @@ from odf.store import Outage, marks
 from odf.store.backup import back_up
 from odf.store.sqlite import Sqlite
 from odf.store.transfer import transfer
-from odf.transaction.entities.copying import copy_entities
+from odf.entities.copying import copy_entities
 
 
 def backup(engine: Engine, path: str | Path) -> Path:

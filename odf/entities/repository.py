@@ -7,14 +7,15 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
 from uuid import UUID
 
-from odf.core import OdfFrameworkException, UsageError
-from odf.engine import Attempt, Engine, Participant, Plan, Write, current_attempt
-from odf.transaction.entities.changeset import Changeset
-from odf.transaction.entities.unit import STORED, UNIT, Unit
+from odf.core import UsageError
+from odf.engine import Attempt, Engine, Participant, Plan, Write, current_attempt, running_attempt
 
 if TYPE_CHECKING:
-    from odf.transaction.entities.model import TransactionalEntity
-    from odf.transaction.entities.store import Store
+    import sqlalchemy
+
+    from odf.entities.model import TransactionalEntity
+    from odf.entities.session import EntitySession
+    from odf.entities.store import Store
 
 E = TypeVar("E", bound="TransactionalEntity")
 
@@ -35,76 +36,81 @@ class Repository(Generic[E]):
             if model := model_of(base):
                 cls.model = model
 
-    def get(self, uuid: str | UUID) -> E | None:
-        unit, store = self._open()
-        found: E | None = unit.get(store.include(self.model), str(uuid))
+    def get(self, uuid: object) -> E | None:
+        """The entity with this primary key, or `None`. For a key of several columns, give a tuple."""
+        found: E | None = self._session().by_key(self.model, uuid)
         return found
 
     def find_all(self, transaction_uuid: str | UUID | EllipsisType | None = ...) -> list[E]:
-        """A transaction's entities, oldest first. For `None` the shared ones, and without an argument all."""
-        unit, store = self._open()
-        key = None if transaction_uuid is ... else "transaction_uuid"
-        return unit.having(store.include(self.model), key, None if transaction_uuid is None else str(transaction_uuid))
+        """A transaction's entities, by key. For `None` the shared ones, and without an argument all."""
+        if transaction_uuid is ...:
+            return self._session().having(self.model, None, None)
+        owner = None if transaction_uuid is None else str(transaction_uuid)
+        return self._session().having(self.model, "transaction_uuid", owner)
 
     def find(self, *criteria: Any, order_by: Any = None, limit: int | None = None) -> list[E]:
         """The entities that meet SQLAlchemy criteria, such as `Email.sender == address`."""
-        unit, store = self._open()
-        return store.query(unit, store.selection(self.model, criteria, order_by, limit))
+        return self._session().find(self.model, criteria, order_by, limit)
 
     def first(self, *criteria: Any, order_by: Any = None) -> E | None:
+        """The first entity that `find` would give, or `None`."""
         return next(iter(self.find(*criteria, order_by=order_by, limit=1)), None)
 
     def count(self, *criteria: Any) -> int:
-        unit, store = self._open()
-        return int(store.query(unit, store.counting(self.model, criteria))[0][0])
+        """How many entities meet the criteria."""
+        return self._session().count(self.model, criteria)
 
     def query(self, statement: Any) -> list[Any]:
-        """Any `select()`: of one entity class, which gives entities, or of columns, which gives tuples."""
-        unit, store = self._open()
-        return store.query(unit, statement)
+        """Run any `select()`. One of a single entity class gives entities, and any other gives tuples."""
+        return self._session().rows(statement)
 
     def create(self, entity: E) -> E:
         """Store a new entity, with the new entities that it is related to."""
-        if STORED in vars(self._checked(entity)):
-            raise OdfFrameworkException(f"{entity!r} is stored already; update it instead")
-        unit, store = self._open(entity)
-        unit.add(entity)
-        self._save(unit, store)
+        session = self._session(self._checked(entity))
+        session.create(entity)
+        self._save(session)
         return entity
 
     def update(self, entity: E) -> E:
         """Save the changes to an entity. In a step they are saved anyway, if the step itself has read it."""
-        unit, store = self._open(self._checked(entity))
-        unit.adopt(entity)
-        self._save(unit, store)
+        session = self._session(self._checked(entity))
+        session.adopt(entity)
+        self._save(session)
         return entity
 
     def delete(self, entity: E) -> None:
+        """Delete an entity, following its relationships' `cascade` and the `ondelete` of keys that point at it."""
         self.delete_all([entity])
 
     def delete_all(self, entities: Iterable[E]) -> None:
+        """Delete several entities, all or none."""
         doomed = [self._checked(entity) for entity in entities]
-        unit, store = self._open(*doomed[:1])
-        unit.delete(filter(None, map(unit.adopt, doomed)))
-        self._save(unit, store)
+        session = self._session(*doomed[:1])
+        session.remove([session.adopt(entity) for entity in doomed])
+        self._save(session)
 
     def _checked(self, entity: E) -> E:
         if not isinstance(entity, self.model):
             raise TypeError(f"this repository holds {self.model.__name__} entities, not {type(entity).__name__}")
         return entity
 
-    def _open(self, entity: E | None = None) -> tuple[Unit, "Store"]:
+    def _session(self, entity: E | None = None) -> "EntitySession":
         if self._outside is None:
-            buffer = current_attempt().part(_Buffer)
-            return buffer.unit, buffer.store
-        store, own = self._outside.store, vars(entity).get(UNIT) if entity else None
-        return own if own and own.store is store and own.outside else Unit(store), store
+            return current_attempt().part(_Buffer).session
+        return self._outside.store.outside(entity)
 
-    def _save(self, unit: Unit, store: "Store") -> None:
+    def _save(self, session: "EntitySession") -> None:
         if self._outside:
-            changeset = Changeset(unit, store)
-            self._outside.engine.commit(lambda changes: changeset.write.apply(changes, None))
-            changeset.committed()
+            session.save()
+
+
+def report_engine(odf: Any) -> "sqlalchemy.Engine":
+    """A read-only SQLAlchemy engine on an open `Odf`'s database, for a plain `Session` or pandas.
+
+    It finds each model's table under its full name, and treats values and queries as a repository does.
+    """
+    entities: Entities = odf.get(Entities)
+    return entities.store.for_reports()
 
 
 def model_of(wanted: Any) -> Any:
@@ -125,7 +131,7 @@ class Entities:
 
     @cached_property
     def store(self) -> "Store":
-        from odf.transaction.entities.store import Store
+        from odf.entities.store import Store
 
         return Store(self.engine, self.prefix, self._is_open)
 
@@ -137,6 +143,11 @@ class Entities:
         if self.in_use:
             self.store.open()
         self._is_open = True
+
+    def look(self) -> None:
+        """Before a deploy: raise if a start would refuse the models, and tell of the migrations that it would apply."""
+        if self.in_use:
+            self.store.look()
 
     def resolve(self, wanted: Any) -> Plan | None:
         """A container's resolver. It builds `Repository[Email]`, and leaves a subclass to be built like any class."""
@@ -151,6 +162,16 @@ class Entities:
         repository.model = model
         return Plan(lambda: repository)
 
+    def of_transaction(self, uuid: str, limit: int) -> dict[str, list[dict[str, Any]]]:
+        """The values of a transaction's first entities, by class name."""
+        found: dict[str, list[dict[str, Any]]] = {}
+        for model, mapping in self.store.models.items() if self.in_use else ():
+            if mapping.mapper.inherits is None:
+                for row in self.outside(model).find(mapping.model.transaction_uuid == uuid, limit=limit):
+                    fields = self.store.include(type(row)).fields
+                    found.setdefault(type(row).__name__, []).append({key: getattr(row, key) for key in fields})
+        return found
+
     def outside(self, wanted: Any) -> Repository[Any]:
         """A repository for an entity class, or of a subclass of `Repository`, that commits each write at once."""
         kind = wanted if model_of(wanted) else Repository[wanted]
@@ -159,11 +180,23 @@ class Entities:
         return repository
 
 
+def running_session(engine: Engine) -> "EntitySession | None":
+    attempt = running_attempt()
+    return attempt.part(_Buffer).session if attempt and attempt.engine is engine else None
+
+
 class _Buffer(Participant):
     def __init__(self, attempt: Attempt) -> None:
-        self.store = attempt.engine.container.get(Entities).store
-        self.unit = Unit(self.store, attempt.transaction_uuid, attempt.slot.see)
+        self.session = attempt.engine.container.get(Entities).store.session()
+        self.session.begin_step(attempt.transaction_uuid, attempt.slot.see)
+        self._write: Write | None = None
 
     def writes(self) -> list[Write]:
-        write = Changeset(self.unit, self.store).write
-        return [write] if write.touches else []
+        self._write = self._write or self.session.changes()
+        return [self._write] if self._write.touches else []
+
+    def close(self) -> None:
+        """A failed step keeps its session, since its handler may look at the entities."""
+        if self._write:
+            self.session.end_step()
+            self.session.store.idle.append(self.session)

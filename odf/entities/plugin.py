@@ -6,9 +6,9 @@ from injector import InstanceProvider
 
 from odf.core import hookimpl
 from odf.engine import Engine
-from odf.transaction.entities.exception_view import ensure_view
-from odf.transaction.entities.repository import Entities
-from odf.transaction.entities.writes import EntityListener
+from odf.entities.exception_view import ensure_view
+from odf.entities.repository import Entities
+from odf.entities.writes import EntityListener
 
 
 @hookimpl

@@ -7,7 +7,7 @@ from decimal import ROUND_HALF_UP, Decimal
 from functools import partial
 from typing import Any
 
-from odf.transaction.entities.columns import EXACT
+from odf.entities.columns import EXACT
 
 _MICROSECOND = timedelta(microseconds=1)
 

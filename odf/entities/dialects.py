@@ -1,5 +1,6 @@
 """SQLAlchemy's dialects, changed to use a use case's table names and to keep decimals and instants exact."""
 
+import json
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -10,25 +11,41 @@ from sqlalchemy import types
 from sqlalchemy.dialects import registry
 
 from odf.core import Clock
-from odf.transaction.entities.columns import instant, kind_of
-from odf.transaction.entities.compilers import OnPostgres, OnSqlite
-from odf.transaction.entities.functions import number
+from odf.entities.columns import instant, kind_of
+from odf.entities.compilers import OnPostgres, OnSqlite, UncastIntegers
+from odf.entities.driver import Diverting
+from odf.entities.functions import number
 
 
-def dialect_for(name: str, prefix: str, clock: Clock) -> Any:
+def plain_dialect(name: str, *additions: type, paramstyle: str | None = None, **members: Any) -> Any:
+    """odf's types, under the names that tables have in the database."""
     base: Any = registry.load("sqlite" if name == "sqlite" else "postgresql.psycopg")
     own = (_DecimalText, _InstantText, _Microseconds, _UuidText) if name == "sqlite" else (_Decimal, _Instant)
     adapted = dict(zip((types.Numeric, types.DateTime, types.Interval, types.Uuid), own, strict=False))
-    members = {
-        "prefix": prefix,
-        "clock": clock,
-        "query_compiler": type("Compiler", (OnSqlite if name == "sqlite" else OnPostgres, base.statement_compiler), {}),
+    adapted[types.JSON] = type("Json", (_Json, base.colspecs[types.JSON]), {})
+    members |= {
         "type_compiler_cls": type("TypeCompiler", (_TypeNames, base.type_compiler_cls), {}),
+        "statement_compiler": type("Compiler", (UncastIntegers, base.statement_compiler), {}),
         "colspecs": base.colspecs | {types.Float: types.Float, types.Enum: types.Enum} | adapted,
         "supports_native_enum": False,
+        "supports_statement_cache": True,
     }
-    style = "qmark" if name == "sqlite" else "numeric_dollar"
-    return type(base.__name__, (base,), members)(dbapi=base.import_dbapi(), paramstyle=style)
+    style = "qmark" if name == "sqlite" else paramstyle or "numeric_dollar"
+    return type(base.__name__, (*additions, base), members)(dbapi=base.import_dbapi(), paramstyle=style)
+
+
+def dialect_for(name: str, prefix: str, clock: Clock) -> Any:
+    """For the models, whose tables have short names."""
+    dialect = plain_dialect(name, Diverting, prefix=prefix, clock=clock)
+    compiler = OnSqlite if name == "sqlite" else OnPostgres
+    dialect.statement_compiler = type("Compiler", (compiler, dialect.statement_compiler), {})
+    dialect.insert_returning = dialect.update_returning = dialect.use_insertmanyvalues = False  # nothing comes back
+    return dialect
+
+
+class _Json:
+    def bind_processor(self, dialect: Any) -> Callable[[Any], Any]:
+        return lambda value: None if value is None else json.dumps(value, allow_nan=False)
 
 
 class _TypeNames:

@@ -1,5 +1,7 @@
 """Additions to SQLAlchemy's compilers, so that a query has one meaning on both databases."""
 
+import re
+from copy import copy
 from typing import Any
 
 from sqlalchemy import (
@@ -19,7 +21,7 @@ from sqlalchemy.sql import operators as op
 from sqlalchemy.sql.elements import ClauseList
 
 from odf.core import OdfFrameworkException
-from odf.transaction.entities.columns import kind_of
+from odf.entities.columns import kind_of
 
 _ARITHMETIC = {op.add: "add", op.sub: "subtract", op.mul: "multiply"}
 _MEMBERSHIP = (op.in_op, op.not_in_op)
@@ -47,6 +49,8 @@ def _sources(expression: Any) -> list[Any]:
     """The parts that pass their type on."""
     if isinstance(expression, Function):
         return list(expression.clauses) if expression.name.lower() in (*_EXACT_FUNCTIONS, *_CHOICES) else []
+    if getattr(expression, "operator", None) in _ARITHMETIC and isinstance(expression.type, types.NullType):
+        return [expression.left, expression.right]
     if isinstance(expression, Case):
         return [*(value for _, value in expression.whens), expression.else_]
     if isinstance(expression, FunctionFilter):
@@ -75,6 +79,7 @@ class _Shared:
     """Reads `email` from `ds_uc_<code>_email AS email`, and notes in `tables` which ones the statement reads."""
 
     dialect: Any
+    preparer: Any
     process: Any
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
@@ -90,6 +95,20 @@ class _Shared:
         stored, alias = f'"{self.dialect.prefix}{table.name}"', options.get("enclosing_alias")
         return stored if alias is not None and alias.element is table else f"{stored} AS {text.split(' AS ')[-1]}"
 
+    def visit_insert(self, insert: Any, **options: Any) -> str:
+        text: str = super().visit_insert(insert, **options)  # type: ignore[misc]
+        short = self.preparer.format_table(insert.table)
+        return text.replace(f"INTO {short}", f'INTO "{self.dialect.prefix}{insert.table.name}"', 1)
+
+    def visit_label(self, label: Any, add_to_result_map: Any = None, **options: Any) -> Any:
+        """A result is read as the type that `type_of` finds."""
+
+        def add(key: str, name: str, objects: Any, declared: Any) -> None:
+            is_vague = isinstance(declared, types.NullType | types.Integer)
+            add_to_result_map(key, name, objects, type_of(label.element) if is_vague else declared)
+
+        return super().visit_label(label, add_to_result_map=add_to_result_map and add, **options)  # type: ignore[misc]
+
     def visit_now_func(self, function: Any, **options: Any) -> Any:
         return self.process(bindparam(None, callable_=self.dialect.clock.now, type_=types.DateTime), **options)
 
@@ -98,7 +117,7 @@ class _Shared:
             for other in binary.right.clauses if binary.operator in _RANGES else [binary.right]:
                 _check_comparable(binary.left, other)
         if binary.operator in _COMPARISONS or binary.operator in _ARITHMETIC:
-            binary = binary._clone()
+            binary = copy(binary)
             binary.left, binary.right = self._beside(binary.left, binary.right), self._beside(binary.right, binary.left)
         return self.operation(binary, **options)
 
@@ -112,12 +131,30 @@ class _Shared:
         return value
 
 
-class OnPostgres(_Shared):
-    _has_outer_join = False
-
+class UncastIntegers:
     def render_bind_cast(self, declared: Any, stored: Any, sql: str) -> Any:
         """`round`, `substr` and the like take no BIGINT. The driver sends each integer as the least type that fits."""
         return sql if isinstance(stored, types.Integer) else super().render_bind_cast(declared, stored, sql)  # type: ignore[misc]
+
+
+class OnPostgres(_Shared):
+    _has_outer_join = _is_distinct = False
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._never_null: set[str] = set()
+        super().__init__(*arguments, **options)
+
+    def get_select_precolumns(self, select: Any, **options: Any) -> str:
+        text: str = super().get_select_precolumns(select, **options)  # type: ignore[misc]
+        self._is_distinct |= text == "DISTINCT "
+        return text
+
+    def visit_column(self, column: Any, **options: Any) -> str:
+        text: str = super().visit_column(column, **options)  # type: ignore[misc]
+        if not getattr(column, "nullable", True):
+            self._never_null.add(text)
+        comparable = self._is_distinct and options.get("within_columns_clause") and _kind(column) is types.JSON
+        return f"{text}::jsonb" if comparable else text
 
     def operation(self, binary: Any, **options: Any) -> Any:
         """In a pattern without an `escape`, a backslash is a character like any other."""
@@ -130,21 +167,32 @@ class OnPostgres(_Shared):
 
     def order_by_clause(self, select: Any, **options: Any) -> str:
         """NULL is less than any value, as on SQLite and in relationships."""
-        return " ORDER BY " + ", ".join(self._sort_key(one, **options) for one in select._order_by_clauses)
+        text: str = super().order_by_clause(select, **options)  # type: ignore[misc]
+        return text and " ORDER BY " + ", ".join(map(self._sort_key, _listed(text.removeprefix(" ORDER BY "))))
 
     def visit_over(self, over: Any, **options: Any) -> Any:
         if over.order_by is not None:
-            over = over._clone()
+            over = copy(over)
             over.order_by = ClauseList(*map(_nulls_low, over.order_by))
         return super().visit_over(over, **options)  # type: ignore[misc]
 
-    def _sort_key(self, clause: Any, **options: Any) -> str:
-        text: str = self.process(clause, **options)
-        column = clause.element if getattr(clause, "modifier", None) in (op.asc_op, op.desc_op) else clause
-        never_null = not getattr(column, "nullable", True) and not self._has_outer_join
+    def _sort_key(self, text: str) -> str:
+        never_null = text.removesuffix(" DESC").removesuffix(" ASC") in self._never_null and not self._has_outer_join
         if never_null or text.upper().endswith((" NULLS FIRST", " NULLS LAST")):
             return text
         return f"{text} NULLS {'LAST' if text.upper().endswith(' DESC') else 'FIRST'}"
+
+
+def _listed(sql: str) -> list[str]:
+    """The parts between those commas that are outside all brackets and quotes."""
+    parts, depth = [""], 0
+    for token in re.findall(r"""'[^']*'|"[^"]*"|.""", sql, re.DOTALL):
+        depth += (token in "([") - (token in ")]")
+        if token == "," and not depth:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
 
 
 def _nulls_low(clause: Any) -> Any:

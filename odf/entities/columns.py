@@ -6,14 +6,15 @@ from copy import deepcopy
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import MAX_PREC, Context, Decimal
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 from uuid import UUID
 
-from sqlalchemy import Column, types
+from sqlalchemy import Column, ColumnElement, types
 from sqlalchemy.sql import functions
 
 from odf.core import Clock
 from odf.core.clock import moment
+from odf.core.errors import UnstorableValue
 
 EXACT = Context(prec=MAX_PREC)
 _NOW = (functions.now, functions.current_timestamp)
@@ -88,6 +89,11 @@ def _choice(value: Any, declared: Any) -> Any:
     return value
 
 
+def _json(value: Any, declared: Any) -> Any:
+    json.dumps(value, allow_nan=False)
+    return value
+
+
 class Kind(NamedTuple):
     declared: type
     sqlite: str
@@ -110,7 +116,7 @@ _KINDS = [
     Kind(types.Interval, "BIGINT", "INTERVAL", timedelta, _span),
     Kind(types.LargeBinary, "BLOB", "BYTEA", bytes),
     Kind(types.Uuid, "UUID_TEXT", "UUID", UUID | str, _uuid),
-    Kind(types.JSON, "JSON_TEXT", "JSON", object, lambda value, declared: json.dumps(value, allow_nan=False)),
+    Kind(types.JSON, "JSON_TEXT", "JSON", object, _json),
 ]
 
 
@@ -123,56 +129,57 @@ def kind_of(declared: Any) -> Kind | None:
 class Field:
     """One column, and the attribute `key` that holds it."""
 
-    def __init__(self, model: type, key: str, column: Column[Any]) -> None:
-        self.key, self.column, self.label = key, column, f"{model.__name__}.{key}"
+    def __init__(self, owner: str, key: str, column: Column[Any]) -> None:
+        self.key, self.column, self.label = key, column, f"{owner}.{key}"
         kind = kind_of(column.type)
-        if kind is None or column.computed is not None:
-            raise ValueError(f"'{key}' is a column of a kind that is not supported ({column.type!r})")
-        self.kind = kind
-        self.mutable = kind.declared is types.JSON or not isinstance(column.type, kind.declared)
-        self.filled_by_database = column.server_default is not None
-        self.default = _maker(key, column.default)
-        if isinstance(getattr(column.server_default, "arg", None), _NOW):
-            self.default = self.default or _now
-        self.on_update = _maker(key, column.onupdate)
+        assert kind
+        self.kind, self._is_wrapped = kind, not isinstance(column.type, kind.declared)
+        self.mutable = kind.declared is types.JSON or self._is_wrapped
+        self.default: Any = _maker(column.default) or _maker(column.server_default)
+        """If set, a function of the clock."""
+        self.has_own_default = getattr(column.default, "is_callable", False)
 
     def differs(self, before: Any, after: Any) -> bool:
         """Python takes `1` and `True` as equal, and JSON does not."""
         return bool(before != after) or (self.kind.declared is types.JSON and repr(before) != repr(after))
 
-    def writer(self, dialect: Any) -> Callable[[Any], Any]:
-        """Checks a value, and gives it as the driver takes it."""
-        declared, (base, _, _, accepts, check) = self.column.type, self.kind
-        nullable, own = self.column.nullable, isinstance(declared, base)
-        convert = None if own and base is types.JSON else declared.dialect_impl(dialect).bind_processor(dialect)
-
-        def write(value: Any) -> Any:
+    def check(self, values: dict[str, Any], dialect: Any, is_new: bool) -> None:
+        """Refuse an entity's value if it would not come back as it went in, and else put it in its stored form."""
+        column, value = self.column, values.get(self.key)
+        try:
             if value is None:
-                if nullable:
-                    return None
-                raise ValueError("needs a value")
-            if own:
-                if not isinstance(value, accepts):
-                    wanted = getattr(accepts, "__args__", [accepts])[0].__name__
-                    raise ValueError(f"is of type {type(value).__name__}, not {wanted}")
-                value = check(value, declared)
-            return convert(value) if convert else value
+                if not (column.nullable or (is_new and (column.server_default or column.default))):
+                    raise ValueError("needs a value")
+            elif isinstance(value, ColumnElement):
+                pass
+            elif not self._is_wrapped:
+                values[self.key] = self._checked(value)
+            elif convert := column.type.dialect_impl(dialect).bind_processor(dialect):
+                convert(value)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise UnstorableValue(f"{self.label} can't be stored: {error}") from None
 
-        return write
+    def as_key(self, value: Any) -> Any:
+        """A key as a row would hold it. Raises `ValueError` if none can."""
+        if self._is_wrapped:
+            return value
+        if value is not None and self.kind.declared is types.String:
+            value = str(value)
+        elif self.kind.declared is types.Integer and isinstance(value, str):
+            value = int(value)
+        return self._checked(value)
+
+    def _checked(self, value: Any) -> Any:
+        if not isinstance(value, accepts := self.kind.accepts):
+            raise ValueError(f"is of type {type(value).__name__}, not {(*get_args(accepts), accepts)[0].__name__}")
+        return self.kind.check(value, self.column.type)
 
 
-def _now(clock: Clock) -> datetime:
-    return moment(clock.time())
-
-
-def _maker(key: str, default: Any) -> Callable[[Clock], Any] | None:
-    if default is None:
-        return None
-    if default.is_scalar:
+def _maker(default: Any) -> Callable[[Clock], Any] | None:
+    """For a default that can be known before the commit."""
+    if getattr(default, "is_scalar", False):
         shared = isinstance(default.arg, Hashable)  # each entity gets a dict or list of its own
         return lambda clock: default.arg if shared else deepcopy(default.arg)
-    if default.is_callable:
+    if getattr(default, "is_callable", False):
         return lambda clock: default.arg(None)
-    if isinstance(getattr(default, "arg", None), _NOW):
-        return _now
-    raise ValueError(f"the default of '{key}' must be a value, a Python function or func.now()")
+    return (lambda clock: moment(clock.time())) if isinstance(getattr(default, "arg", None), _NOW) else None

@@ -7,28 +7,39 @@ from typing import Any
 
 from odf.core import OdfFrameworkException
 from odf.engine import Changes, Listener, Mishaps, StaleWrite, Token, Txn, Write, kin, lifecycle
+from odf.entities import ownership
 from odf.store import Link
 from odf.store.database import Row
-from odf.transaction.entities import ownership
 
 MAX_RACES = 3
 Insert = tuple[str, str]
 """A statement up to `VALUES`, and the marks of one row."""
+Single = tuple[str, Row, str]
+"""A statement that must change one row, its parameters, and the entity's name."""
 
 
 @dataclass(slots=True)
 class EntityWrite(Write):
-    """`guarded` statements must each find their row at the version that was read; each comes with the entity's name."""
+    """What a session has flushed. Deletes go first and inserts last, so a unique value can pass from row to row."""
 
-    guarded: list[tuple[str, Row, str]] = field(default_factory=list)
+    migrations: int | None
+    """How many the tables had been through when this program started."""
+    deletes: list[Single] = field(default_factory=list)
+    others: list[Single] = field(default_factory=list)
     inserts: dict[Insert, list[Row]] = field(default_factory=dict)
+    in_order: bool = False
+    """Set if a row may be written twice, by `post_update`. All statements are then in `others`, as they came."""
     looked_first: bool = False
-    touches: frozenset[object] = frozenset()
+    touches: set[object] = field(default_factory=set)  # type: ignore[assignment]
 
     def apply(self, changes: Changes, token: Token | None) -> None:
-        for sql, parameters, name in self.guarded:
-            if not changes.link.raw.execute(sql, parameters).rowcount:
-                raise StaleWrite(f"{name} was changed or deleted by someone else after it was read")
+        changes.notes[EntityListener] = self.migrations
+        try:
+            for sql, parameters, name in (*self.deletes, *self.others):
+                if not changes.link.send(sql, parameters).rowcount:
+                    raise StaleWrite(f"{name} was changed or deleted by someone else after it was read")
+        except changes.link.raw.IntegrityError as error:
+            raise self._refusal(error, token) from error
         if not self.looked_first:
             batch = changes.notes.setdefault(EntityWrite, defaultdict(list))
             for statement, rows in self.inserts.items():
@@ -39,10 +50,14 @@ class EntityWrite(Write):
             for statement, rows in self.inserts.items():
                 insert(changes.link, statement, rows)
         except changes.link.raw.IntegrityError as error:
-            # The step looked, found nothing and made the row, and so did another. Run again, it finds that one.
-            if token and _is_duplicate(error) and (token.data.get(Mishaps) or Mishaps()).conflicts < MAX_RACES:
-                raise StaleWrite(f"someone else created this entity first: {error}") from error
-            raise OdfFrameworkException(f"the database refused a new entity: {error}") from error
+            raise self._refusal(error, token) from error
+
+    def _refusal(self, error: Exception, token: Token | None) -> Exception:
+        """The step looked, found nothing and made the row, and so did another. Run again, it finds that one."""
+        raced = token and self.looked_first and _is_duplicate(error)
+        if token and raced and (token.data.get(Mishaps) or Mishaps()).conflicts < MAX_RACES:
+            return StaleWrite(f"someone else created this entity first: {error}")
+        return OdfFrameworkException(f"the database refused an entity: {error}")
 
 
 def _is_duplicate(error: Any) -> bool:
@@ -55,7 +70,10 @@ def insert(link: Link, statement: Insert, rows: list[Row]) -> None:
     (head, marks), start = statement, 0
     while start < len(rows):
         size = min(64, 1 << (len(rows) - start).bit_length() - 1)
-        link.raw.execute(head + ",".join([marks] * size), tuple(chain.from_iterable(rows[start : start + size])))
+        link.send(
+            link.database.render(head + ",".join([marks] * size)),
+            tuple(chain.from_iterable(rows[start : start + size])),
+        )
         start += size
 
 
@@ -69,6 +87,9 @@ class EntityListener(Listener):
 
     def settling(self, changes: Changes) -> None:
         _insert_batch(changes)
+        known = changes.notes.pop(EntityListener, None)
+        if known is not None and known != len(ownership.applied_migrations(changes.link)):
+            raise OdfFrameworkException("the entity tables were migrated after this program started; restart it")
 
     def finished(self, changes: Changes, txn: Txn) -> None:
         if lifecycle.Forgotten in txn.data:
