@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
-from odf.insights.reading import micros, rows
+from odf.insights.reading import micros, require_few, rows
 from odf.store import Link
 
 T = TypeVar("T")
@@ -105,6 +105,8 @@ class Past:
 
 
 def read_past(link: Link, ids: list[int]) -> Past:
+    require_few(link, "{record} r JOIN {history} h ON h.record_id = r.id WHERE r.txn_id {in}", ids)
+    require_few(link, _BELOW, ids)
     txns = list(map(Txn._make, rows(link, ["id", "root_id", "status", *_WHEN], "{txn} WHERE id {in}", ids)))
     wanted = ["txn_id", "id", "process", "outcome", *_WHEN, _DUE]
     records = _grouped(Record._make, rows(link, wanted, "{record} WHERE txn_id {in}", ids))

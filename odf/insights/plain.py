@@ -9,7 +9,7 @@ from itertools import groupby
 from operator import sub
 
 from odf.insights.histogram import SHORTEST
-from odf.insights.reading import columns, micros
+from odf.insights.reading import columns, micros, require_few
 from odf.insights.sums import QUARTER, Sums
 from odf.store import Link
 
@@ -49,6 +49,7 @@ class _Alike:
 def add_plain(link: Link, txns: list[int], sums: Sums) -> list[int]:
     """Returns the others."""
     ids, *facts = columns(link, _RECORD, _ALONE, txns)
+    require_few(link, "{history} WHERE record_id {in}", ids, every=16)
     owners, steps, times, work = columns(link, _LINE, _LINES[link.database.name], ids)
     lengths, groups = Counter(owners), defaultdict[tuple[int, str, int, tuple[str, ...]], _Alike](_Alike)
     if ids != (listed := list(lengths)):

@@ -3,13 +3,17 @@
 import math
 from contextlib import suppress
 
+import orjson
+
 from odf.core import hookimpl
 from odf.engine import Engine
 from odf.insights.summing import sum_chunk
 from odf.store import Contention, Outage
 
 _ENOUGH_ROWS, _ENOUGH_IDS = 200, 2500
-_QUEUED = f"SELECT count(*), coalesce(sum(size), 0) FROM (SELECT size FROM {{unsummed}} LIMIT {_ENOUGH_ROWS}) queued"
+_QUEUED = f"""
+    SELECT (SELECT ids FROM {{unsummed}} ORDER BY id LIMIT 1), count(*)
+    FROM (SELECT 1 FROM {{unsummed}} LIMIT {_ENOUGH_ROWS}) queued"""
 _REST, _REST_AFTER_FAILURE, _TURN = 2, 600, 0.2
 """In seconds. The last is how long the worker's loop is kept from its other duties."""
 
@@ -34,13 +38,17 @@ class _Chore:
             self._next = now + _REST_AFTER_FAILURE
 
     def _take_turn(self, began: float) -> None:
-        while self._is_worth_it():
-            sum_chunk(self._engine)
-            if self._engine.machine.elapsed() > began + _TURN:
+        is_done = not self._is_worth_it()
+        while not is_done:
+            is_done = sum_chunk(self._engine)
+            if not is_done and self._engine.machine.elapsed() > began + _TURN:
                 return
         self._next = began + _REST
 
     def _is_worth_it(self) -> bool:
+        """It goes by the ids given out since the oldest in the queue, so that one with very many rows is enough."""
         with self._engine.database.read() as link:
-            [(rows, ids)] = link.all(_QUEUED)
-        return bool(rows >= _ENOUGH_ROWS or ids >= _ENOUGH_IDS)
+            [(oldest, rows)] = link.all(_QUEUED)
+            return bool(rows) and bool(
+                rows >= _ENOUGH_ROWS or link.highest_number() - orjson.loads(oldest)[0] >= _ENOUGH_IDS
+            )

@@ -8,6 +8,21 @@ import orjson
 
 from odf.store import Database, Link
 
+MAX_ROWS = 100_000
+
+
+class TooMuch(Exception):
+    """Ask for fewer transactions at once."""
+
+
+def require_few(link: Link, source: str, txns: list[int], every: int = 1) -> None:
+    """Keeps memory flat where transactions have very many rows, children or steps. One alone is always read.
+
+    With `every`, it goes by one in so many.
+    """
+    if len(txns) > 1 and link.value(f"SELECT count(*) FROM {source}", txns[::every]) * every > MAX_ROWS:
+        raise TooMuch
+
 
 def micros(column: str) -> str:
     return f"CAST({column} * 1e6 AS BIGINT)"

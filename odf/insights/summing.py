@@ -12,20 +12,24 @@ import orjson
 from odf.engine import Engine
 from odf.insights import sums
 from odf.insights.plain import add_plain
-from odf.insights.reading import micros, rows, snapshot
+from odf.insights.reading import TooMuch, micros, rows, snapshot
 from odf.insights.sums import ALL, Summary, Sums, quarter_of
 from odf.insights.transactions import add_transactions
 from odf.store import Link
 
 CHUNK = 5000
 """About so many ids are summed at once."""
+_ROWS = 1000
 _LOCK = "figures"
 _TAKE = "DELETE FROM {unsummed} WHERE id {in} RETURNING id, kind, size, ids"
 
 
 @dataclass(frozen=True)
 class _Chunk:
+    """`left` are those of the queued transactions that were too much to sum with the others."""
+
     queued: list[tuple[int, str, int, str]]
+    left: list[int]
     quarters: dict[int, Summary]
     is_last: bool
 
@@ -63,17 +67,28 @@ def sum_in_commit(link: Link) -> bool:
 
 
 def _read(link: Link) -> _Chunk:
-    first, total, found = link.all("SELECT id, size FROM {unsummed} ORDER BY id LIMIT 1001"), 0, Sums()
-    wanted = [number for number, size in first[:1000] if (total := total + size) - size < CHUNK]
+    first, total = link.all(f"SELECT id, size FROM {{unsummed}} ORDER BY id LIMIT {_ROWS + 1}"), 0
+    wanted = [number for number, size in first[:_ROWS] if (total := total + size) - size < CHUNK]
     queued = link.all("SELECT id, kind, size, ids FROM {unsummed} WHERE id {in} ORDER BY id", wanted) if wanted else []
     ids: dict[str, list[int]] = {"txn": [], "error": []}
     for _, kind, _, text in queued:
         ids[kind] += orjson.loads(text)
-    if ids["txn"] and (others := add_plain(link, ids["txn"], found)):
-        add_transactions(link, others, found)
+    found, left = _sum_some(link, ids["txn"])
     if ids["error"]:
         _add_errors(link, ids["error"], found)
-    return _Chunk(queued, found.by_quarter(), len(wanted) == len(first))
+    return _Chunk(queued, left, found.by_quarter(), len(wanted) == len(first) and not left)
+
+
+def _sum_some(link: Link, txns: list[int]) -> tuple[Sums, list[int]]:
+    """Returns their sums, and those that are left."""
+    count = len(txns)
+    while True:
+        found = Sums()
+        with suppress(TooMuch):
+            if count and (others := add_plain(link, txns[:count], found)):
+                add_transactions(link, others, found)
+            return found, txns[count:]
+        count //= 2
 
 
 def _add_errors(link: Link, ids: list[int], found: Sums) -> None:
@@ -89,3 +104,7 @@ def _store(link: Link, chunk: _Chunk) -> None:
     if sorted(link.all(_TAKE, [row[0] for row in chunk.queued])) != chunk.queued:
         raise _Overtaken
     sums.add(link, chunk.quarters)
+    if left := [chunk.left[start : start + _ROWS] for start in range(0, len(chunk.left), _ROWS)]:
+        link.insert(
+            "unsummed", ("kind", "size", "ids"), [("txn", len(ids), orjson.dumps(ids).decode()) for ids in left]
+        )

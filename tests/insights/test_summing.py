@@ -107,14 +107,27 @@ def test_the_quick_way_for_plain_records_gives_what_the_general_way_does(start, 
         assert one == {key: pytest.approx(found, abs=250_000) for key, found in other.items()}
 
 
-def test_a_worker_sums_as_it_goes(start, monkeypatch):
+@pytest.mark.parametrize(("txns", "rows", "left"), [(2600, 1, range(2500)), (1, 2600, [0]), (3, 1, [3])])
+def test_a_worker_sums_once_there_is_enough(start, monkeypatch, txns, rows, left):
     monkeypatch.setattr("odf.insights.plugin._REST", 0)
-    odf = start(Process("p", [A]))
-    odf.submit("p", [{}] * 2600)
+    odf = start(Process("p", [task("Rows", lambda _: MultipleResults([{}] * rows) if rows > 1 else None)]))
+    odf.submit("p", [{}] * txns)
     odf.run_until_idle()
     odf.run_until_idle()
-    assert queued(odf) < 2500
-    assert odf.report().totals.unattended == 2600
+    assert queued(odf) in left
+    assert odf.report().totals.unattended == txns
+
+
+def test_transactions_with_much_history_are_summed_a_few_at_a_time(start, monkeypatch):
+    monkeypatch.setattr("odf.insights.reading.MAX_ROWS", 10)
+    odf = start(Process("plain", [A, B]), Process("wide", [split([{}] * 12), A, join([])], saves=3600))
+    odf.submit("plain", [{}] * 9), odf.submit("wide", [{}] * 3)
+    odf.run_until_idle()
+    assert not summing.sum_chunk(odf.get(Engine)) and 40 <= queued(odf) < 48
+    assert odf.purge(0).transactions == 48
+    report = odf.report()
+    assert (report.totals.transactions, report.hours_saved) == (48, 36)
+    assert [step.work.count for step in report.steps] == [9, 9, 3, 36, 3]
 
 
 def test_a_purge_waits_for_more_than_one_chunk_of_sums(start, monkeypatch):

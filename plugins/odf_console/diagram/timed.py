@@ -8,7 +8,7 @@ from odf_console.diagram.drawing import Box, Drawing, Point
 from odf_console.diagram.marks import Marks
 from odf_console.diagram.picture import Picture, Reading, Text, wrap
 
-_WIDER, _TALLER = 1.2, 1.4
+_WIDTH, _MOST_WIDER, _TALLER = 148, 1.6, 1.4
 _ROW, _EDGE = 13, 8
 _PARTS = {"work": "work", "queueing": "queue", "people": "people"}
 
@@ -33,21 +33,21 @@ class TimedPicture(Picture):
     def label(self, box: Box) -> Text:
         if not (rows := len(self.readings(box))):
             return super().label(box)
-        room = box.height - rows * _ROW - _EDGE
+        room = self._bottom(box) - rows * _ROW - box.y
         return Text(wrap(box.label, box.width - 34, max(int(room / 14) - 1, 2)), box.centre[0], box.y + room / 2 + 2)
 
     def readings(self, box: Box) -> list[Reading]:
         parts = [(part, getattr(self.times[box.id], part)) for part in _PARTS if box.id in self.times]
         parts = [(part, times) for part, times in parts if times.count]
-        bottom = (
-            box.y
-            + box.height
-            - (_EDGE + 10 if any(one.host == box.id for one in self.drawing.boxes.values()) else _EDGE)
-        )
+        bottom = self._bottom(box) if parts else 0
         return [
             Reading(part, _PARTS[part], wording.pair(times), bottom - (len(parts) - 1 - place) * _ROW)
             for place, (part, times) in enumerate(parts)
         ]
+
+    def _bottom(self, box: Box) -> float:
+        """Of the last line, which stays clear of events on the box's border."""
+        return box.y + box.height - _EDGE - 14 * any(one.host == box.id for one in self.drawing.boxes.values())
 
 
 def _total(step: StepFigures) -> float:
@@ -56,11 +56,12 @@ def _total(step: StepFigures) -> float:
 
 def _roomier(drawing: Drawing) -> Drawing:
     """Stretched, but for the events and gateways, which keep their shape."""
-    copy = deepcopy(drawing)
+    copy, widths = deepcopy(drawing), [box.width for box in drawing.boxes.values() if box.figure == "task"]
+    wider = max(1, _WIDTH / max(min(widths, default=_WIDTH), _WIDTH / _MOST_WIDER))
 
     def moved(point: Point, on: Box | None = None) -> Point:
         x, y = on.centre if on and not _stretches(on) else point
-        return round(x * _WIDER + point[0] - x, 1), round(y * _TALLER + point[1] - y, 1)
+        return round(x * wider + point[0] - x, 1), round(y * _TALLER + point[1] - y, 1)
 
     for arrow in copy.arrows:
         ends = {0: drawing.boxes.get(arrow.source), len(arrow.points) - 1: drawing.boxes.get(arrow.target)}
