@@ -12,7 +12,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,8 +45,10 @@ class Meter:
         Database.render = counting
 
     def seconds(self):
-        servers = [one for one in psutil.Process().children(recursive=True) if one.name() == "postgres"]
-        return sum(sum(server.cpu_times()[:4]) for server in servers)
+        while True:
+            with suppress(psutil.NoSuchProcess):  # one has just ended, and its time is its parent's now
+                servers = [one for one in psutil.Process().children(recursive=True) if one.name() == "postgres"]
+                return sum(sum(server.cpu_times()[:4]) for server in servers)
 
     def measure(self, give, values, items, profile):
         gc.collect()
@@ -95,9 +97,7 @@ def main():
     parser.add_argument("--profile", metavar="TITLE", help="these actions' main thread and statements")
     options, meter = parser.parse_args(), Meter()
     logger.remove()
-    print(
-        f"µs an item at {options.size:,}; {10 * options.size:,} (their ratio, times Python or a plain step)"
-    )
+    print(f"µs an item at {options.size:,}; {10 * options.size:,} (their ratio, times Python or a plain step)")
     print(f"| Feature | SQL | {' | '.join(options.ways)} |\n|---|--:|{'--:|' * len(options.ways)}")
     with databases.new_urls(options.postgresql) as new_url:
         [_, (_, plain)] = (next(play(scenes.WORK[0], "Python", 10 * options.size, new_url, meter)) for _ in range(2))
