@@ -29,6 +29,10 @@ CREATE INDEX {record_at_risk} ON {record} (process, at_risk) WHERE outcome IS NU
 ALTER TABLE {txn} ADD COLUMN origin BIGINT;
 CREATE INDEX {txn_origin} ON {txn} (origin) WHERE origin IS NOT NULL;
 
+-- After one wide split PostgreSQL would expect every child under any parent, and compare each with each in a walk down.
+{on_a_server} ALTER TABLE {txn} ALTER COLUMN parent_id SET (n_distinct = -0.5);
+{on_a_server} ALTER TABLE {record} ALTER COLUMN caller SET (n_distinct = -0.5);
+
 ALTER TABLE {error} ADD COLUMN in_doubt INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE {txn} ADD COLUMN seed {text} NOT NULL DEFAULT '';
 ALTER TABLE {token} RENAME COLUMN seed TO number_seed;

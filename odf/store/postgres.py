@@ -101,6 +101,7 @@ class Postgres(Database):
         "size": "octet_length(r.variables)",
         "clustered": "",
         "busy": "WITH (fillfactor = 60)",
+        "on_a_server": "",
         "skip_locked": "SKIP LOCKED",
         "gather": "json_agg",
         "snapshot": "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",

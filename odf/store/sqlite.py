@@ -127,6 +127,7 @@ class Sqlite(Database):
         "busy": "",
         "clustered": "WITHOUT ROWID",
         "skip_locked": "",
+        "on_a_server": "SELECT 1 --",
         "gather": "json_group_array",
         "snapshot": "BEGIN",
         "has_variable": """EXISTS (
