@@ -9,7 +9,7 @@ import databases
 from loguru import logger
 
 from odf.app import Odf
-from odf.core import BotTask, ManualTask, MultipleResults, Process, Rate, Step, TaskInput, When
+from odf.core import BotTask, MultipleResults, Process, Step, TaskInput, When
 from odf.transaction import JoinTask, SplitTask
 
 
@@ -55,29 +55,6 @@ def fan_out(opened, size):
     yield odf
 
 
-def cleared_by(action):
-    def case(opened, size):
-        odf = opened(Process("p", [Add]))
-        odf.submit("p", [{"value": None}] * size)
-        odf.run_until_idle()
-        yield
-        action(odf)
-        odf.run_until_idle()
-        yield odf
-
-    return case
-
-
-def answers(opened, size):
-    odf = opened(Process("p", [ManualTask("Approve")]))
-    odf.submit("p", [{}] * size)
-    odf.run_until_idle()
-    yield
-    for task in odf.tasks():
-        odf.complete(task.id, {"approved": True})
-    yield odf
-
-
 LINES = [{"sku": f"item-{n}", "quantity": n, "note": "x" * 55} for n in range(1000)]
 CASES = {
     "Five steps, 100 kB of text": (200, through([Add] * 5, {"text": "x" * 100_000})),
@@ -86,14 +63,9 @@ CASES = {
     "Five steps behind a `When` each": (1000, through([When(lambda record: True, [Add])] * 5)),
     "Five steps, `concurrency=8`": (2000, through([Add] * 5, concurrency=8)),
     "Five steps that are not repeatable": (200, through([Step(Add, repeatable=False)] * 5)),
-    "A step with its own `concurrency`": (1000, through([Step(Add, concurrency=2)], concurrency=4)),
-    "A step with a `Rate` of 100,000 a second": (500, through([Step(Add, rate=Rate(100_000))])),
     "Five steps, ten ordering keys": (1000, through([Add] * 5, terms={"order_by": "key"})),
     "Splits eight deep, a transaction": (2044, through([*[Halve] * 8, Add, *[Sum] * 8], records=511)),
     "`MultipleResults`, a row": (2000, fan_out),
-    "Retry a group, and run it": (2000, cleared_by(lambda odf: odf.retry(all=True, set={"value": 0}))),
-    "Abort a group": (2000, cleared_by(lambda odf: odf.abort(all=True))),
-    "Answer a manual task": (300, answers),
 }
 
 
@@ -106,7 +78,7 @@ def microseconds(case, size, url, clock):
         began = clock()
         odf = next(phases)
         took = clock() - began
-        assert odf.status().transactions.keys() in ({"COMPLETED"}, {"ABORTED"}), odf.status().transactions
+        assert odf.status().transactions.keys() == {"COMPLETED"}, odf.status().transactions
     return took / size * 1e6
 
 
