@@ -14,7 +14,13 @@ from sphinx.pycode import ModuleAnalyzer
 from sphinx.util.typing import restify
 
 ROOT = Path(__file__).parents[2]
-INNER = ("odf.core.hooks", "odf.cli.invocation", "odf_console.accounts", "odf_console.server")
+INNER = (
+    "odf.core.hooks",
+    "odf.cli.invocation",
+    "odf.entities.operations",
+    "odf_console.accounts",
+    "odf_console.server",
+)
 """The modules inside a package that users import too."""
 FOR_EXTENSIONS = (
     "odf.engine", "odf.flow", "odf.loading", "odf.manual", "odf.output", "odf.restores", "odf.store", "odf.system",

@@ -31,6 +31,7 @@ class InvalidAnswer(UsageError):
 
     @classmethod
     def at(cls, places: dict[str, str]) -> Self:
+        """Make one from messages by path, such as `lines.0.price`."""
         told: dict[str, list[str]] = {}
         for place, why in places.items():
             name, *inside = place.split(".")
