@@ -5,6 +5,7 @@ that has moved, and a cascade would delete it. So a changed relationship sets it
 right the relationships that are loaded. Outside an `EntitySession` nothing here acts.
 """
 
+from collections.abc import Container
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -95,16 +96,21 @@ def follow(session: "EntitySession", child: Any, field: str, before: Any, acting
         for key in {before, *get_history(child, field).deleted} - {value}:  # SQLAlchemy goes by the stored one
             if (old := session.held(join.parent, join.key, key)) is not None and (old, relationship) not in acting:
                 _release(session, old, relationship, child)
-        if new is not None and (new, relationship) not in acting:
-            _hold(session, new, relationship, child)
+        if new is not None and value != before and (new, relationship) not in acting:
+            _hold(session, new, relationship, child, may_have=not relationship.viewonly)
         if not relationship.viewonly:  # the session finds orphans by their keys, so SQLAlchemy must find none
             state = instance_state(child)
             relationship.class_attribute.impl.sethasparent(state, state, True)
 
 
-def arrived(session: "EntitySession", entity: Any, outer: Any) -> None:
-    """A new entity may have been given either side of each relationship."""
+def arrived(session: "EntitySession", entity: Any, outer: Any, together: Container[Any]) -> None:
+    """A new entity may have been given a foreign key, or either side of a relationship."""
     mapping = mapping_of(type(entity))
+    for relationship, join in mapping.held_by.items():
+        if relationship.direction is not MANYTOONE and vars(entity).get(relationship.back_populates or "") is None:
+            parent = session.held(join.parent, join.key, getattr(entity, join.foreign_key))
+            if parent is not None and parent not in together and (parent, relationship) not in outer:
+                _hold(session, parent, relationship, entity, may_have=False)
     for relationship, join in mapping.joins.items():
         given, acting = _members(entity, relationship), [(entity, relationship), *outer]
         if relationship.direction is MANYTOONE:
@@ -117,9 +123,6 @@ def arrived(session: "EntitySession", entity: Any, outer: Any) -> None:
         children = list(dict.fromkeys([*given, *session.buffered(join.child, join.foreign_key, key)] if key else given))
         if (children != given or relationship.key not in vars(entity)) and (entity, relationship) not in outer:
             _fill(entity, relationship, children)
-    for field in {join.foreign_key for join in mapping.held_by.values()}:
-        if (value := getattr(entity, field)) is not None:
-            follow(session, entity, field, value, outer)
 
 
 def leave(session: "EntitySession", child: Any) -> None:
@@ -149,13 +152,17 @@ def settle(session: "EntitySession", entity: Any) -> None:
             session.expire(entity, [relationship.key])
 
 
-def _hold(session: "EntitySession", parent: Any, relationship: Any, child: Any) -> None:
+def _hold(session: "EntitySession", parent: Any, relationship: Any, child: Any, may_have: bool) -> None:
+    """A search of the list for each child would take long with many. One that SQLAlchemy has just added is the last."""
     if relationship.key not in vars(parent):
         _release(session, parent, relationship, child)
     elif not relationship.uselist:
         _fill(parent, relationship, [child])
-    elif child not in _members(parent, relationship):
-        collection_adapter(vars(parent)[relationship.key]).append_without_event(child)
+    else:
+        members = vars(parent)[relationship.key]
+        is_last = isinstance(members, list) and members[-1:] == [child]
+        if not is_last and not (may_have and child in _members(parent, relationship)):
+            collection_adapter(members).append_without_event(child)
 
 
 def _release(session: "EntitySession", parent: Any, relationship: Any, child: Any) -> None:

@@ -7,7 +7,7 @@ from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_args, get_origin
 from uuid import UUID
 
-from odf.core import UsageError
+from odf.core import OdfFrameworkException, UsageError
 from odf.engine import Attempt, Engine, Participant, Plan, Write, current_attempt, running_attempt
 
 if TYPE_CHECKING:
@@ -187,16 +187,22 @@ def running_session(engine: Engine) -> "EntitySession | None":
 
 class _Buffer(Participant):
     def __init__(self, attempt: Attempt) -> None:
-        self.session = attempt.engine.container.get(Entities).store.session()
-        self.session.begin_step(attempt.transaction_uuid, attempt.slot.see)
+        self._session = attempt.engine.container.get(Entities).store.session()
+        self._session.begin_step(attempt.transaction_uuid, attempt.slot.see)
         self._write: Write | None = None
 
+    @property
+    def session(self) -> "EntitySession":
+        if self._write:  # a thread has outlived its step, whose session may be serving another by now
+            raise OdfFrameworkException("this step has ended, so it can't use entities any more")
+        return self._session
+
     def writes(self) -> list[Write]:
-        self._write = self._write or self.session.changes()
+        self._write = self._write or self._session.changes()
         return [self._write] if self._write.touches else []
 
     def close(self) -> None:
         """A failed step keeps its session, since its handler may look at the entities."""
         if self._write:
-            self.session.end_step()
-            self.session.store.idle.append(self.session)
+            self._session.end_step()
+            self._session.store.idle.append(self._session)

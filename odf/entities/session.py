@@ -41,9 +41,9 @@ class EntitySession(ReadingSession):
         for entity in entities:
             if entity not in self:
                 self.add(entity)
-        arrived, self._arriving = self._arriving, []
+        arrived, self._arriving = dict.fromkeys(self._arriving), []
         for entity in arrived:
-            foreign_keys.arrived(self, entity, acting)
+            foreign_keys.arrived(self, entity, acting, arrived)
 
     def create(self, entity: Any) -> None:
         if instance_state(entity).has_identity:

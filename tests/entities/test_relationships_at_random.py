@@ -59,6 +59,11 @@ class Tree:
             self.parents[name] = other
             if way == "children":
                 nodes.get(other).children.append(self.model(uuid=name))
+            elif way == "parent" and (child := f"{name}+") not in self.parents:  # several arrive together
+                self.parents[child], new = name, self.model(uuid=name, up=self.chance.choice([other, None]))
+                first = self.model(uuid=child, parent=new)
+                new.parent = nodes.get(other)
+                nodes.create(first)
             else:
                 nodes.create(self.model(uuid=name, **{way: other if way == "up" else nodes.get(other)}))
         elif other not in (*self.below(name), self.parents[name], None):
