@@ -27,6 +27,8 @@ QUICK = [
     "tests/settings/test_settings.py",
     "tests/settings/test_properties.py",
     "tests/entities/test_queries.py",
+    "tests/entities/test_models.py",
+    "tests/entities/test_migrations.py::test_a_rebuilt_table_keeps_its_rows_and_rules_and_what_others_have_put_on_it",
     "tests/bpmn/test_scripts.py",
     "tests/schedule/test_schedules.py",
     "tests/cli/test_operating.py",
