@@ -9,6 +9,7 @@ from odf.app.queries.overview import live_workers
 from odf.app.services.actors import operator
 from odf.core import UsageError
 from odf.engine import Engine
+from odf.entities.copying import copy_entities
 from odf.loading.keys import normal
 from odf.loading.wiring import Recipe, assemble
 from odf.restores import plugin as restores
@@ -17,7 +18,6 @@ from odf.store import Outage, marks
 from odf.store.backup import back_up
 from odf.store.sqlite import Sqlite
 from odf.store.transfer import transfer
-from odf.entities.copying import copy_entities
 
 
 def backup(engine: Engine, path: str | Path) -> Path:
