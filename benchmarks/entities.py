@@ -1,4 +1,7 @@
-"""What entities cost a step, and the invoice example on a small and a ten times larger inbox."""
+"""What entities cost a step, and the invoice example on a small and a ten times larger inbox.
+
+To measure an earlier commit, unpack it and run this file with that folder and its `plugins` on `PYTHONPATH`.
+"""
 
 import argparse
 import tempfile

@@ -47,8 +47,11 @@ class TransactionalEntity:
         else:
             table = getattr(cls, "__tablename__", None) or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
             home = _registry_for(cls, table)
-        cls.__tablename__, cls.metadata = table, home.metadata  # type: ignore[attr-defined]
+        cls.__tablename__ = table  # type: ignore[attr-defined]
+        if getattr(cls, "metadata", home.metadata) is not home.metadata:  # a base class of another package has one
+            cls.metadata = home.metadata
         mapper: Any = home.map_declaratively(cls)
+        cls.metadata = home.metadata
         mapper.local_table.info.setdefault(ENTITY, cls)
         event.listen(cls, "init", _begin)
         foreign_keys.accept_strangers(mapper)

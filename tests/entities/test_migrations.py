@@ -137,7 +137,7 @@ def shop(empty_shop):
     return empty_shop
 
 
-@pytest.mark.parametrize("server", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("server", ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)])
 @pytest.mark.sqlite_only
 def test_what_the_last_release_stored_goes_through_a_generated_migration(empty_shop, tmp_path, request, server):
     shop, release = empty_shop, old_release.unpack(tmp_path / "old")
@@ -297,6 +297,7 @@ def test_a_migration_that_was_written_on_sqlite_applies_on_postgresql_under_anot
     assert shop.rows("buyer", "paid") == [("Zoë", Decimal("12345678901234567.80")), ("Zoë", 0)]
 
 
+@pytest.mark.slow
 def test_of_several_that_start_at_once_one_migrates(shop):
     shop.by_hand('op.execute(f"UPDATE {prefix}order SET level = level + 1")', "import time; time.sleep(0.5)")
     starts = [subprocess.Popen([sys.executable, "-m", "odf.cli", *shop.arguments(), "status"]) for _ in range(3)]
