@@ -103,8 +103,8 @@ class Section:
     texts: int = 1
 
     def aligned(self) -> list[list[str]]:
-        """The header and the rows, with each column's cells as wide as each other."""
-        lines = [self.header, *self.rows]
+        """The header and the rows, each on one line, with each column's cells as wide as each other."""
+        lines = [[" ".join(cell.split()) for cell in line] for line in (self.header, *self.rows)]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         pads = [str.ljust] * self.texts + [str.rjust] * (len(widths) - self.texts)
         return [[pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)] for line in lines]

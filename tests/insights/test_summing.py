@@ -14,7 +14,7 @@ from kernel.test_families_at_random import FINAL, Game
 from odf.app import Odf
 from odf.core import Call, ManualTask, MultipleResults, Process, Sleep, UsageError, WaitFor, When
 from odf.engine import Engine
-from odf.insights import summing
+from odf.insights import summing, wording
 from odf.insights.histogram import histogram, times
 from odf.insights.plain import add_plain
 from odf.insights.sums import Sums
@@ -231,6 +231,23 @@ def test_waiting_for_a_message_needs_no_person_and_is_not_queueing(start, clock)
     report = odf.report()
     assert (report.totals.unattended, report.elapsed.queueing.total) == (1, 0)
     assert report.elapsed.other.median == pytest.approx(1000, rel=0.01)
+
+
+@pytest.mark.parametrize("order_by", [None, "id"])
+def test_waiting_for_not_before_is_not_queueing(start, clock, order_by):
+    odf = start(Process("p", [A]))
+    odf.submit("p", [{"id": 1}], not_before=1000, order_by=order_by)
+    odf.submit("p", [{"id": 2}], not_before=0, order_by=order_by)
+    clock.advance(1000)
+    odf.run_until_idle()
+    report = odf.report()
+    for part in report.elapsed.other, report.elapsed.queueing, report.steps[0].queueing:
+        assert part.total == pytest.approx(1000, rel=0.01)
+
+
+def test_a_code_with_line_ends_stays_in_its_row():
+    section = wording.Section("Causes", ["Code", "Errors"], [["NO\r\nSTOCK", "1"]])
+    assert section.aligned() == [["Code    ", "Errors"], ["NO STOCK", "     1"]]
 
 
 def test_open_work_shows_its_errors_and_that_it_is_late(start, clock):

@@ -144,6 +144,8 @@ def _start(
             set_due(changes, token.record, due)
         if terms.not_before is not None:
             changes.delay(token, terms.not_before)
+            if terms.not_before > changes.now:  # so that Insights doesn't take this wait for queueing
+                changes.log("step.postponed", token)
         if order is not None:
             queue_up(changes, token, f"order:{graph.name}:{order}", terms.not_before or 0)
         submission.numbers.append(txn.id)
