@@ -44,12 +44,20 @@ class Folder:
 
     def environment(self, shared: Collection[str]) -> dict[str, str]:
         """Of the site's variables only those that describe the machine, since any other may be a secret."""
+        self._require_own_name()
         patterns = [*_OF_THE_MACHINE.split(), *map(str.upper, shared)]
         kept = {name: text for name, text in os.environ.items() if any(fnmatchcase(name.upper(), p) for p in patterns)}
         if venv := self._nearest(".venv"):
             kept["PATH"] = os.pathsep.join([str(venv / _PROGRAMS), kept.get("PATH", os.defpath)])
         file = self._nearest(".env")
         return kept | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"} | (_variables(file) if file else {})
+
+    def _require_own_name(self) -> None:
+        """Else one of the folders would never run, and the other would get the roles that were meant for it."""
+        alike = [path for path in _below(self.site, MAX_DEPTH) if Folder(self.site, path).name == self.name]
+        if len(alike) > 1:
+            paths = " and ".join(f"'{path.relative_to(self.site)}'" for path in alike)
+            raise UsageError(f"the folders {paths} have the same name in a site, {self.name}; rename one")
 
     def _nearest(self, name: str) -> Path | None:
         """In its folder or, as in a packaged use case, in one above. Those beside the site's file are the site's."""
@@ -58,7 +66,7 @@ class Folder:
 
 
 def find(site: Path) -> dict[str, Folder]:
-    """By name. Of two folders that give one name, the first counts."""
+    """By name. Of two folders that give one name, it has the first, which refuses to run."""
     found: dict[str, Folder] = {}
     for folder in (Folder(site, path) for path in _below(site, MAX_DEPTH)):
         found.setdefault(folder.name, folder)

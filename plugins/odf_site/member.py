@@ -9,11 +9,13 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 from urllib.parse import quote
 
+import psutil
 from loguru import logger
 from odf_console.addresses import USE_CASES
 from odf_console.server import KEY, LISTENING
@@ -26,7 +28,7 @@ from odf.system.supervisor import Backoff, Exit, Program, Supervisor
 from odf_site.folders import Folder
 from odf_site.settings import SiteSettings
 
-State = Literal["new", "stopped", "starting", "running", "failing", "not answering", "checking", "stopping"]
+State = Literal["new", "stopped", "starting", "running", "failing", "not answering", "frozen", "checking", "stopping"]
 WORKER, CONSOLE = "worker", "console"
 CHECK_SECONDS, CONSOLE_SECONDS = 120, 10
 _LONGEST_REASON = 2000
@@ -78,9 +80,9 @@ class Member:
     def state(self) -> State:
         if self.phase:
             return self.phase
-        if not self.port or not self.pids().get(WORKER):
+        if not self.port or not (worker := self.pids().get(WORKER)):
             return "failing" if self._troubles else "starting"
-        return "not answering" if self.is_silent else "running"
+        return "not answering" if self.is_silent else "frozen" if self._is_frozen(worker) else "running"
 
     @property
     def trouble(self) -> Trouble | None:
@@ -158,6 +160,14 @@ class Member:
             self.would_hold = True
             raise UsageError("\n".join([*remarks, "To take this code all the same, force it, and then migrate."]))
         return remarks
+
+    def _is_frozen(self, pid: int) -> bool:
+        """Whether the system has suspended its worker, or one of several."""
+        with suppress(psutil.Error):
+            worker = psutil.Process(pid)
+            others = worker.children() if self._terms.settings.workers.get(self.name, 1) > 1 else []
+            return any(one.status() == psutil.STATUS_STOPPED for one in (worker, *others))
+        return False
 
     def _prepare(self) -> None:
         """A process that died must not come back with the code that was refused."""

@@ -52,6 +52,8 @@ class Site:
                 found = folders.find(self.folder)
                 members = {name: Member(found[name], self.terms, "new") for name in found.keys() - self.members.keys()}
                 members |= {name: one for name, one in self.members.items() if name in found or not _is_at_rest(one)}
+                for name, folder in found.items():
+                    members[name].folder = folder  # it may be spelled otherwise by now
                 self.members = dict(sorted(members.items()))
             return self.members
 

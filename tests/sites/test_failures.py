@@ -73,6 +73,28 @@ def test_a_frozen_use_case_holds_up_no_page_and_no_other(folder):
         assert booked(site, "payroll", 2) == ["A", "B"]
 
 
+def test_a_frozen_worker_is_shown_while_its_console_answers(folder):
+    with RunningSite(folder) as site:
+        worker = site.until("running")["payroll"]["pids"]["worker"]
+        os.kill(worker, signal.SIGSTOP)
+        assert site.until("frozen", "payroll")["orders"]["state"] == "running"
+        assert "Its worker is frozen" in text(site.admin.get("/"), "//*[@data-usecase='payroll']")
+        assert 'odf_usecase_up{usecase="payroll"} 0' in site.api.get("/metrics").text
+        os.kill(worker, signal.SIGCONT)
+        site.until("running")
+
+
+def test_two_folders_with_one_name_are_refused_until_one_is_renamed(folder):
+    use_case(folder / "Pay roll"), use_case(folder / "pay-roll")
+    with RunningSite(folder) as site:
+        assert "'Pay roll' and 'pay-roll'" in site.until("failing", "pay-roll")["pay-roll"]["detail"]
+        assert "rename one" in site.command("exec", "pay-roll", "status").stderr
+        (folder / "Pay roll").rename(folder / "wages")
+        site.api.post("/api/usecases/pay-roll/reload").raise_for_status()
+        assert site.run("pay-roll", "A")
+        assert (folder / "pay-roll/ledger").exists()
+
+
 def test_broken_use_cases_say_why_and_start_once_they_are_mended(folder):
     (folder / "payroll/__init__.py").write_text("import no_such_library")
     (use_case(folder / "travel") / ".env").write_text("A=1\n\nODF_SECRET_KEY='hunter2\n")
