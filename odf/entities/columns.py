@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any, NamedTuple, get_args
 from uuid import UUID
 
-from sqlalchemy import Column, ColumnElement, types
+from sqlalchemy import Column, ColumnClause, types
 from sqlalchemy.sql import functions
 
 from odf.core import Clock
@@ -150,8 +150,8 @@ class Field:
             if value is None:
                 if not (column.nullable or (is_new and (column.server_default or column.default))):
                     raise ValueError("needs a value")
-            elif isinstance(value, ColumnElement):
-                pass
+            elif isinstance(value, ColumnClause) and value.is_literal:
+                pass  # a `server_default`
             elif not self._is_wrapped:
                 values[self.key] = self._checked(value)
             elif convert := column.type.dialect_impl(dialect).bind_processor(dialect):

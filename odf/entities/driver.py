@@ -52,6 +52,8 @@ class Diverting:
                 "entities are written with create, update and delete, and flushed with the step"
             )
         table, cursor.rowcount = context.compiled.statement.table, len(rows)
+        if context.isupdate and ENTITY in table.info and "row_version" in table.c and "row_version" not in sql:
+            raise OdfFrameworkException(f"an update of '{table.name}' in SQL could be overwritten; change the entity")
         write.touches |= {table.name}
         if context.isinsert:
             write.looked_first |= table.name in session.read

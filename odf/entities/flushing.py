@@ -5,9 +5,10 @@ from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import ColumnElement, event
-from sqlalchemy.orm import PassiveFlag
+from sqlalchemy.orm import MANYTOONE, PassiveFlag
 from sqlalchemy.orm.attributes import flag_modified, get_history, instance_state, set_attribute
 
+from odf.core import OdfFrameworkException
 from odf.entities.mapping import SESSION, Mapping, mapping_of
 from odf.entities.writes import EntityWrite
 
@@ -39,6 +40,8 @@ def _prepare(session: "EntitySession", write: EntityWrite, entity: Any) -> Itera
         touched = mapping.fields.keys() - state.unmodified_intersection(mapping.fields)
         histories = {key: get_history(entity, key, PassiveFlag.PASSIVE_NO_INITIALIZE) for key in sorted(touched)}
         changed = {key: history.deleted for key, history in histories.items() if history.has_changes()}  # type: ignore[misc]
+    if entity in session.unversioned and (changed or entity in session.gone):
+        raise OdfFrameworkException(f"{entity!r} was read without its row_version; name that in the loader option too")
     if changed and entity not in session.gone:
         if not is_new:
             set_attribute(entity, "row_version", (changed.pop("row_version", None) or [entity.row_version])[0] + 1)
@@ -83,6 +86,7 @@ class Shortcut:
         self._suits = (
             len(mapping.tables) == 1
             and all(one in mapping.joins or one.viewonly for one in mapping.mapper.relationships)
+            and not any(one.cascade.delete_orphan and one.direction is MANYTOONE for one in mapping.joins)
             and not any(column.onupdate for column in columns.values())
             and all(declared.bind_expression(columns[key]) is None for key, declared in types.items())
         )

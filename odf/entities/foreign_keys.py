@@ -73,8 +73,11 @@ def _changed(relationship: Any, join: Join | None, action: str, entity: Any, oth
 
 
 def _point(session: "EntitySession", child: Any, join: Join, parent: Any, acting: Any) -> None:
-    before = getattr(child, join.foreign_key)
-    set_attribute(child, join.foreign_key, None if parent is None else getattr(parent, join.key))
+    before, value = getattr(child, join.foreign_key), None if parent is None else getattr(parent, join.key)
+    stored = dict(zip(mapping_of(type(child)).key, instance_state(child).identity or (), strict=False))
+    if value is not None and value != stored.get(join.foreign_key, value):
+        raise AttributeError(f"the key of {child!r} can't be changed, so it can't move; create a new one")
+    set_attribute(child, join.foreign_key, value)
     follow(session, child, join.foreign_key, before, acting)
 
 
@@ -131,6 +134,10 @@ def leave(session: "EntitySession", child: Any) -> None:
         parent = session.held(join.parent, join.key, getattr(child, join.foreign_key))
         if parent is not None and relationship.direction is not MANYTOONE:
             _release(session, parent, relationship, child)
+    for relationship in mapping_of(type(child)).linked_by:
+        for holder in () if relationship.viewonly else session.buffered(relationship.parent.class_, None, None):
+            if relationship.uselist and child in _members(holder, relationship):
+                collection_adapter(vars(holder)[relationship.key]).remove_with_event(child)
     if instance_state(child).pending:
         for relationship in mapping_of(type(child)).mapper.relationships:
             _fill(child, relationship, [])  # or those would leave the session with it

@@ -47,7 +47,8 @@ class Mapping:
             if isinstance(one.columns[-1], Column)
         }
         self.key = [_field(model, column) for column in mapper.primary_key]
-        self.plain = self.fields.keys() - mapper.validators.keys()
+        self.plain = {key for key in self.fields if not getattr(model, key).dispatch.set}
+        """The fields that no validator or other listener watches."""
         self.made_keys = [self.fields[key] for key in self.key if self.fields[key].has_own_default]
         self.numbered = mapper.base_mapper.local_table.autoincrement_column is not None
         self.defaults = [field for field in self.fields.values() if field.default]
@@ -58,6 +59,7 @@ class Mapping:
         """Its relationships that follow one foreign key and no more."""
         self.held_by = {one: join for one, join in every.items() if join and issubclass(model, join.child)}
         """The relationships, of any model, that follow one of its foreign keys."""
+        self.linked_by = [one for one in every if one.secondary is not None and issubclass(model, one.mapper.class_)]
         self.owned_by = {
             join.foreign_key
             for one, join in self.held_by.items()

@@ -30,6 +30,8 @@ class ReadingSession(Session):
         self.written: set[str] = set()
         """The names of the tables that were read, and of those with changes that are not saved yet."""
         self.gone: set[Any] = set()
+        self.unversioned: set[Any] = set()
+        """Those that a loader option had read without their version, so that a later change can't be guarded."""
         self._orphans: dict[Any, None] = {}
         self._entities: dict[Any, None] = {}
         self._index: defaultdict[tuple[str, str | None, Any], dict[Any, None]] = defaultdict(dict)
@@ -41,6 +43,8 @@ class ReadingSession(Session):
     def track(self, entity: Any) -> None:
         mapping, values = mapping_of(type(entity)), vars(entity)
         values[SESSION], self._entities[entity] = self, None
+        if "row_version" not in values:
+            self.unversioned.add(entity)
         for field in mapping.lookups:
             self._index[mapping.name, field, values.get(field)][entity] = None
 
@@ -86,7 +90,8 @@ class ReadingSession(Session):
     def find(self, model: Any, criteria: tuple[Any, ...], order_by: Any, limit: int | None) -> list[Any]:
         order = () if order_by is None else order_by if isinstance(order_by, list | tuple) else (order_by,)
         key = self.store.include(model).mapper.primary_key
-        return list(self.scalars(select(model).where(*criteria).order_by(*order, *key).limit(limit)).unique().all())
+        statement = self.store.selection(model, None, False, bool(self.written))
+        return list(self.scalars(statement.where(*criteria).order_by(*order, *key).limit(limit)).unique().all())
 
     def count(self, model: Any, criteria: tuple[Any, ...]) -> int:
         self.store.include(model)
@@ -98,7 +103,7 @@ class ReadingSession(Session):
             raise OdfFrameworkException("a query is a select(); entities are written with create, update and delete")
         selected = [one["type"] for one in statement.column_descriptions]
         models = [self.store.include(one) for one in selected if isinstance(one, type)]
-        result = self.execute(statement)
+        result = self.execute(statement.options(lazyload("*")) if self.written and len(models) == 1 else statement)
         return list(result.scalars().unique()) if models and len(selected) == 1 else [tuple(row) for row in result]
 
     def before_read(self, tables: set[str], is_flushing: bool) -> None:

@@ -23,7 +23,7 @@ class EntitySession(ReadingSession):
         self.replaced: set[str] = set()
         """The keys of the entities that were deleted and then created anew."""
         self._arriving: list[Any] = []
-        self._rekeyed = False
+        self._rekeyed = self._has_failed = False
 
     def end_step(self) -> None:
         for entity in self._entities:
@@ -125,6 +125,10 @@ class EntitySession(ReadingSession):
             self.remove([self._orphans.popitem()[0]])
         for entity in self._entities:
             flushing.flag_inner_changes(entity)
+        deleted = {instance_state(one).identity_key: one for one in self.deleted} if self.gone else {}
+        for entity in self.new if deleted else ():
+            if (old := deleted.get(mapping_of(type(entity)).mapper.identity_key_from_instance(entity))) is not None:
+                self._replace(old, entity)
         write = EntityWrite(self.store.migrations)
         changed = [(one, self.store.shortcut(type(one))) for one in (*self.new, *self.dirty)]
         if self._may_skip_flush() and all(shortcut.suits(entity) for entity, shortcut in changed):
@@ -151,10 +155,16 @@ class EntitySession(ReadingSession):
     def _may_skip_flush(self) -> bool:
         heard = self.dispatch
         is_heard = heard.before_flush or heard.after_flush or heard.after_flush_postexec or heard.pending_to_persistent
-        return self.see is not None and not (self.gone or self._rekeyed or is_heard)
+        return self.see is not None and not (self.gone or self.deleted or self._rekeyed or is_heard)
 
     def save(self) -> None:
         """Outside a step."""
+        if self._has_failed:
+            raise OdfFrameworkException("an earlier write of this entity failed, or it has changed since; get it again")
+        for entity in self.dirty:  # found now, a wrong value can be put right without losing the other changes
+            for key, field in mapping_of(type(entity)).fields.items():
+                if key in vars(entity) and instance_state(entity).attrs[key].history.added:
+                    field.check(vars(entity), self.store.dialect, is_new=False)
         write = self.changes()
         try:
             self.store.engine.commit(lambda changes: write.apply(changes, None))
@@ -169,6 +179,7 @@ class EntitySession(ReadingSession):
 
     def _undo(self) -> None:
         self.rollback()
+        self._has_failed = True
         self.gone.clear()
         self._fetched.clear()
         for entity in [one for one in self._entities if one not in self]:
@@ -189,8 +200,8 @@ class EntitySession(ReadingSession):
             values[mapping.key[0]] = self.store.number()
         values["row_version"], key = 1, key_of(entity)
         for other in () if None in key else self._index.get((mapping.name, mapping.key[0], key[0]), ()):
-            if other is not entity and other in self._entities and key_of(other) == key:
-                self._replace(other, entity)
+            if other is not entity and other in self._entities and key_of(other) == key and other not in self.gone:
+                raise OdfFrameworkException(f"there is already an entity {other!r}")
         self.gone.discard(entity)
         self._orphans.pop(entity, None)
         self.written |= mapping.tables
@@ -199,11 +210,11 @@ class EntitySession(ReadingSession):
 
     def _replace(self, old: Any, new: Any) -> None:
         """SQLAlchemy makes one update of the delete and the insert, and that must leave nothing of the old row."""
-        if old not in self.gone:
-            raise OdfFrameworkException(f"there is already an entity {old!r}")
+        if type(old) is not type(new) and len(mapping_of(type(old)).tables | mapping_of(type(new)).tables) > 1:
+            raise OdfFrameworkException(f"{new!r} can't take the key of {old!r} in the step that deletes that")
         values, fields = vars(new), mapping_of(type(new)).fields
         values["row_version"] = old.row_version + 1  # whoever has read the old one must not find its version again
-        self.replaced.add(" ".join(map(str, key_of(old))))
+        self.replaced.add(" ".join(map(str, key_of(new))))
         for key, field in fields.items():
             default = self.store.schema.default_sql(field.column)
             values.setdefault(key, None if default is None else literal_column(default))
