@@ -119,10 +119,7 @@ class EntitySession(ReadingSession):
 
     def changes(self) -> EntityWrite:
         """Flush, and give the statements as plain data."""
-        if self._arriving:
-            self.take_in([])
-        while self._orphans:
-            self.remove([self._orphans.popitem()[0]])
+        self._delete_orphans()
         for entity in self._entities:
             flushing.flag_inner_changes(entity)
         deleted = {instance_state(one).identity_key: one for one in self.deleted} if self.gone else {}
@@ -147,6 +144,12 @@ class EntitySession(ReadingSession):
             self.write = None
         return write
 
+    def _delete_orphans(self) -> None:
+        if self._arriving:
+            self.take_in([])
+        while self._orphans:
+            self.remove([self._orphans.popitem()[0]])
+
     def flush(self, objects: Any = None) -> None:
         if self.write is None and (self.new or self.dirty or self.deleted):
             raise OdfFrameworkException("entities are flushed with the step, and not before")
@@ -161,6 +164,7 @@ class EntitySession(ReadingSession):
         """Outside a step."""
         if self._has_failed:
             raise OdfFrameworkException("an earlier write of this entity failed, or it has changed since; get it again")
+        self._delete_orphans()
         for entity in self.dirty:  # found now, a wrong value can be put right without losing the other changes
             for key, field in mapping_of(type(entity)).fields.items():
                 if key in vars(entity) and instance_state(entity).attrs[key].history.added:
