@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Collection, Iterator
 from decimal import Decimal
-from enum import Enum
 from pathlib import Path
 from typing import Any
 
@@ -158,21 +157,30 @@ class _Draft:
         elif action == "remove_column":
             yield from _batch(table, f'drop_column("{column.name}")')
         elif action == "modify_type":
+            if _has_own_spelling(declared := self._model_column(detail[1], column).type):
+                task = f"give change_type a `convert` to what {type(declared).__name__} stores, and delete this line"
+                yield f'raise NotImplementedError("TO DO: {task}")'
             yield f'change_type({table}, "{column}", {_type(detail[-1])})'
         elif action == "modify_nullable" and detail[-1]:
             yield from _batch(table, f'alter_column("{column}", nullable=True)')
         elif action == "modify_nullable":
-            short = self._short(detail[1])
-            name = self._renames.get(f"{short}.{column}", column)
-            yield from self._require(
-                detail[1], column, next(_plain(one, column) for one in self._tables[short].c if one.name == name)
-            )
+            yield from self._require(detail[1], column, _plain(self._model_column(detail[1], column), column))
+
+    def _model_column(self, table: str, stored_name: str) -> Any:
+        short = self._short(table)
+        name = self._renames.get(f"{short}.{stored_name}", stored_name)
+        return next(one for one in self._tables[short].c if one.name == name)
 
     def _require(self, table: str, name: str, column: Any) -> Iterator[str]:
         model = column.info["model"]
         value = model.default.arg if getattr(model.default, "is_scalar", False) else None
-        text = repr(value.name if isinstance(value, Enum) else value)
-        if not isinstance(value, str | int | float | Decimal | Enum | dict | list):
+        if value is not None and _has_own_spelling(model.type):
+            dialect = self._schema.dialect
+            spell = model.type.dialect_impl(dialect).bind_processor(dialect)
+            is_plain = isinstance(column.type, String | types.Integer)  # which both drivers take as they are
+            value = (spell(value) if spell else value) if is_plain else None
+        text = repr(value)
+        if not isinstance(value, str | int | float | Decimal | dict | list):
             given = isinstance(getattr(model.server_default, "arg", None), str)
             text = f"sa.literal_column({self._schema.default_sql(model)!r})" if given else "None"
         yield from [f"# TO DO: replace None with the `{name}` of stored rows that have none."] * (text == "None")
@@ -208,11 +216,19 @@ def _plain(column: Any, name: str) -> Column[Any]:
     """As it is stored, so that the file needs none of the use case's classes."""
     declared = getattr(kind_of(column.type), "declared", String)
     stored = String() if declared is types.Enum else declared()
+    if declared is types.Numeric:
+        stored = declared(column.type.precision, column.type.scale)
     return Column(name, stored, nullable=column.nullable, primary_key=column.primary_key, info={"model": column})
 
 
+def _has_own_spelling(declared: Any) -> bool:
+    """An `Enum` or a `TypeDecorator` stores something other than the value that the model shows."""
+    return isinstance(declared, types.Enum | types.TypeDecorator) and not isinstance(declared, types.Interval)
+
+
 def _type(declared: Any) -> str:
-    return f"sa.{type(declared).__name__}()"
+    is_sized = type(declared) is types.Numeric and (declared.precision, declared.scale) != (None, None)
+    return f"sa.Numeric({declared.precision}, {declared.scale})" if is_sized else f"sa.{type(declared).__name__}()"
 
 
 def _column(column: Any) -> str:

@@ -1,6 +1,9 @@
 """What an entity migration can call, beside Alembic's `op`."""
 
+import json
+import re
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import sqlalchemy as sa
@@ -10,6 +13,7 @@ from pydantic import TypeAdapter
 from odf.entities.columns import Field
 
 __all__ = ["change_type"]
+_NUMBERS = (int, float, Decimal)
 
 
 def change_type(table: str, column: str, new: Any, convert: Callable[[Any], Any] | None = None) -> None:
@@ -23,7 +27,7 @@ def change_type(table: str, column: str, new: Any, convert: Callable[[Any], Any]
     keys = sa.inspect(connection).get_pk_constraint(table)["constrained_columns"]
     if column in keys:
         raise ValueError(f"'{column}' is the primary key of {table}, so its type can't be changed")
-    convert = convert or (str if new.python_type is str else TypeAdapter(new.python_type).validate_python)
+    convert = convert or _exact_conversion(old["type"], new)
     field, rows = Field(table, column, sa.Column(column, new)), []
     key_columns: list[Any] = [sa.column(key) for key in keys]
     stored = sa.column(column, old["type"])
@@ -34,7 +38,8 @@ def change_type(table: str, column: str, new: Any, convert: Callable[[Any], Any]
             row = {column: convert(value)}
         except (ValueError, ArithmeticError):
             raise ValueError(
-                f"{table}.{column} is {value!r} in the row {key}, which is no {new.python_type.__name__}"
+                f"{table}.{column} is {value!r} in the row {key}, which is no {new.python_type.__name__} as it stands;"
+                " give change_type a `convert`"
             ) from None
         field.check(row, connection.dialect, is_new=False)
         rows.append({"odf_value": row[column]} | {f"odf_{name}": part for name, part in zip(keys, key, strict=True)})
@@ -47,3 +52,23 @@ def change_type(table: str, column: str, new: Any, convert: Callable[[Any], Any]
     if not old["nullable"]:
         with op.batch_alter_table(table) as altered:
             altered.alter_column(column, nullable=False)
+
+
+def _exact_conversion(old: Any, new: Any) -> Callable[[Any], Any]:
+    """It raises `ValueError` where it would lose digits, or have to guess at a unit."""
+    if isinstance(new, sa.JSON):
+        return json.loads if isinstance(old, sa.String) else lambda value: value
+    if (wanted := new.python_type) is str:
+        return json.dumps if isinstance(old, sa.JSON) else bytes.decode if old.python_type is bytes else str
+    parse = TypeAdapter(wanted).validate_python
+
+    def convert(value: Any) -> Any:
+        result, text = parse(value), str(value).strip()
+        if wanted in _NUMBERS and not isinstance(value, bool):
+            if Decimal(str(result)) != Decimal(text) or re.match(r"[+-]?0\d", text):
+                raise ValueError(value)
+        elif isinstance(new, sa.DateTime | sa.Date | sa.Time | sa.Interval) and re.fullmatch(r"[+-]?[\d.]+", text):
+            raise ValueError(value)
+        return result
+
+    return convert

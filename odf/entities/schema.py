@@ -102,7 +102,7 @@ class Schema:
                 *(f"the model no longer has {one}" for one in gone if one[:2] != "ix"),
             ]
             if stored:
-                plan.columns += [f'ALTER TABLE "{name}" ADD COLUMN {self._definition(one, missing)}' for one in new]
+                plan.columns += [f'ALTER TABLE "{name}" ADD COLUMN {self._addition(one, missing)}' for one in new]
             else:
                 plan.columns.append(self.creation(table, name))
                 problems += self.former_names(link, table, tables)
@@ -181,6 +181,10 @@ class Schema:
                 yield f"'{name}' is {wanted} in the model and {stored[name]} in the table"
             elif stored and name not in stored and not column.nullable:
                 yield f"the new column '{name}' ({wanted}) has no value for stored rows"
+
+    def _addition(self, column: Column[Any], rules: list[_Rule]) -> str:
+        """SQLite can't add a column whose default is the time, and `create` sets that anyway."""
+        return re.sub(r" DEFAULT \((CURRENT_TIMESTAMP|now\(\))\)", "", self._definition(column, rules))
 
     def _definition(self, column: Column[Any], rules: list[_Rule]) -> str:
         words = [f'"{column.name}"', _spelled(column.type.compile(self.dialect), column.nullable, False)]

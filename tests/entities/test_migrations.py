@@ -265,6 +265,80 @@ def test_a_failing_migration_leaves_everything_as_it_was(shop, edit, by_hand, re
     assert shop.everything() == before
 
 
+OWN_TYPES = """
+import enum
+State = enum.Enum("State", {"OPEN": "open"})
+
+class Cents(TypeDecorator):
+    impl, cache_ok = Integer, True
+    def process_bind_param(self, value, dialect):
+        return value and int(value * 100)
+    def process_result_value(self, value, dialect):
+        return value and Decimal(value) / 100
+
+class Order("""
+
+
+def retype(shop, old, stored, new):
+    shop.release(("\nclass Order(", OWN_TYPES), (PAID, f"{PAID}\n    x: {old}"))
+    orders = shop.open().repository(shop.model("Order"))
+    order = orders.first()
+    order.x = stored
+    orders.update(order)
+    shop.release((f"x: {old}", f"x: {new}"))
+    shop.write()
+
+
+@pytest.mark.parametrize(
+    ("old", "stored", "new"),
+    [
+        ("Mapped[Decimal | None]", Decimal("12345678901234567.89"), "Mapped[float | None]"),
+        ("Mapped[str | None]", "00123", "Mapped[int | None]"),
+        ("Mapped[int | None]", 20240101, "Mapped[datetime | None]"),
+        ("Mapped[float | None]", 0.1 + 0.2, "Mapped[Decimal | None] = mapped_column(Numeric(12, 2))"),
+        ("Mapped[Decimal | None]", Decimal(5), "Mapped[Decimal | None] = mapped_column(Cents)"),
+    ],
+)
+def test_a_new_type_that_would_change_a_value_fails_the_migration(shop, old, stored, new):
+    retype(shop, old, stored, new)
+    with pytest.raises(UsageError, match=r"nothing was changed.*(`convert`|can't hold)"):
+        shop.open()
+    assert shop.rows("x")[0] == (stored,)
+
+
+@pytest.mark.parametrize(
+    ("old", "stored", "new", "wanted"),
+    [
+        ("Mapped[str | None]", '{"a": null}', "Mapped[dict | None] = mapped_column(JSON)", {"a": None}),
+        ("Mapped[dict | None] = mapped_column(JSON)", {"a": None}, "Mapped[str | None]", '{"a": null}'),
+        ("Mapped[bytes | None]", "Zoë".encode(), "Mapped[str | None]", "Zoë"),
+        ("Mapped[float | None]", 0.1, "Mapped[Decimal | None] = mapped_column(Numeric(12, 2))", Decimal("0.10")),
+    ],
+)
+def test_a_new_type_keeps_what_a_value_says(shop, old, stored, new, wanted):
+    retype(shop, old, stored, new)
+    shop.open()
+    assert repr(shop.rows("x")) == repr([(wanted,), (None,)])
+
+
+def test_stored_rows_get_a_default_as_its_type_stores_it(shop):
+    columns = """
+    fee: Mapped[Decimal] = mapped_column(Cents, default=Decimal(5))
+    state: Mapped[State] = mapped_column(Enum(State, values_callable=lambda _: ["open"]), default=State.OPEN)
+    named: Mapped[State] = mapped_column(default=State.OPEN)"""
+    shop.release(("\nclass Order(", OWN_TYPES), (PAID, PAID + columns))
+    shop.write()
+    shop.open()
+    assert [(fee, a.name, b.name) for fee, a, b in shop.rows("fee", "state", "named")] == [(5, "OPEN", "OPEN")] * 2
+
+
+def test_a_column_that_defaults_to_now_is_added_empty(shop):
+    shop.release((PAID, f"{PAID}\n    seen: Mapped[datetime | None] = mapped_column(server_default=func.now())"))
+    orders = shop.open().repository(shop.model("Order"))
+    assert shop.rows("seen") == [(None,)] * 2
+    assert orders.create(shop.model("Order")(customer="a", number="3", total=1)).seen
+
+
 def test_checking_and_writing_change_nothing(shop):
     before = shop.everything()
     shop.release(RENAME, (PAID, f"{PAID}\n    note: Mapped[str | None]"))
