@@ -3,9 +3,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from odf_http import Http
 
-from odf.core import BotTask, BusinessError, TaskError
+from odf.core import BotTask, BusinessError, Process, Step, TaskError
 from odf.recovery import Fallback, Retry
+from odf.secrets import Secrets
 
 
 class Backup(BotTask):
@@ -34,6 +36,42 @@ def test_code_that_breaks_after_a_post_leaves_the_step_in_doubt(run, server, run
 def test_the_authors_own_verdict_and_a_call_that_only_read_leave_no_doubt(run, server, method, error):
     [stored] = run(raising_after(method, server.url, error), repeatable=False).errors()
     assert not stored.in_doubt
+
+
+def paying(url, then):
+    class Pay(BotTask):
+        def __init__(self, http: Http, secrets: Secrets):
+            self.http, self.secrets = http, secrets
+
+        def run(self):
+            self.http.post(url)
+            return then(self.secrets)
+
+    return Pay
+
+
+def leak(secrets):
+    secrets.protect("correct-horse")
+    return {"token": "correct-horse"}
+
+
+@pytest.mark.parametrize("repeatable", [True, False])
+@pytest.mark.parametrize("then", [lambda secrets: secrets.get("unset"), leak])
+def test_an_error_of_the_frameworks_after_a_post_leaves_the_step_in_doubt(start, server, then, repeatable):
+    step = Step(paying(server.url, then), recovery=[Fallback(Backup)], repeatable=repeatable)
+    odf = start(Process("pay", [step]), errorHandlingModule="persisting")
+    odf.submit("pay", [{}])
+    odf.run_until_idle()
+    assert ([error.in_doubt for error in odf.errors()], len(server.calls)) == ([True], 1)
+
+
+def test_a_fallback_may_decline_after_a_post(run, server):
+    class Ask(paying(server.url, dict)):
+        def should_run(self):
+            return self.http.post(server.url).status_code != 200
+
+    odf = run(raising_after("GET", server.url, TaskError("DOWN")), Fallback(Ask), Fallback(Backup))
+    assert (odf.records()[0].variables["by"], len(server.calls)) == ("backup", 2)
 
 
 def in_a_thread(method, url, **options):

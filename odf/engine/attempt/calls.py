@@ -22,7 +22,7 @@ class Calls(Participant):
     def __init__(self, attempt: Attempt) -> None:
         self._attempt, self._made = attempt, Counter[tuple[str, str]]()
         self.acted = False
-        """Set it when a call has changed something. An exception other than a `TaskError` then leaves a doubt."""
+        """Set it once a call has changed something. Any exception but the task's own `TaskError` leaves a doubt."""
         self.need_keys = attempt.acting.repeatable and not attempt.acting.read_only
         """Whether the attempt is still running, and its changes could be made again."""
         self.failed: dict[object, str] = {}

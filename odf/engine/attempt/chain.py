@@ -1,6 +1,8 @@
 """Runs an attempt, and sends what it raises down the chain: runner, task, recovery, the configured module."""
 
+import re
 from dataclasses import dataclass, replace
+from traceback import walk_tb
 
 from odf.core import (
     BotTask,
@@ -13,7 +15,7 @@ from odf.core import (
     TaskOutput,
 )
 from odf.core.errors import OutcomeUnknown
-from odf.core.failure import MAX_MESSAGE, MAX_TRACE, revive, text_of
+from odf.core.failure import MAX_MESSAGE, MAX_TRACE, RecordedBusinessError, revive, text_of
 from odf.core.tasks import ProcessStopped, StandIn
 from odf.engine.attempt.attempt import CURRENT, Attempt, Outcome
 from odf.engine.attempt.calls import Calls
@@ -86,8 +88,20 @@ def _run(attempt: Attempt) -> Outcome:
 
 
 def _broke_after_a_call(attempt: Attempt, error: BaseException) -> bool:
-    """A `TaskError` is the author's word on what the call did, such as a payment that was declined."""
-    return Calls in attempt.parts and attempt.part(Calls).acted and not isinstance(error, TaskError)
+    return Calls in attempt.parts and attempt.part(Calls).acted and not _is_verdict(error)
+
+
+def _is_verdict(error: BaseException) -> bool:
+    """Whether it is the author's word on what a call did, such as that a payment was declined.
+
+    That is a `TaskError` from their own code, a script's BPMN error, or a fallback's `should_run`. Any other that
+    odf raises, as for a missing secret, says nothing about the call.
+    """
+    if not isinstance(error, TaskError):
+        return False
+    *_, (frame, _) = walk_tb(error.__traceback__)
+    is_ours = re.match(r"odf($|[._])", frame.f_globals.get("__name__", ""))
+    return not is_ours or isinstance(error, RecordedBusinessError) or error.code == "NOT_APPLICABLE"
 
 
 def _reconcile(attempt: Attempt) -> Outcome:
