@@ -1,5 +1,6 @@
 """Use cases that are joined by `plugins=` share one value for each key. This refuses those that want different ones."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -82,10 +83,13 @@ def _below(loaded: Loaded, folder: Path) -> set[Path]:
 
 
 def _uses(engine: Engine, loaded: Loaded, folder: Path, model: type) -> bool:
-    """Whether a use case defines the model, or has a process that it concerns. The framework's concern them all."""
+    """Whether a use case defines the model, or has a process that it concerns.
+
+    The framework's concern them all, and so do those that set up one of its plugins, such as where alerts go.
+    """
     usecase = engine.container.get(UseCase)
     graphs = [graph for graph in engine.catalog.graphs.values() if usecase.folder_of(graph.name) == folder]
-    if model.__module__.startswith("odf."):
+    if re.fullmatch(r"odf\..+|odf_\w+\.plugin", model.__module__):
         return bool(graphs)
     tasks = [node for graph in graphs for node in graph.nodes.values() if isinstance(node, TaskNode)]
     return loaded.folder_of(model) == folder or any(model in task.plan.needs for task in tasks)

@@ -70,6 +70,8 @@ def results(odf, variable):
         ("errorHandlingModule=persisting", "", "errorhandlingmodule"),
         ("retention=30d", "", "retention"),
         ("concurrency=8", "", "concurrency"),
+        ("alertMail=a@example.com\nmailFrom=b@example.com\nmailOutbox=out", "", "alertmail"),
+        ("reportMail=a@example.com\nmailFrom=b@example.com\nmailOutbox=out", "", "reportmail"),
         ("host=a\nurl=${host}", "host=b", "host"),
         ("databaseUrl=sqlite:///s3cret.db", "databaseUrl=sqlite:///other.db", "databaseurl"),
     ],
