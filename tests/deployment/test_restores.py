@@ -139,6 +139,22 @@ def test_input_that_a_restore_lost_is_taken_again_with_its_keys(site):
     assert sorted(Counter(done).values()) == [2, 2]
 
 
+@pytest.mark.parametrize("was_aborted", [False, True])
+@pytest.mark.parametrize(("again", "keys"), [({"cents": 999, "id": "A"}, 1), ({"id": "A", "cents": 100}, 2)])
+def test_a_row_that_is_corrected_after_a_restore_gets_new_keys(site, was_aborted, again, keys):
+    charges = Process("charges", [Note])
+    odf = site.open(charges)
+    if was_aborted:
+        odf.submit("charges", [{"id": "A"}], key="id")
+        odf.abort(process="charges")
+    url = site.restore(odf)
+    for one, row in (odf, {"id": "A", "cents": 999}), (site.open(charges, url=url), again):
+        one.resume()
+        one.submit("charges", [row], key="id")
+        one.run_until_idle()
+    assert (len(done), len(set(done))) == (2, keys)
+
+
 def test_a_new_record_never_gets_the_key_of_one_that_the_restore_lost(site):
     charges = Process("charges", [Note])
     odf = site.open(charges)

@@ -132,7 +132,7 @@ def _start(
             submission.duplicates.append(key)
             submission.standing |= {key: aborted[key].standing} if key in aborted and aborted[key].standing else {}
             continue
-        seed = None if key is None else inputs.seed_for(scope, key, free.get(key))
+        seed = None if key is None else inputs.seed_for(scope, key, free.get(key), variables)
         txn = changes.start_transaction("IN_PROGRESS", reference, seed=seed)
         txn.batch_id = batch
         token = changes.start_record(txn, graph, variables, priority=terms.priority)

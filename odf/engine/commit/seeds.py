@@ -1,4 +1,4 @@
-"""A seed names one piece of business: a root transaction's is derived from its input's key or else random, and
+"""A seed names one piece of business: a root transaction's is derived from its keyed input or else random, and
 each row's from its parent's.
 
 No id has a part in it, so a step keeps its idempotency key after a restore, and no other step can get that key.

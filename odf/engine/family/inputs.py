@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
+import orjson
+
 from odf.engine.commit import seeds
 from odf.engine.commit.rows import Txn
 from odf.engine.commit.state import State
@@ -80,9 +82,16 @@ def free(changes: "Changes", ended: Mapping[str, Aborted]) -> dict[str, Txn]:
     }
 
 
-def seed_for(scope: str, key: str, earlier: Txn | None) -> str:
-    """An input that is given again after a restore gets its old idempotency keys, and after an abort new ones."""
-    return seeds.derive(earlier.seed, "again") if earlier else seeds.derive("input", _scoped(scope, key))
+def seed_for(scope: str, key: str, earlier: Txn | None, row: str = "{}") -> str:
+    """An input that is given again after a restore gets its old idempotency keys, and after an abort new ones.
+
+    A submitted `row` that was corrected gets new ones too. A monitor's variables have no part in it: they say where
+    the input lies, which changes when a mail is put back or a folder moves.
+    """
+    content = orjson.dumps(orjson.loads(row), option=orjson.OPT_SORT_KEYS).decode()
+    return (
+        seeds.derive(earlier.seed, "again", content) if earlier else seeds.derive("input", content, _scoped(scope, key))
+    )
 
 
 def replace(changes: "Changes", old: Txn, new: int) -> None:
