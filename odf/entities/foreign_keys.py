@@ -134,6 +134,10 @@ def leave(session: "EntitySession", child: Any) -> None:
         parent = session.held(join.parent, join.key, getattr(child, join.foreign_key))
         if parent is not None and relationship.direction is not MANYTOONE:
             _release(session, parent, relationship, child)
+    for relationship in mapping_of(type(child)).mapper.relationships:
+        if relationship.secondary is not None and relationship.uselist and relationship.key in vars(child):
+            for other in get_history(child, relationship.key).added:  # its list, if not loaded, would gain the child
+                collection_adapter(vars(child)[relationship.key]).remove_with_event(other)
     for relationship in mapping_of(type(child)).linked_by:
         for holder in () if relationship.viewonly else session.buffered(relationship.parent.class_, None, None):
             if relationship.uselist and child in _members(holder, relationship):

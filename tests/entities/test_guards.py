@@ -7,8 +7,8 @@ from shop import Customer, Order
 from sqlalchemy import Column, ForeignKey, Table, event, select, update
 from sqlalchemy.orm import Mapped, load_only, mapped_column, object_session, relationship
 
-from odf.core import OdfFrameworkException
-from odf.entities import TransactionalEntity
+from odf.core import BotTask, OdfFrameworkException
+from odf.entities import Repository, TransactionalEntity
 
 
 class Site(TransactionalEntity):
@@ -19,7 +19,7 @@ class Quote(TransactionalEntity):
     items: Mapped[list["Item"]] = relationship(cascade="all, delete-orphan")
     site_uuid: Mapped[str | None] = mapped_column(ForeignKey("site.uuid"))
     site: Mapped[Site | None] = relationship(cascade="all, delete-orphan", single_parent=True)
-    seen_at: Mapped[list[Site]] = relationship(secondary="visit")
+    seen_at: Mapped[list[Site]] = relationship(secondary="visit", backref="visitors")
 
 
 class Item(TransactionalEntity):
@@ -80,6 +80,26 @@ def test_a_deleted_entity_leaves_its_links(shop, quotes):
     quotes.update(quote)
     shop.repository(Site).delete(quote.seen_at[0])
     assert quote.seen_at == quotes.get("b").seen_at == []
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_link_that_the_step_has_made_goes_with_its_deleted_entity(run, is_new):
+    class Prepare(BotTask):
+        def __init__(self, quotes: Repository[Quote]):
+            self.quotes = quotes
+
+        def run(self):
+            self.quotes.create(Quote(uuid="a", site=Site()))
+            self.quotes.create(Quote(uuid="b"))
+
+    class Link(Prepare):
+        def run(self):
+            site, quote = self.quotes.get("a").site, self.quotes.create(Quote()) if is_new else self.quotes.get("b")
+            quote.seen_at.append(site)
+            self.quotes.delete(quote)
+            assert site.visitors == []
+
+    assert run(Prepare, Link).repository(Site).first().visitors == []
 
 
 def test_a_value_in_sql_is_refused(shop):
