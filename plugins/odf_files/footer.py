@@ -16,11 +16,23 @@ _LONGEST = 10
 """More lines than this in a row are no footer."""
 
 
-def without_last(lines: Iterator[Line], footer: int) -> Iterator[Line]:
+class UsualFooter(int):
+    """How many rows to leave out, as said for all files and not by someone who has seen this one."""
+
+
+def without_last(lines: Iterator[Line], footer: int, name: str) -> Iterator[Line]:
     held = deque(islice(lines, footer))
+    record: Line = (0, [])
     for line in lines:
         held.append(line)
-        yield held.popleft()
+        yield (record := held.popleft())
+    if not isinstance(footer, UsualFooter):
+        return
+    for line in reversed(held):
+        if _is_record(line, record):
+            found = f"{name}, row {line[0]} looks like a record, but the task's `footer` would leave it out"
+            below = len(held) - 1 - held.index(line)
+            raise InvalidFile(f"{found}; take it with --footer {below}, or leave it out with --footer {footer}")
 
 
 def refusing_footer(lines: Iterator[Line], name: str) -> Iterator[Line]:
@@ -41,6 +53,11 @@ def refusing_footer(lines: Iterator[Line], name: str) -> Iterator[Line]:
         shown = _label(cells) or next(cell for cell in cells if cell != "")
         advice = f"leave it out with --footer {len(odd)}, or take it as a record with --footer 0"
         raise InvalidFile(f"{name}, row {number}: '{shown!s:.50}' looks like totals or a note; {advice}")
+
+
+def _is_record(line: Line, record: Line) -> bool:
+    """Whether the line is no total or note, and fills over half as many cells as the last record above it."""
+    return filled(line[1]) > filled(record[1]) / 2 and not _is_odd(line, record)
 
 
 def _is_odd(line: Line, record: Line) -> bool:

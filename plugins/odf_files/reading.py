@@ -126,7 +126,7 @@ class _Source:
                 names, lines = without_header(lines, name, ragged=not delimiter)
             else:
                 names, lines = split_header(lines, name, self.header, passed)
-            lines = refusing_footer(lines, name) if self.footer is None else without_last(lines, self.footer)
+            lines = refusing_footer(lines, name) if self.footer is None else without_last(lines, self.footer, name)
             if not delimiter:
                 lines = (refuse_uncalculated(line, name) for line in lines)
             table = _Table(self, stamp, name, names, delimiter, passed)

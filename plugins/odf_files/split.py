@@ -9,13 +9,15 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
-from odf.core import BusinessError, UsageError
+from odf.core import BusinessError, TaskVariable, UsageError
 from odf.engine import current_attempt
 from odf.transaction import SplitTask
-from odf_files.fitting import Fitting, typed
+from odf_files.errors import InvalidFile
+from odf_files.fitting import Fitting, column_named, typed
 from odf_files.folder import in_usecase
 from odf_files.grouping import Grouping
 from odf_files.notation import Notation
+from odf_files.options import VARIABLES, for_a_retry, options_of
 from odf_files.reading import Header, Row, read_rows
 
 _NOTATION = "_sys_notation"
@@ -35,12 +37,15 @@ class SheetSplitTask(SplitTask):
     It reads the file `path`, by default the record's variable of that name, with the options of `read_rows`. A child's
     variables are its row's cells, with `_sys_row` and `_sys_origin`. With a `model` they are checked and typed, and a
     row that doesn't fit fails by itself, as `INVALID_ROW`. With `group_by`, the rows that have the same value in these
-    columns make one child, and that value is its reference.
+    columns make one child, and that value is its reference. Otherwise `reference_column` gives it one.
+
+    A record's variable such as `read_footer` or `read_encoding` sets that option for its file alone.
     """
 
     path: str | Path | None = None
     model: ClassVar[type[BaseModel] | None] = None
     group_by: ClassVar[str | Sequence[str]] = ()
+    reference_column: ClassVar[str | None] = None
     encoding: str | None = None
     header: Header = None
     sheet: str | None = None
@@ -50,14 +55,14 @@ class SheetSplitTask(SplitTask):
     date_format: str | None = None
 
     def split(self) -> Iterator[Mapping[str, Any]]:
-        path = self.path or current_attempt().input().get("path")
-        if not path:
-            raise UsageError(f"{type(self).__name__} has no file to read: set its `path`, or give the record one")
-        options = (self.encoding, self.header, self.sheet, self.delimiter, self.footer, self.decimal, self.date_format)
-        rows = read_rows(in_usecase(path), *options)
+        variables = current_attempt().input()
+        if not (path := self.path or variables.get("path")):
+            advice = 'set its `path`, or submit a record that names the file, as in {"path": "march.csv"}, not its rows'
+            raise UsageError(f"{type(self).__name__} has no file to read: {advice}")
+        rows = _advising(read_rows(in_usecase(path), **options_of(self, variables)))
         if not self.group_by:
             models = [self.model] if self.model else []
-            return (_child(row, row, partial(self._typed, row), models) for row in rows)
+            return (_child(row, self._referenced(row), partial(self._typed, row), models) for row in rows)
         grouping = Grouping(self.group_by, self.model)
         groups = ((group[0], grouping.cells(group)) for group in grouping.groups(rows))
         return (
@@ -71,16 +76,31 @@ class SheetSplitTask(SplitTask):
         row = dict(row)
         stored = row.pop(_NOTATION, None)
         notation = Notation.restored(stored) if stored else Notation()
-        notation = replace(
-            notation, decimal=cls.decimal or notation.decimal, date_format=cls.date_format or notation.date_format
-        )
         with _as_invalid(row["_sys_origin"]):
+            options = options_of(cls, {name: row.pop(name) for name in VARIABLES if name in row})
+            notation = replace(
+                notation, **{name: options[name] for name in ("decimal", "date_format") if options[name]}
+            )
             if cls.group_by:
                 return Grouping(cls.group_by, cls.model).typed(row, notation)
             return typed(cls.model, Fitting(cls.model, notation).fit(row)) if cls.model else row
 
     def _typed(self, row: Row) -> dict[str, Any]:
         return typed(self.model, row.for_model(self.model)) if self.model else row
+
+    def _referenced(self, row: Row) -> Row:
+        if self.reference_column:
+            if not (column := column_named(self.reference_column, row)):
+                raise InvalidFile(f"{row.origin} has no column '{self.reference_column}' to take its reference from")
+            row[TaskVariable.REFERENCE] = str(row[column])
+        return row
+
+
+def _advising(rows: Iterator[Row]) -> Iterator[Row]:
+    try:
+        yield from rows
+    except InvalidFile as error:
+        raise InvalidFile(for_a_retry(error.message)) from None
 
 
 def _child(
@@ -99,4 +119,4 @@ def _as_invalid(origin: str) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise BusinessError("INVALID_ROW", f"{origin}: {error}") from None
+        raise BusinessError("INVALID_ROW", for_a_retry(f"{origin}: {error}")) from None

@@ -180,4 +180,7 @@ class UndoFailed(Move):
 
 
 def _retry_then_ask(attempt: Attempt, failure: Failure) -> Move:
+    attempt.engine.log.warning(
+        "Undoing '{}' failed with {}: {}", attempt.acting.id, failure.code, failure.message[:300]
+    )
     return UndoFailed()
