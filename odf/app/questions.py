@@ -53,7 +53,9 @@ def question_of(error: ErrorEntity | ErrorGroup) -> DoubtQuestion:
     return DoubtQuestion(
         f"Did {task} happen?",
         DoubtAnswer(
-            "It happened", "The step counts as done, and work goes on after it. An abort undoes it, if it can."
+            "It happened",
+            "The step counts as done, and work goes on after it. An abort undoes it, if it can. "
+            "Later steps and the undo get only the result that you give with this answer.",
         ),
         DoubtAnswer("It did not happen", "The step runs again, unless its work was aborted or stopped meanwhile."),
         repeats,

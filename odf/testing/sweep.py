@@ -48,7 +48,10 @@ class SweepReport:
         """Raise an `AssertionError` if any run had a problem."""
         __tracebackhide__ = True
         if self.problems:
-            raise AssertionError("the fault sweep found problems:\n" + "\n".join(map(str, self.problems)))
+            lines = ["the fault sweep found problems:", *map(str, self.problems)]
+            if any(one.startswith("not undone") for case in self.cases for one in case.problems):
+                lines.append("For what is not undone, add Escalate() or Compensate() to the failed step's recovery.")
+            raise AssertionError("\n".join(lines))
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.cases))

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 from bots import join, rows, split, throw
+from loguru import logger
 
 from odf.core import BotTask, BusinessError, ErrorEntity, MultipleResults, SingleResult, UsageError
 from odf.recovery import Compensate, Escalate, Fallback, Handle, Retry
@@ -46,6 +47,14 @@ def test_a_retry_after_compensate_starts_over_and_is_still_counted(begin, outsid
     odf.run_until_idle(3600)
     assert outside.names == ["Flight", "Hotel", "Pay", "undo Hotel", "undo Flight"] * 3
     assert len(odf.errors()) == 1
+
+
+def test_an_undo_that_fails_says_so_at_once(begin, outside):
+    odf, lines = begin(*trip(outside, Compensate(), hotel_undo=lambda record: throw(OSError("hotel down")))), []
+    sink = logger.add(lambda line: lines.append(line.record["message"]), level="WARNING")
+    odf.run_until_idle(0)
+    logger.remove(sink)
+    assert lines == ["Undoing 'Hotel' failed with OSError: hotel down"]
 
 
 def test_a_failed_undo_is_retried_then_is_an_open_error_and_undoing_resumes_after_it(begin, outside):

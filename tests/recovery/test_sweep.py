@@ -53,7 +53,7 @@ def test_every_step_is_struck_in_five_ways_and_so_are_fallbacks_and_undos(sweep)
 @pytest.mark.parametrize(
     ("pay", "problem"),
     [
-        ("", "not undone, and nobody is asked: Reserve"),
+        ("", r"not undone, and nobody is asked: Reserve[\s\S]*add Escalate"),
         (
             "def handle_exception(self, logic, error): self.current.get().status = 'LATER'",
             "stranded in the status LATER",
