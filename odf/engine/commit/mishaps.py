@@ -61,9 +61,10 @@ def reject(changes: Changes, token: Token, outcome: Outcome, error: Exception) -
     is_stale = isinstance(error, StaleWrite) and mishaps.conflicts < MAX_CONFLICTS
     if is_stale:
         changes.log("step.conflict", token, message=failure.message)
+    acts_outside = token.node == UNDO or not changes.acting(token).read_only
     if outcome.doubt:
         doubts.note(changes, token, outcome.doubt, outcome.given)
-    elif claim and not outcome.failure and outcome.move.course is Course.ONWARD:
+    elif claim and acts_outside and not outcome.failure and outcome.move.course is Course.ONWARD:
         what = "its writes were refused" if is_stale else "it could not be saved"
         failure = failure if claim.repeatable else Failure.of(InDoubt(f"{what}: {failure.message}"))
         fresh = doubts.doubt_of(token, changes.acting(token), failure, changes.now, quiet=is_stale)
