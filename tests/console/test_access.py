@@ -25,6 +25,7 @@ def routes(site):
             continue
         area = route.path.replace("/api/", "/").split("/")[1]
         known = {"id": ids.get(area), "name": names.get(area), "process": "orders", "cause": error.group}
+        known["table"] = "days"
         address = route.path.replace(":path", "").format(**known, file=file.id, action="open", code="unknown")
         found += [(method, route.path, address) for method in route.methods - {"HEAD"}]
     assert {"/", "/api/errors/retry", "/api/openapi.json", "/metrics", "/users"} <= {path for _, path, _ in found}

@@ -56,7 +56,7 @@ def test_no_odd_value_in_any_field_of_any_form_gives_a_500(site):
         for form in html.fromstring(response.text).forms if "text/html" in response.headers["Content-Type"] else ():
             action, names = urljoin(address, form.action or ""), sorted(set(form.inputs.keys()) - {"csrf"})
             forms.setdefault((form.method, routes.of(form.method, action), *names), (action, form.form_values()))
-    del forms["POST", "/sign-out", "back"]
+    del forms["POST", "/sign-out"]
     assert len(forms) > 15
     for (method, _, *names), (action, values) in forms.items():
         for name, odd in ((name, odd) for name in names for odd in ODD):

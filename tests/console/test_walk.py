@@ -121,8 +121,9 @@ class Walker:
         wait_for(lambda: all(thread.name != "odf-console-job" for thread in threading.enumerate()))
         faults = list(self.faults)
         self._open(address)
-        if kind not in (kinds := self._kinds(self.page.content(), address)):
-            self.faults = faults  # what the page was about has gone
+        assert all(status < 500 for status, *_ in self.faults), address
+        if self.faults != faults or kind not in (kinds := self._kinds(self.page.content(), address)):
+            self.faults = faults  # what the page was about has gone, so it is refused or lacks the button
             return False
         self.press(self.page.locator("main button").nth(kinds.index(kind)))
         return True

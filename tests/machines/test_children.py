@@ -11,11 +11,11 @@ from fleet import eventually
 
 PARENT = """
 import os, signal, sys, time
-from odf.system.children import Child
+from odf.system.children import ChildProcess
 
 SLEEP = [sys.executable, "-c", "import time; time.sleep(300)"]
 signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
-children = [Child(SLEEP), Child(SLEEP)]
+children = [ChildProcess(SLEEP), ChildProcess(SLEEP)]
 for line in iter(lambda: print("ready", flush=True) or sys.stdin.readline(), ""):
     exec(line)
 """
@@ -69,7 +69,7 @@ def test_a_guard_that_was_killed_is_replaced_with_the_next_child(parent):
     [guard] = [one for one in parent.children() if one.cmdline()[-1].endswith("guard.py")]
     guard.kill()
     eventually(lambda: not alive([guard]))
-    tell(parent, "children.append(Child(SLEEP))")
+    tell(parent, "children.append(ChildProcess(SLEEP))")
     below = parent.children()
     parent.kill()
     assert len(below) == 4
