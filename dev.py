@@ -2,7 +2,7 @@
 
 python dev.py example [ARGS]  run the invoice example; or with ARGS, that odf command on it
 python dev.py site [ARGS]     run a site of all the examples, with some weeks of history; ARGS go to `odf site`
-python dev.py test [ARGS]     run the tests on every core; ARGS go to pytest
+python dev.py test [ARGS]     run the quick tests on every core, or with -m "" all; ARGS go to pytest
 python dev.py simulate A [B]  play the simulator's seeds from A to B, or tell the story of A
 python dev.py lint            check style, types (also as on Windows and macOS) and imports
 python dev.py oldest [ARGS]   run the example and a few tests, or ARGS, on the lowest declared versions

@@ -77,6 +77,7 @@ def private_names(tree, inherited=frozenset()):
     }
 
 
+@pytest.mark.slow
 def test_no_other_private_name_of_a_library_is_used():
     inherited = {name for tree in modules().values() for name in own_names(tree)}
     found = {path: private_names(tree, inherited) for path, tree in modules().items()}

@@ -84,6 +84,7 @@ def in_order(trace, model):
     return sorted(trace, key=lambda line: (not line.startswith(("SCRIPT", "INCREMENT")), line if is_free else ""))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", expected("betsy"), ids=lambda model: model["process_id"])
 def test_a_betsy_model_gives_its_trace_or_is_refused(either, model):
     marks = write_betsy(either, model)
@@ -129,6 +130,7 @@ def test_a_camunda_scenario_passes(either, scenario):
     assert not either.odf.errors()
 
 
+@pytest.mark.slow
 def test_each_miwg_file_loads_or_is_refused_by_file_line_and_element(tmp_path, start, clock):
     rig, loaded = Rig(tmp_path / "usecase", start, clock), 0
     for path in sorted((CORPUS / "miwg").rglob("*.bpmn")):

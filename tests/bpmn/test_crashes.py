@@ -1,9 +1,12 @@
 """BPMN records through dead workers, stopped steps and faults at every step."""
 
 import fleet
+import pytest
 from bpmn_models import boundary, definitions, each, element, flows, on, process, script, service
 
 from odf.testing import fault_sweep
+
+pytestmark = pytest.mark.slow
 
 COMMANDS = """
 import os, time

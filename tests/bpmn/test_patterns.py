@@ -175,6 +175,7 @@ def test_an_operator_decides(either, decision, calls, last):
     assert (len(either.log), either.visited()[-1]) == (calls, last)
 
 
+@pytest.mark.slow
 def test_one_command_shows_every_outcome_of_the_example(tmp_path):
     command = [sys.executable, "-m", "odf.cli", "-u", "bpmn_patterns", "demo", "--json"]
     shown = json.loads(subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout)

@@ -54,6 +54,7 @@ def ledger(odf):
     return sorted(file.read_text().splitlines()) if file.exists() else []
 
 
+@pytest.mark.slow
 def test_a_doubt_is_shown_as_a_question_with_both_answers(odf, doubts):
     [record] = doubts()
     [error] = odf.json("errors", "--in-doubt")
@@ -161,6 +162,7 @@ def test_a_review_says_what_its_decisions_answer(odf, doubts):
         assert "SKIP says that it happened" in odf(*command).stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "paid"), [("--happened", ["paid 0"]), ("--not-happened", ["paid 0", "paid 7"])])
 def test_a_step_that_comes_again_with_other_input_asks_whether_it_stands(odf, doubts, answer, paid):
     doubts()

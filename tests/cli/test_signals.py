@@ -58,6 +58,7 @@ def read_until(screen, text):
     return seen
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "number", "code"), [("run", signal.SIGINT, 130), ("serve", signal.SIGTERM, 0)])
 def test_a_signal_lets_the_running_step_finish_and_starts_no_other(odf, working, command, number, code):
     process, screen = working(command)
@@ -70,6 +71,7 @@ def test_a_signal_lets_the_running_step_finish_and_starts_no_other(odf, working,
     assert [record["state"] for record in odf.json("records")] == ["completed", "ready"]
 
 
+@pytest.mark.slow
 def test_run_draws_progress_and_a_second_ctrl_c_leaves_at_once_and_loses_nothing(odf, working):
     process, screen = working("run")
     drawn = read_until(screen, b"0/2")
@@ -82,6 +84,7 @@ def test_run_draws_progress_and_a_second_ctrl_c_leaves_at_once_and_loses_nothing
     assert odf.json("run", input="go\ngo\n")["transactions"] == {"COMPLETED": 2}  # whatever the task prints
 
 
+@pytest.mark.slow
 def test_serve_brings_the_console_along(odf):
     command = [sys.executable, "-m", "odf.cli", *odf.defines, "serve", "--console", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:

@@ -55,6 +55,7 @@ def busy(odf, count):
     return {int(file.stem) for file in odf.folder.glob("*.began")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("send", [lambda pid: os.kill(pid, signal.SIGTERM), lambda pid: os.killpg(pid, signal.SIGINT)])
 def test_workers_share_the_slots_a_dead_one_is_replaced_and_a_signal_lets_steps_finish(odf, serve, send):
     odf.submit("gated", {}, {}, {})
@@ -77,6 +78,7 @@ def test_workers_share_the_slots_a_dead_one_is_replaced_and_a_signal_lets_steps_
     assert not any(map(is_alive, below))
 
 
+@pytest.mark.slow
 def test_a_killed_parent_leaves_no_process_behind(odf, serve):
     odf.submit("timed", {})
     parent = serve("--workers", "1", "--queue", "q")
@@ -87,6 +89,7 @@ def test_a_killed_parent_leaves_no_process_behind(odf, serve):
     eventually(lambda: not any(map(is_alive, below)), 30)
 
 
+@pytest.mark.slow
 def test_a_mistake_that_only_a_worker_meets_ends_the_command(odf, serve):
     odf.extend("""
         import sys

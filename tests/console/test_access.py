@@ -73,6 +73,7 @@ def test_no_form_is_taken_without_its_token_and_a_cookie_cannot_act_through_the_
     assert client.get("/api/errors").status_code == 200
 
 
+@pytest.mark.slow
 def test_only_an_admin_manages_users_or_purges(site):
     assert site.user("operator").get("/users").status_code == 403
     assert site.program("operator").post("/api/purge", json={"older_than": "1d"}).status_code == 403
@@ -114,6 +115,7 @@ def test_signing_in_goes_on_to_a_page_of_this_console_only(site, wanted, reached
     assert site.odf.events(audit=True)[0].by == "Night Shift"
 
 
+@pytest.mark.slow
 def test_five_wrong_passwords_lock_a_name_out_and_no_other(site):
     for name in ("first", "second"):
         site.accounts.add_user(name, "viewer", password=PASSWORD)
@@ -131,6 +133,7 @@ def test_a_session_holds_in_every_console_until_it_is_ended_in_any(site, serve, 
     assert copy.get("/api/status").status_code == 401
 
 
+@pytest.mark.slow
 def test_a_new_password_needs_the_old_one_and_ends_other_sessions(site):
     client = site.user()
     client.send_form("/account", {"password": PASSWORD, "again": PASSWORD})

@@ -4,6 +4,7 @@ import csv
 import io
 from decimal import Decimal
 
+import pytest
 from console_site import PASSWORD, PROCESSES, Ledger, text
 
 from odf.retention import purge
@@ -84,6 +85,7 @@ def test_it_is_filtered_by_who_in_any_case_and_by_time_and_offers_the_names(site
     assert client.page("/audit?since=2030-01-03T00:00Z").forms[-1].fields["since"] == "2030-01-03T09:00"
 
 
+@pytest.mark.slow
 def test_failed_sign_ins_are_listed_without_what_may_be_a_password(site):
     site.accounts.add_user("Ann", "viewer", password=PASSWORD)
     stranger = site.client()

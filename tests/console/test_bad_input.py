@@ -13,6 +13,8 @@ import pytest
 from console_stock import Routes, Stock, crawl
 from lxml import html
 
+pytestmark = pytest.mark.slow
+
 PAGING = ["after", "before", "offset"]
 ODD = ["", "-1", "9" * 30, "1e999", "null", "[", "\0", "\N{PILE OF POO}%\"'<=,", "0001-01-01T00:00", "9999-12-31T23:59"]
 

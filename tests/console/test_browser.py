@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from odf.core import ManualTask, Process, WaitFor
 
+pytestmark = pytest.mark.slow
+
 
 def keys(page, *typed):
     for one in typed:

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from odf.core import ManualTask, Process
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def enter(page):

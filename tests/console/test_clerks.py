@@ -106,6 +106,7 @@ def test_no_file_is_served_as_something_that_could_run(office):
         )
 
 
+@pytest.mark.slow
 def test_the_menu_counts_what_the_inbox_lists_which_is_what_one_can_answer(office):
     people = {role: office.user(role, "sales", name=f"the {role}") for role in ("clerk", "operator", "admin", "viewer")}
     office.odf.claim(office.tasks["SHARED"], by="The Operator")

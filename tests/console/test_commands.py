@@ -17,6 +17,7 @@ def options(tmp_path):
     return ["-u", "bpmn_patterns", "-D", f"dataDir={tmp_path}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["console"], ["serve", "--console"]])
 def test_the_command_prints_a_link_that_signs_in_and_it_stops_when_asked(options, command):
     program = [sys.executable, "-m", "odf.cli", *options, *command, "--port", "0"]

@@ -59,6 +59,7 @@ def site(proxy, serve, start, issuer):
     return serve(odf, port=proxy.behind, url=proxy.url)
 
 
+@pytest.mark.slow
 def test_an_admin_signs_in_and_works_without_ever_leaving_https(browser, site, proxy, issuer, clock, monkeypatch):
     monkeypatch.setenv("ODF_SECRET_OIDC_CLIENT_SECRET", "the console's own secret")
     httpx.put(f"{issuer}/users/7", json={"preferred_username": "ann", "groups": ["it"]}, trust_env=False)

@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from odf.core import ManualTask, Process
 from odf.transaction import Files
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def payables(serve, start):

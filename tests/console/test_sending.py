@@ -35,6 +35,7 @@ def boss(page, site):
     return page
 
 
+@pytest.mark.slow
 def test_a_double_click_on_a_slow_line_acts_once_and_shows_the_answer(page, site):
     def twice(name):
         button = page.get_by_role("button", name=name, exact=True)
@@ -150,6 +151,7 @@ def test_an_address_that_is_refused_shows_the_nearest_page_with_the_reason(site,
     assert (response.status_code, text(response, "//h1"), said in text(response, REFUSAL)) == (status, heading, True)
 
 
+@pytest.mark.slow
 def test_a_refused_form_stays_on_its_page_as_it_was_typed(boss, site):
     boss.goto(f"{site.url}/users")
     boss.get_by_label("Name", exact=True).fill("Admin")
@@ -164,6 +166,7 @@ def test_a_refused_form_stays_on_its_page_as_it_was_typed(boss, site):
     expect(boss.locator(".secret")).to_contain_text("/sign-in?code=")
 
 
+@pytest.mark.slow
 def test_an_answer_sent_after_the_session_has_ended_is_back_after_signing_in(boss, site, clock):
     task = site.ask()
     boss.goto(f"{site.url}/tasks/{task.id}")
@@ -198,6 +201,7 @@ def test_a_form_is_given_back_to_nobody_else_and_only_once(site, clock):
     assert ["typed by ann" in page.text for page in (sign_in("ann"), client.get("/users"))] == [True, False]
 
 
+@pytest.mark.slow
 def test_an_export_after_the_session_has_ended_says_so_and_leads_back_to_its_list(boss, site, clock):
     boss.goto(f"{site.url}/audit?kind=operator.sign_")
     clock.advance(HALF_A_DAY)
@@ -211,6 +215,7 @@ def test_an_export_after_the_session_has_ended_says_so_and_leads_back_to_its_lis
     assert download.value.suggested_filename == "audit.csv"
 
 
+@pytest.mark.slow
 def test_signing_in_from_two_tabs_works_in_both(page, site):
     site.accounts.add_user("Sean O'Brien", "viewer", password=PASSWORD)
     other = page.context.new_page()

@@ -80,6 +80,7 @@ def test_the_request_has_a_state_a_nonce_and_a_code_challenge(firm):
     assert (asked["code_challenge_method"], asked["redirect_uri"]) == (["S256"], [f"{site.url}/sign-in/sso/callback"])
 
 
+@pytest.mark.slow
 def test_a_person_keeps_their_first_name_through_a_rename_and_a_removal(firm, hire):
     site, sub = firm(), hire("ann", "ops")
     sign_in(site, sub)
@@ -101,6 +102,7 @@ def test_nobody_takes_over_an_account_or_gets_a_second(firm, hire, claims):
     assert site.accounts.all() == before
 
 
+@pytest.mark.slow
 def test_an_account_is_handed_over_by_the_subject_that_the_audit_trail_shows(firm, hire, issuer, database):
     site, sub = firm(), hire("bob.smith", "ops", email="bob@example.com")
     site.accounts.add_user("bob", "viewer", password=PASSWORD, email="bob@example.com")
@@ -181,6 +183,7 @@ def test_the_client_proves_itself_with_its_secret(firm, hire, issuer, monkeypatc
     assert sign_in(site, hire("ann", "ops"))[1].status_code == status
 
 
+@pytest.mark.slow
 def test_local_accounts_work_while_the_provider_is_down(firm):
     with Provider() as gone:
         site = firm(oidcIssuer=gone.issuer)

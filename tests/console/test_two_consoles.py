@@ -50,6 +50,7 @@ def sites(start, database, workers, monkeypatch):
         yield sites
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rival", ["retry", "abort"])
 def test_each_error_is_taken_by_one_of_two_operators_and_each_is_told_their_own_share(sites, rival):
     odf, users = sites[0].odf, {"ann": "retry", "bob": rival}

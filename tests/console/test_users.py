@@ -79,6 +79,7 @@ def test_a_new_link_ends_the_older_ones(site):
     assert [site.client().follow(link).status_code for link in (older, newer)] == [401, 200]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_link", [False, True])
 def test_a_reset_ends_a_lockout(site, by_link):
     site.accounts.add_user("ann", "viewer", password="the one she forgot")
@@ -114,6 +115,7 @@ def test_a_teams_members_are_the_people_who_can_answer_for_it(site):
     assert [one.name for one in Book.of(site.odf.get(Engine)).members(["Sales"])] == ["a"]
 
 
+@pytest.mark.slow
 def test_accounts_that_the_first_release_stored_go_on_working(serve, start, database, tmp_path):
     release = old_release.unpack(tmp_path / "release")
     path = {"PYTHONPATH": os.pathsep.join([str(release), str(release / "plugins")])}
@@ -129,6 +131,7 @@ def test_accounts_that_the_first_release_stored_go_on_working(serve, start, data
     assert [event.kind for event in site.odf.events(audit=True)][-1] == "operator.add_user"
 
 
+@pytest.mark.slow
 def test_a_long_name_pushes_no_button_off_a_phones_screen(page, site):
     name = "maximiliane.von.und.zu.liechtenstein.hohenzollern@accounts.payable.example.com"
     site.accounts.add_user(name, "admin", ["x" * 70], email=name)

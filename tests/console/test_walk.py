@@ -147,6 +147,7 @@ class Walker:
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_every_page_is_opened_and_every_button_pressed_as_each_role(templates, page, serve, start, issuer, monkeypatch):
     monkeypatch.setenv("ODF_SECRET_OIDC_CLIENT_SECRET", "the console's own secret")

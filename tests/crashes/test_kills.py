@@ -15,6 +15,8 @@ import example_usecase
 from example_usecase.entities import Attachment, Email, Invoice
 from odf.core import OdfFrameworkException
 
+pytestmark = pytest.mark.slow
+
 KILLS = 50
 
 

@@ -88,6 +88,7 @@ def messages(broker):
     return [json.loads(base64.b64decode(body))[0] for body in bodies]
 
 
+@pytest.mark.slow
 def test_messages_alone_carry_a_record_from_queue_to_queue(start, usecase, broker, hosts):
     odf = start(usecase, clock=None, celeryBrokerUrl=broker.url)
     with hosts(celerySweep=3600) as fleet:
@@ -101,6 +102,7 @@ def test_messages_alone_carry_a_record_from_queue_to_queue(start, usecase, broke
         assert [worker.queues for worker in odf.status().workers] == [["desktop"]]
 
 
+@pytest.mark.slow
 def test_the_sweep_finds_unannounced_work_and_timers_and_fills_the_pool(start, usecase, hosts):
     odf = start(usecase, clock=None)
     with hosts(celerySweep=0.1) as fleet:
@@ -145,6 +147,7 @@ def test_a_worker_without_a_broker_setting_says_so(usecase):
     assert (run.returncode, run.stderr.startswith("Error: set celeryBrokerUrl")) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_worker_on_none_of_the_use_cases_queues_does_not_start(hosts, capfd):
     with hosts() as fleet:
         assert fleet.start("--queues=desktop").wait(120) != 0

@@ -91,6 +91,7 @@ def everything(odf):
     return odf.status(), odf.errors(), odf.tasks(), [odf.show(record.id) for record in odf.records()]
 
 
+@pytest.mark.slow
 def test_a_copy_has_everything_and_its_open_work_goes_on(start, busy, postgres_url):
     counts = busy.copy(postgres_url)
     assert (counts["ds_uc_usecase_payment"], counts["odf_usecase_seen"]) == (4, 4)
@@ -131,6 +132,7 @@ def test_a_copy_names_the_table_whose_row_is_refused(busy, postgres_url):
         busy.copy(postgres_url)
 
 
+@pytest.mark.slow
 def test_a_copy_never_overwrites_a_use_case(start, busy, postgres_url):
     there = start(ORDERS, databaseUrl=postgres_url)
     there.submit("orders", [{"kind": "plain"}])
@@ -158,6 +160,7 @@ def test_a_copy_that_arrives_changed_is_taken_back_whole(start, busy, postgres, 
     assert len(busy.submit("orders", [{"kind": "plain"}])) == 1
 
 
+@pytest.mark.slow
 def test_a_moved_database_can_only_be_read(start, busy, postgres, postgres_url):
     opened_before = start(ORDERS)
     busy.copy(postgres_url)
@@ -178,6 +181,7 @@ def test_a_moved_database_can_only_be_read(start, busy, postgres, postgres_url):
     assert everything(busy) == before
 
 
+@pytest.mark.slow
 def test_a_move_that_is_given_up_leaves_the_source_paused_until_resume(busy, postgres_url):
     with pytest.raises(UsageError, match="nothing to take back"):
         busy.take_back()
@@ -191,6 +195,7 @@ def test_a_move_that_is_given_up_leaves_the_source_paused_until_resume(busy, pos
     assert busy.status().transactions["COMPLETED"] == completed + 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("at_commit", "is_usable"), [("RAISE ''no''", True), ("PERFORM pg_terminate_backend(pg_backend_pid())", False)]
 )
@@ -219,6 +224,7 @@ def test_a_dump_of_a_copy_that_was_never_opened_starts_paused(start, busy, postg
     assert start(ORDERS, databaseUrl=restored).status().processes["orders"].state == "paused"
 
 
+@pytest.mark.slow
 def test_a_backup_taken_under_load_is_whole_and_goes_on(start, tmp_path):
     odf, stop = start(ORDERS), threading.Event()
     odf.submit("orders", [{"kind": "plain"}] * 500)

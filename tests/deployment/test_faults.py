@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 import servers
 
+pytestmark = pytest.mark.slow
+
 FAULTS = Path(__file__).parents[2] / "benchmarks" / "faults.py"
 
 

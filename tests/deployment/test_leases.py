@@ -17,6 +17,8 @@ from odf.core import BotTask, Process, TaskInput
 from odf.engine import Engine
 from odf.store import Outage
 
+pytestmark = pytest.mark.slow
+
 
 class Work(BotTask):
     def __init__(self, record: TaskInput):

@@ -2,6 +2,7 @@
 
 import time
 
+import pytest
 import servers
 
 from odf.core import BotTask, Process, Rate, Step
@@ -23,6 +24,7 @@ class Total(JoinTask):
         return None
 
 
+@pytest.mark.slow
 def test_split_children_at_a_rate_limit_do_not_deadlock(start):
     process = Process("p", [Lines, Step(Post, rate=Rate(200, per=1)), Total], concurrency=4)
     with servers.Postgres() as server, start(process, clock=None, databaseUrl=server.url()) as odf:

@@ -123,6 +123,7 @@ def test_an_idle_worker_is_woken_by_notification(start, monkeypatch):
             serving.submit("adding", [{"n": 0}])
 
 
+@pytest.mark.slow
 def test_a_submit_may_have_more_ordering_keys_than_the_server_has_locks(start):
     odf = start(ADDING)
     assert len(odf.submit("adding", [{"n": n} for n in range(15_000)], order_by="n")) == 15_000
@@ -210,6 +211,7 @@ def test_a_database_that_cannot_hold_every_text_is_refused(start, postgres):
         start(ADDING, databaseUrl=postgres.create("ENCODING 'LATIN1' TEMPLATE template0"))
 
 
+@pytest.mark.slow
 def test_a_burst_after_a_quiet_night_reads_a_bounded_number_of_rows_for_each_record(start, postgres, postgres_url):
     odf = start(ADDING, errorHandlingModule="persisting", concurrency=1)
     odf.submit("adding", [{"n": 0}], not_before=86_400)

@@ -398,6 +398,7 @@ def test_the_earlier_code_holds_a_migration_up_and_cannot_write_after_it(shop):
         shop.start(earlier)
 
 
+@pytest.mark.slow
 def test_alembic_is_imported_only_for_a_migration_that_is_due(shop):
     shop.by_hand("pass")
     shop.open()

@@ -268,6 +268,7 @@ def test_subclasses_in_one_table_and_in_their_own(step):
     assert payments.query(select(func.sum(Payment.amount))) == [(3,)]
 
 
+@pytest.mark.slow
 def test_a_copy_takes_links_subclasses_and_the_next_integer_key(start, tmp_path, postgres_url):
     odf = start(Process("p", [Books]), dataDir=tmp_path / "own", databaseUrl=None)
     first = odf.repository(Supplier).create(Supplier(name="A", bills=[Bill(number="1", amount=1, topics={Topic()})]))

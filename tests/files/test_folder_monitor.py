@@ -191,6 +191,7 @@ def test_a_test_works_on_copies_of_the_real_inbox(tmp_path, tmp_path_factory, in
     assert sorted(path.name for path in inbox.iterdir()) == ["real.csv", "real.csv.done"]
 
 
+@pytest.mark.slow
 def test_each_run_of_a_sweep_finds_the_real_inbox_as_it_was(tmp_path, inbox):
     report = fault_sweep(usecase_with_a_file(tmp_path, inbox, "settle = 0"), wait=0)
     assert report.cases[0].endings == {"COMPLETED": 1}

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+import pytest
+
 from odf.engine import Engine
 
 ATTEMPTS = """
@@ -9,6 +11,7 @@ ATTEMPTS = """
     WHERE kind IN ('step.completed', 'step.failed') AND seconds IS NOT NULL AND x.ended IS NOT NULL AND live = 0"""
 
 
+@pytest.mark.slow
 def test_the_figures_hold_what_was_finished_before_the_upgrade_and_after(upgraded):
     world = upgraded("figures")
     odf = world.odf

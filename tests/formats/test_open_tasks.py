@@ -44,6 +44,7 @@ class Approval(BaseModel):
     centre: str = ""
 
 
+@pytest.mark.slow
 def test_they_are_listed_claimed_and_answered_under_todays_rules(tmp_path, database, start):
     release = old_release.unpack(tmp_path / "release")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (release, release / "plugins")))}

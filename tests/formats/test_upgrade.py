@@ -110,6 +110,7 @@ def test_a_migrated_schema_equals_a_fresh_one(written, upgraded):
         assert shape(upgraded("schema")) == shape(fresh)
 
 
+@pytest.mark.slow
 def test_a_migration_that_fails_leaves_the_database_to_the_earlier_release(written, monkeypatch):
     def fail(link):
         convert(link)
@@ -124,6 +125,7 @@ def test_a_migration_that_fails_leaves_the_database_to_the_earlier_release(writt
     assert outcome["batch-1"]["Join of 2 done"] == 1
 
 
+@pytest.mark.slow
 def test_the_upgrade_is_refused_while_a_worker_of_the_earlier_release_runs(written):
     terms = written.own | {"code": "serving"}
     worker, world = old_release.launch(written.release, [("serving", terms)]), World(**terms)

@@ -270,6 +270,7 @@ def assert_all(office):
     return whole
 
 
+@pytest.mark.slow
 def test_each_figure_matches_the_diary_across_clock_changes_and_purges(start, clock, tmp_path, steps_take_virtual_time):
     office = Office(b.Rig(tmp_path / "office", start, clock), seed=1)
     office.live(days=4)

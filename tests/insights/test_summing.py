@@ -80,6 +80,7 @@ def test_percentiles_are_within_one_percent_of_the_exact_ones(seed):
         assert found.count == len(exact)
 
 
+@pytest.mark.slow
 def test_the_quick_way_for_plain_records_gives_what_the_general_way_does(start, clock, steps_take_virtual_time):
     dice = random.Random(1)
     slow = [task(name, lambda _: clock.advance(dice.uniform(1, 90))) for name in "ABC"]
@@ -168,6 +169,7 @@ def test_sums_that_another_has_stored_meanwhile_are_dropped(start, monkeypatch):
     assert odf.report().totals.transactions == 3
 
 
+@pytest.mark.slow
 def test_reports_and_purges_beside_workers_count_each_once(start):
     steps = Process("p", [A, B], concurrency=4)
     handles, stop, seen = [start(steps, clock=None) for _ in range(4)], threading.Event(), []
@@ -269,6 +271,7 @@ def test_a_clock_that_was_set_back_gives_no_negative_time(start, clock):
     assert (overall.count, overall.p95) == (2, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_a_copy_has_the_figures_and_the_moved_database_still_shows_them(start, clock, postgres_url, tmp_path):
     odf = start(process := Process("p", [Fail], saves=60), errorHandlingModule="persisting")

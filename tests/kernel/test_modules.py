@@ -245,6 +245,7 @@ def test_a_failure_in_error_handling_waits_for_an_operator_and_one_retry_clears_
     assert statuses(odf) == [("COMPLETED", None)] and not odf.errors() and not odf.tasks()
 
 
+@pytest.mark.slow
 def test_automatic_handling_cannot_requeue_for_ever(start):
     errors = handling(
         is_need_manual_error_handling=lambda self, error: False,

@@ -124,6 +124,7 @@ def test_each_async_step_can_have_a_thread_for_what_blocks(start, slots):
     assert len(odf.records(state="completed")) == 60
 
 
+@pytest.mark.slow
 def test_a_worker_that_can_start_no_more_threads_says_so_and_gives_its_claims_back(start, monkeypatch):
     odf, begin = start(Process("p", [task("Block", repeatable=False)], concurrency=9)), threading.Thread.start
     most = threading.active_count() + 5
@@ -353,6 +354,7 @@ def test_an_output_that_would_not_fit_in_memory_is_refused(start, output):
     assert "is too large: a record holds 16,000,000 bytes at most" in odf.errors()[0].message
 
 
+@pytest.mark.slow
 def test_large_records_are_submitted_woken_and_claimed_a_few_at_a_time(start):
     odf = start(Process("p", [task("Look")]))
     tracemalloc.start()

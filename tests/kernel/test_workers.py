@@ -53,6 +53,7 @@ def test_a_killed_workers_record_goes_on_by_itself_with_the_same_key(start, work
     assert story(odf, uuid) == ["record.started", "step.completed", "step.lost", "step.completed", "record.completed"]
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_already_serving_takes_over_from_one_that_dies(start, workers):
     odf = start(*gated(), clock=None)
     odf.submit("p", rows(1))
@@ -71,6 +72,7 @@ def deadly():
     return [Process("p", [task("A", lambda self: die() if self.data["n"] == 5 else None)])]
 
 
+@pytest.mark.slow
 def test_a_record_that_kills_every_worker_ends_in_the_chain_and_no_other_is_blamed(start, workers):
     odf = start(*deadly(), clock=None)
     odf.submit("p", rows(*range(10)))
@@ -89,6 +91,7 @@ def racing():
     return [Process("p", [monitor], concurrency=8)]
 
 
+@pytest.mark.slow
 def test_eight_processes_open_one_new_database_and_race_for_one_record(start, workers):
     eight = [workers.run(racing) for _ in range(8)]
     eventually(lambda: len(notes("loaded")) == 8)
@@ -158,6 +161,7 @@ def file_of(database):
 CLEAN = ["record.started", "step.completed", "step.completed", "record.completed"]
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_work_waits_for_a_write_lock_that_is_held_for_eight_seconds(start, workers, database):
     odf = start(*gated(), clock=None)
@@ -174,6 +178,7 @@ def test_work_waits_for_a_write_lock_that_is_held_for_eight_seconds(start, worke
     assert (len(notes("ran")), story(odf, uuid)) == (1, CLEAN)
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 @pytest.mark.skipif(sys.platform != "linux", reason="limits another process's files with prlimit")
 def test_work_waits_while_no_file_can_grow(start, workers):

@@ -27,6 +27,7 @@ from odf.transaction import JoinTask
 PAUSE = element("intermediateCatchEvent", "pause", timer("PT1M"))
 
 
+@pytest.mark.slow
 def test_a_failure_while_a_timer_fires_is_that_records_error(rig):
     loop = (
         "<multiInstanceLoopCharacteristics><loopCardinality>count</loopCardinality>"

@@ -8,6 +8,8 @@ import time
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 MODEL = """<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"><process id="p" isExecutable="true">
     <startEvent id="start"/><sequenceFlow sourceRef="start" targetRef="count"/>
     <scriptTask id="count"><script>for (let left = context.turns; left; left--);</script></scriptTask>

@@ -56,6 +56,7 @@ def test_a_pooler_that_shares_sessions_is_refused_and_left_as_it_was(start, post
     assert postgres.sql("SELECT 1 FROM pg_tables WHERE tablename LIKE 'odf%'", postgres_url) == []
 
 
+@pytest.mark.slow
 def test_through_a_session_pooler_a_killed_workers_record_is_taken_over(start, workers, postgres, postgres_url):
     with Pooler(postgres, pool_mode="session") as pooler:
         url = pooler.url_for(postgres_url)

@@ -241,6 +241,7 @@ def test_the_usual_endpoints_are_those_of_the_providers_docs():
     assert urls == ["https://login.microsoftonline.com/T/oauth2/v2.0/token", "https://oauth2.googleapis.com/token"]
 
 
+@pytest.mark.slow
 def test_check_signs_in_only_on_request_and_changes_nothing(account, smtp, tokens, tmp_path, monkeypatch):
     def check(*options):
         return subprocess.run(

@@ -217,6 +217,7 @@ def odf_processes():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("renumbered", [False, True])
 def test_mail_that_the_first_release_took_is_not_taken_again(start, account, database, tmp_path, renumbered):
     release, desk = old_release.unpack(tmp_path / "release"), tmp_path / "desk"

@@ -175,6 +175,7 @@ def test_a_purge_deletes_it_and_closing_gives_the_streams_back(run, clock):
     assert sys.stdout is before
 
 
+@pytest.mark.slow
 def test_a_timed_step_keeps_its_lines_up_to_its_stop_and_the_command_shows_them(database, monkeypatch, capfd):
     monkeypatch.setenv("ODF_SECRET_BANK", SECRET)
     defines = [part for name, value in database.items() for part in ("-D", f"{name}={value}")]

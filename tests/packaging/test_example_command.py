@@ -2,7 +2,10 @@ import json
 import subprocess
 import sys
 
+import pytest
 
+
+@pytest.mark.slow
 def test_run_complete_and_run_again(database, tmp_path):
     def odf(*arguments):
         settings = [f"-D{key}={value}" for key, value in database.items()]

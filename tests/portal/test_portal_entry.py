@@ -11,6 +11,8 @@ from mail_servers import PASSWORD, SmtpServer
 from portal_entry.demo_portal import DemoPortal
 from servers import program
 
+pytestmark = pytest.mark.slow
+
 HEADER = "claim,purpose,cost_centre,amount\n"
 
 

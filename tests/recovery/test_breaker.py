@@ -22,6 +22,7 @@ def state(odf):
     return odf.status().breakers["bank"].state
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recovery", [(Retry(), CircuitBreaker("bank")), (CircuitBreaker("bank"), Retry())])
 def test_an_outage_of_an_hour_costs_ten_failures_and_the_probes_and_no_record(begin, outside, recovery):
     began = outside.clock.time()

@@ -1,6 +1,7 @@
 import random
 import time
 
+import pytest
 from fleet import die, eventually, note, notes
 from travel_booking.service import FlakyService
 
@@ -35,6 +36,7 @@ def run_until_it_survives(workers, processes):
     return deaths
 
 
+@pytest.mark.slow
 def test_a_record_that_kills_its_worker_three_times_alone_is_blamed_and_no_other(start, workers):
     odf = start(*poisoned(), clock=None)
     odf.submit("p", [{"n": n} for n in range(60)])
@@ -100,6 +102,7 @@ def test_undoing_resumes_after_a_death_between_two_undos(start, workers):
     assert (notes("undone"), odf.status().transactions) == (["Hotel", "Flight"], {"ABORTED": 1})
 
 
+@pytest.mark.slow
 def test_random_kills_leave_no_reservation_of_a_declined_booking_and_undo_in_order(start, workers):
     service, chance = FlakyService(), random.Random(3)
     odf = start("travel_booking", clock=None, serviceUrl=service.url)

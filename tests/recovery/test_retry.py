@@ -134,6 +134,7 @@ def test_a_user_can_write_a_rung(begin, outside):
     assert odf.records()[0].variables == {"rate": 0, "because": "OSError"}
 
 
+@pytest.mark.slow
 def test_a_thousand_failures_of_one_cause_are_one_group_and_one_alert_and_one_command_clears_them(begin, outside):
     def call(record):
         if (n := record["n"]) == 7:

@@ -50,6 +50,7 @@ def test_a_task_runs_in_the_worker_wherever_it_has_no_timeout(run):
     assert run("untimed", "nothing").records()[0].variables["pid"] == os.getpid()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("process", ["retried", "async"])
 def test_blocked_code_is_stopped_at_its_timeout_and_the_retry_does_not_overlap_it(run, process):
     odf = run(process, "sleep")
@@ -92,6 +93,7 @@ def test_the_child_dies_with_its_worker_even_while_it_holds_the_gil(start, worke
     eventually(lambda: is_gone(notes("began")[0][1]) and is_gone(grandchild))
 
 
+@pytest.mark.slow
 def test_timed_and_plain_steps_share_one_resource_which_is_rebuilt_after_a_timeout(run):
     odf = run("browser", {}, {})
     assert notes("browser") == ["opened"]

@@ -94,6 +94,7 @@ def ticking():
     return [job(Every(0.125, catch_up="all"))]
 
 
+@pytest.mark.slow
 def test_worker_processes_that_come_and_die_run_each_slot_once(start, workers):
     odf, fleet = start(*ticking()), [workers.serve(ticking) for _ in range(3)]
     eventually(lambda: len(notes("worker")) == 3)

@@ -38,12 +38,14 @@ def simulate(*arguments, **environment):
     return subprocess.run(command, **options).stdout
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_exactly_in_any_process():
     first, second = (simulate(300, 319, "--stories", PYTHONHASHSEED=hashing) for hashing in ("1", "2"))
     assert first.count("Every law held") == 20
     assert first == second
 
 
+@pytest.mark.slow
 def test_a_fault_that_is_put_back_is_found_and_shrinks_to_a_short_story(tmp_path):
     teeth.put_back(teeth.FAULTS["an abort drops a step that is running"], shutil.copytree(teeth.ODF, tmp_path / "odf"))
     found = simulate(0, 299, "--until-broken", "--jobs", 0, PYTHONPATH=str(tmp_path))
