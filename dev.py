@@ -25,12 +25,15 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
 DEMO_SITE = ".demo-site"
+_KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # the tests start hundreds of interpreters
 
 
 def run(program: str, *arguments: str) -> None:
     path = os.pathsep.join([str(BIN), os.environ.get("PATH", "")])
     folder = ROOT / "tests" if "simulator" in arguments[:2] else ROOT
-    with subprocess.Popen([str(BIN / program), *arguments], cwd=folder, env={**os.environ, "PATH": path}) as child:
+    with subprocess.Popen(
+        [str(BIN / program), *arguments], cwd=folder, env={**os.environ, "PATH": path, **_KEEP_BYTECODE}
+    ) as child:
         while (code := child.poll()) is None:
             with suppress(KeyboardInterrupt):  # the program gets it too, and may first let running steps finish
                 child.wait()

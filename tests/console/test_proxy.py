@@ -12,6 +12,8 @@ import trustme
 from console_site import PASSWORD, PROCESSES, Ledger
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 _CONFIGURATION = """
 daemon off; master_process off; pid pid; error_log stderr;
 events {{}}
@@ -59,7 +61,6 @@ def site(proxy, serve, start, issuer):
     return serve(odf, port=proxy.behind, url=proxy.url)
 
 
-@pytest.mark.slow
 def test_an_admin_signs_in_and_works_without_ever_leaving_https(browser, site, proxy, issuer, clock, monkeypatch):
     monkeypatch.setenv("ODF_SECRET_OIDC_CLIENT_SECRET", "the console's own secret")
     httpx.put(f"{issuer}/users/7", json={"preferred_username": "ann", "groups": ["it"]}, trust_env=False)

@@ -5,6 +5,8 @@ from mail_servers import Dovecot
 
 from odf.core import OdfFrameworkException
 
+pytestmark = pytest.mark.slow
+
 PASSING = [
     "NO [ALERT] Too many simultaneous connections. (Failure)",
     "NO [UNAVAILABLE] The password database is down",
@@ -98,7 +100,6 @@ def test_a_missing_folder_is_named_whatever_it_is_called(watch):
         watch(imapFolder="Temporary").run_until_idle()
 
 
-@pytest.mark.slow
 def test_a_mail_that_the_server_withholds_is_alerted_and_asked_for_again(watch, account, proxy):
     proxy.refuses[r"FETCH 1 \(BODY"] = "NO Some messages could not be FETCHed (Failure)"
     account.receive(mail("a"), mail("b"))

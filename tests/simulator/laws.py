@@ -1,6 +1,7 @@
 """The laws, checked against the world's ledger through odf's public API."""
 
 from collections import Counter
+from datetime import date
 
 from simulator.bots import seen_done
 
@@ -18,6 +19,8 @@ class Laws:
         """References of which a row goes on by itself, with no parent or caller."""
         self.game, self.world = game, game.world
         self.transactions = {}
+        self.finals = {}
+        """The status of each transaction that has ended, purged or not."""
         self.began = set()
         """The orders of which a step has run."""
         self.answered = set()
@@ -93,6 +96,7 @@ class Laws:
                 self.world.fail("a transaction is never lost, and a final status stays", before.reference)
         ended = [one for one in now.values() if one.status in FINAL and one != self.transactions.get(one.uuid)]
         self.transactions = now
+        self.finals |= {one.uuid: one.status for one in now.values() if one.status in FINAL}
         if ended:
             self.check_settled()
         if "due" in self.game.features:
@@ -206,3 +210,11 @@ class Laws:
             fail("a count equals its list", counted)
         self.check_settled()
         self.check()
+        if self.is_calm("restore", "clock"):
+            self.check_report()
+
+    def check_report(self):
+        totals = self.game.odf.report(date(2029, 12, 30), days=30, tz="UTC").totals
+        reported = Counter(COMPLETED=totals.unattended + totals.attended, ABORTED=totals.aborted)
+        if reported != Counter(self.finals.values()):
+            self.world.fail("a report counts each transaction once", f"{reported} for {Counter(self.finals.values())}")

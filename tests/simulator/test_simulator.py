@@ -20,7 +20,9 @@ def quiet():
     logger.enable("odf")
 
 
-@pytest.mark.parametrize("first", range(0, 300, 25))
+@pytest.mark.parametrize(
+    "first", [pytest.param(first, marks=[pytest.mark.slow] * (first >= 100)) for first in range(0, 300, 25)]
+)
 def test_every_law_holds(first):
     for seed in range(first, first + 25):
         broken = Game(Plan.of(seed)).play()
