@@ -4,15 +4,14 @@ Whoever loads a row first locks its family's root, so nothing here changes under
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
-from functools import cache
-from itertools import compress, count
-from operator import itemgetter, ne
+from operator import itemgetter
 from typing import Any
 
 import orjson
 
+from odf.engine.commit import differences
 from odf.engine.commit.rows import CHANGING, COLUMNS, GONE, HISTORY, Cell, Record, Token, Txn, data_of, data_text
 from odf.engine.commit.state import State
 from odf.store import Link
@@ -20,7 +19,6 @@ from odf.store.database import Row
 
 MAX_BYTES = 4_000_000
 """Of variables. A commit that can choose how many records it takes stops at about this."""
-_WORTH_A_STATEMENT = 16
 _SIZE = "(SELECT {size} FROM {record} r WHERE r.id = t.record_id)"
 _TXNS = f"SELECT {', '.join(COLUMNS['txn'])} FROM {{txn}} WHERE id {{in}}"
 _JOINED = [
@@ -235,21 +233,19 @@ class Ledger:
             self.link.insert("unsummed", ("kind", "size", "ids"), rows)
 
     def _write(self, table: str, rows: Iterable[Token | Record | Txn]) -> None:
-        """Rows are updated in groups, by the columns that differ, since one that is left out spares its indexes."""
-        new, groups = [], defaultdict[tuple[bool, ...], list[Row]](list)
+        new, before, after = [], [], []
         for row in rows:
-            stored, now = row.stored, row.changing()
-            row.stored = now
-            if stored:
-                groups[tuple(map(ne, stored, now))].append(now)
-            else:
-                new.append(now + row.fixed())
+            stored, row.stored = row.stored, row.changing()
+            if not stored:
+                new.append(row.stored + row.fixed())
+            elif stored != row.stored:
+                before.append(stored)
+                after.append(row.stored)
         if new:
             self.link.insert(table, COLUMNS[table], new)
-        for differs, group in _fewer(groups) if len(groups) > 1 else groups.items():
-            if any(differs):
-                names, pick = _picker(table, differs)
-                self.link.update(table, names, list(map(pick, group)))
+        for places, group in differences.grouped(before, after) if after else ():
+            pick = itemgetter(0, *places)
+            self.link.update(table, pick(CHANGING[table]), list(map(pick, group)))
 
     def _lock(self, roots: Iterable[int]) -> None:
         if wanted := sorted(set(roots) - self._locked):
@@ -302,16 +298,3 @@ class Ledger:
 def _named(pending: Iterable[tuple[str, tuple[str, ...]]], sql: str | None) -> list[tuple[str, tuple[str, ...]]]:
     """The latest first."""
     return [key for key in pending if sql is None or f"{{{key[0]}}}" in sql][::-1]
-
-
-def _fewer(groups: dict[tuple[bool, ...], list[Row]]) -> Iterator[tuple[tuple[bool, ...], list[Row]]]:
-    """The small ones become one."""
-    small = {differs: group for differs, group in groups.items() if len(group) < _WORTH_A_STATEMENT and any(differs)}
-    yield from ((differs, group) for differs, group in groups.items() if differs not in small)
-    yield tuple(map(any, zip(*small, strict=True))), [row for group in small.values() for row in group]
-
-
-@cache
-def _picker(table: str, differs: tuple[bool, ...]) -> tuple[tuple[str, ...], Callable[[Row], Row]]:
-    pick = itemgetter(0, *compress(count(), differs))
-    return pick(CHANGING[table]), pick
