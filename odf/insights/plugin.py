@@ -14,8 +14,8 @@ _ENOUGH_ROWS, _ENOUGH_IDS = 200, 2500
 _QUEUED = f"""
     SELECT (SELECT ids FROM {{unsummed}} ORDER BY id LIMIT 1), count(*)
     FROM (SELECT 1 FROM {{unsummed}} LIMIT {_ENOUGH_ROWS}) queued"""
-_REST, _REST_AFTER_FAILURE, _TURN = 2, 600, 0.2
-"""In seconds. The last is how long the worker's loop is kept from its other duties."""
+_REST, _REST_AFTER_FAILURE = 2, 600
+"""In seconds."""
 
 
 @hookimpl
@@ -38,12 +38,9 @@ class _Chore:
             self._next = now + _REST_AFTER_FAILURE
 
     def _take_turn(self, began: float) -> None:
-        is_done = not self._is_worth_it()
-        while not is_done:
-            is_done = sum_chunk(self._engine)
-            if not is_done and self._engine.machine.elapsed() > began + _TURN:
-                return
-        self._next = began + _REST
+        """One chunk at most, since the worker's loop hands out no work meanwhile."""
+        if not self._is_worth_it() or sum_chunk(self._engine):
+            self._next = began + _REST
 
     def _is_worth_it(self) -> bool:
         """It goes by the ids given out since the oldest in the queue, so that one with very many rows is enough."""
