@@ -6,7 +6,7 @@ CREATE TABLE {meta} (version INTEGER NOT NULL, salt {text} NOT NULL, number {cou
 
 CREATE TABLE {definition} (hash {text} PRIMARY KEY, process {text} NOT NULL, format {text} NOT NULL, source {text} NOT NULL);
 
--- A transaction. The root of a family is locked, and its version raised, by every commit that touches the family.
+-- A transaction. The root of a family is locked by every commit that touches the family. Reading it raises its version.
 CREATE TABLE {txn} (
     id {key}, status {text} NOT NULL, error_status {text}, reference {text}, hold {text}, live INTEGER NOT NULL,
     stranded INTEGER NOT NULL, ended DOUBLE PRECISION, data {text},
