@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field
 
 from odf.app import InvalidAnswer, Odf
 from odf.core import ManualTask, Parallel, Process, Sleep, Step, UsageError, When, Within
-from odf.recovery import Fallback
+from odf.multiprocess import FinalizeIntakeTask, ProcessingMonitorTask
+from odf.recovery import Compensate, Fallback
 
 
 def large(record):
@@ -126,6 +127,21 @@ def test_a_recovered_transaction_knows_a_payment_that_was_renamed_since(begin, o
     odf.recover(odf.records()[0].id)
     odf.run_until_idle()
     assert (outside.log, outside.keys("Ship")) == (["Pay", "Ship", "Ship", "Tell"], "aa")
+
+
+def test_a_transaction_that_was_undone_into_an_earlier_process_knows_a_payment_that_was_renamed_since(begin, outside):
+    reserve, pay = outside.task("Reserve", undo=[OK]), outside.task("Pay", repeatable=False)
+    ship = outside.task("Ship", DOWN, OK, recovery=[Compensate()])
+
+    def deploy(paying, **options):
+        later = Process("processing", [ProcessingMonitorTask, paying, ship])
+        return begin(reserve, FinalizeIntakeTask, beside=[later], **options)
+
+    deploy(pay)
+    odf = deploy(Step(pay, name="Transfer"), rows=[])
+    odf.retry(all=True)
+    odf.run_until_idle(DAY)
+    assert (outside.log, errors(odf)) == (["Reserve", "Pay", "Ship", "undo Reserve", "Reserve", "Ship"], [])
 
 
 def test_an_old_worker_leaves_a_newer_step_alone_and_status_says_so(start, outside):

@@ -57,7 +57,8 @@ class Laws:
     def about_to_act(self, entry):
         path, known = entry.business.partition(":")[0], self.world.by_key.get(entry.key)
         if known and known.transaction != entry.transaction:
-            known.final |= self.statuses(known)[-1] == "COMPLETED"
+            line = self.statuses(known)  # which a purge may have cut off
+            known.final |= (line[-1] or self.finals.get(known.transaction)) == "COMPLETED"
         is_awaited = entry.spec.undoes or not entry.honours_key
         if is_awaited and "/" not in path:
             self.began.add(path)

@@ -29,7 +29,7 @@ def test_every_law_holds(first):
         assert not broken, f"{broken}\nFor its story: python dev.py simulate {seed}"
 
 
-@pytest.mark.parametrize("seed", [3179, 3289, 4031, 5122, 12269, 19281, 33485, 35206, 41429])
+@pytest.mark.parametrize("seed", [3179, 3289, 4031, 5122, 12269, 19281, 20810, 20991, 33485, 35206, 41429])
 def test_a_seed_that_once_broke_a_law_keeps_them_all(seed):
     assert not Game(Plan.of(seed)).play()
 

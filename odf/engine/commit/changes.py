@@ -123,7 +123,8 @@ class Changes(Ledger):
     def _carry_names(self, txn: Txn, graph: Graph) -> None:
         """Its business may have been through this process before, when steps had other names."""
         sql = "SELECT definition FROM {record} WHERE txn_id {in} AND process || '' = ? ORDER BY id DESC LIMIT 1"
-        for (earlier,) in self.link.all(sql, [*txn.data[Revisits].earlier, txn.id], graph.name):
+        past = txn.data[Revisits]
+        if earlier := past.left.pop(graph.name, "") or self.link.value(sql, [*past.earlier, txn.id], graph.name):
             names.follow(self, txn, self._graphs[earlier], graph)
 
     def spawn(self, parent: Token, node: str, *pieces: Piece, seed: str | None = None) -> Token:

@@ -143,11 +143,12 @@ def start_split(
         child.data.put(kin.SplitFrom(token.id, kin.top_of(txn), birth.mark, joined, record=token.record_id))
         child.data.put(lifecycle.Inherits(child.status))
         child.data.put(Entry(entry))
-        names.inherit(child, [txn, *changes.txns(birth.earlier[-1:])])
+        last = changes.txns(birth.earlier[-1:])
+        names.inherit(child, [txn, *last])
         if again := txn.data.get(effects.Again):
             child.data.put(again)
         if birth.earlier:
-            child.data.put(Revisits(birth.earlier))
+            child.data.put(Revisits.after(last, birth.earlier))
         children.append(changes.start_record(child, graph, given[birth.place], entry, token.role, token.priority))
         return child.id
 

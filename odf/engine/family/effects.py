@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from odf.core import Failure
-from odf.engine.commit.rows import Routed, Token
+from odf.engine.commit.rows import Routed, Token, Txn
 from odf.engine.commit.seeds import LOOPED
 from odf.engine.commit.state import Boxed, Piece
 from odf.engine.family.kin import ancestors, is_apart, top_of
@@ -114,6 +114,13 @@ class Revisits(Piece):
 
     stored_as = "revisits"
     earlier: list[int] = field(default_factory=list)
+    left: dict[str, str] = field(default_factory=dict)
+    """By process, the definition of a record that went back from it to an earlier one, and so no longer names it."""
+
+    @classmethod
+    def after(cls, last: list[Txn], earlier: list[int]) -> "Revisits":
+        """For the successor of `last`, which is empty once that is purged."""
+        return cls(earlier, {name: at for one in last if cls in one.data for name, at in one.data[cls].left.items()})
 
 
 @dataclass(slots=True)

@@ -179,7 +179,9 @@ def start_over(changes: "Changes", token: Token) -> None:
 def relocate(changes: "Changes", token: Token, graph: "Graph", node: str | None, since: int | None) -> None:
     """Bring a main token to a node of any definition. Loops make their turns again from the effect `since`, if any."""
     txn = token.record.txn
-    txn.data.need(Revisits)
+    revisits = txn.data.need(Revisits)
+    if token.process != graph.name:
+        revisits.left[token.process] = token.record.definition
     changes.save(txn)
     changes.save(token.record)
     if since is not None:
@@ -298,7 +300,7 @@ def succeed(changes: "Changes", old: Txn, process: str, status: str) -> Txn:
     old.data.put(kin.Recovered(new.id))
     changes.save(old)
     new.data.put(replace(passes, turns=dict(passes.turns)))
-    new.data.put(Revisits([*(old.data[Revisits].earlier if Revisits in old.data else ()), old.id]))
+    new.data.put(Revisits.after([old], [*(old.data.get(Revisits) or Revisits()).earlier, old.id]))
     repeat_passes(changes, new, after=process)
     sql = "UPDATE {effect} SET top_id = ?, passed = 0, undoable = 0 WHERE top_id = ?"
     if old.parent_id is None:
