@@ -15,7 +15,7 @@ Raise `odf.core.UsageError` for a user's mistake: it is printed as one message, 
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -42,19 +42,32 @@ class Invocation:
 
     @contextmanager
     def open(self) -> Iterator["Odf"]:
-        """The use case and its database, with the log on standard error."""
+        """The use case and its database, with the log on standard error.
+
+        For a command whose `dry_run` parameter is set, it refuses a database that it would first have to migrate.
+        """
         from odf.app import Odf
+        from odf.app.queries.entities import refuse_due_migrations
+
+        with self.unopened() as engine:
+            if (context := click.get_current_context(silent=True)) and context.params.get("dry_run") and engine.look():
+                refuse_due_migrations(engine)
+            with Odf(engine) as odf:
+                yield odf
+
+    @contextmanager
+    def unopened(self) -> Iterator["Engine"]:
+        """The use case alone. Its database is as it was found, with no upgrade or migration applied."""
         from odf.cli.logs import Log
         from odf.loading.settings import FrameworkSettings
         from odf.loading.wiring import assemble
 
-        with Log(self.mask) as log:
-            engine = self._engine = assemble(self.recipe())
+        with Log(self.mask) as log, closing(assemble(self.recipe())) as engine:
+            self._engine = engine
             settings = engine.container.get(FrameworkSettings)
             log.start(settings.log_level, settings.log_format)
             startup.end()
-            with Odf(engine) as odf:
-                yield odf
+            yield engine
 
     def recipe(self) -> "Recipe":
         """What `open` loads."""

@@ -144,10 +144,9 @@ class Entities:
             self.store.open()
         self._is_open = True
 
-    def look(self) -> None:
-        """Before a deploy: raise if a start would refuse the models, and tell of the migrations that it would apply."""
-        if self.in_use:
-            self.store.look()
+    def look(self) -> list[str]:
+        """Before a deploy: the migrations that a start would apply. Raises if it would refuse the models."""
+        return self.store.look() if self.in_use else []
 
     def resolve(self, wanted: Any) -> Plan | None:
         """A container's resolver. It builds `Repository[Email]`, and leaves a subclass to be built like any class."""

@@ -64,11 +64,8 @@ class Store:
             migrations.bring_up_to_date(self, self.tables.values())
             self._is_open = True
 
-    def look(self) -> None:
-        if due := migrations.preview(self):
-            self.engine.log.warning(
-                "The next start migrates the entity tables, once no worker runs: {}", ", ".join(due)
-            )
+    def look(self) -> list[str]:
+        return migrations.preview(self)
 
     def with_neighbours(self, waiting: list[Any]) -> tuple[dict[type, Mapping], dict[str, Table]]:
         models, tables = dict(self.models), dict(self.tables)

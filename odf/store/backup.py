@@ -15,6 +15,8 @@ def back_up(database: Sqlite, path: Path, now: float) -> None:
     """`path` appears whole, checked, marked and synced, or not at all. Only its owner can read it."""
     if os.path.lexists(path):
         raise UsageError(f"{path} exists already; give the backup a new name")
+    if not database.path.exists():
+        raise UsageError(f"there is no database at {database} to back up; check dataDir and databaseUrl")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".odf-backup-") as folder:
             draft = Path(folder, "draft")

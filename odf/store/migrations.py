@@ -42,7 +42,7 @@ def salt_of(database: Database) -> str | None:
     """Of a database that is only looked at, if it has tables."""
     with database.read() as link:
         if 0 < (found := _version(link)) < len(SCRIPTS):
-            raise UsageError(f"the database {database} must be upgraded first, which any other command does")
+            raise UsageError(f"the database {database} must be upgraded first, which `odf status` or a worker does")
         return str(link.value("SELECT salt FROM {meta}")) if found else None
 
 

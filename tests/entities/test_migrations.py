@@ -1,5 +1,7 @@
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -347,7 +349,43 @@ def test_checking_and_writing_change_nothing(shop):
     shop.write("--rename", "order.customer=buyer")
     assert "0001_change_it" in shop.command("check", "--live")
     assert "not applied" in shop.command("entity-migration", "x", exits=2)
+    for command in (["purge", "--older-than", "1d"], ["abort", "--all"], ["migrate", "orders"]):
+        assert "migrations are due: 0001_change_it" in shop.command(*command, "--dry-run", exits=2)
     assert shop.everything() == before
+
+
+def test_a_backup_has_the_column_that_the_new_code_would_drop(empty_shop, tmp_path):
+    shop, file = empty_shop, tmp_path / "before.db"
+    shop.database = {"dataDir": str(tmp_path / "own")}
+    assert "there is no database" in shop.command("backup", str(file), exits=2)
+    (tmp_path / "rows.jsonl").write_text("{}")
+    shop.command("submit", "orders", str(tmp_path / "rows.jsonl"))
+    shop.command("run")
+    shop.release((PAID, ""))
+    shop.write("--drop", "order.paid")
+    shop.command("backup", str(file))
+    with closing(sqlite3.connect(file)) as backup:
+        assert backup.execute("SELECT max(paid) FROM ds_uc_shop_order").fetchall() == [("12345678901234567.80",)]
+
+
+def test_a_backup_before_the_upgrade_opens_in_the_last_release(empty_shop, tmp_path):
+    shop, release = empty_shop, old_release.unpack(tmp_path / "old")
+
+    def orders_after_one_more(folder):
+        script = f"""
+import odf.transaction.entities.unit
+from odf.app import Odf
+with Odf.load({str(shop.folder)!r}, dataDir={str(folder)!r}) as odf:
+    odf.submit("orders", [{{}}])
+    print(len(odf.records()))"""
+        return int(subprocess.run([sys.executable, "-c", script], cwd=release, check=True, capture_output=True).stdout)
+
+    shop.database = {"dataDir": str(tmp_path / "own")}
+    assert orders_after_one_more(tmp_path / "own") == 1
+    assert "must be upgraded first" in shop.command("abort", "--all", "--dry-run", exits=2)
+    (tmp_path / "restored").mkdir()
+    shop.command("backup", str(tmp_path / "restored" / "odf.db"))
+    assert (orders_after_one_more(tmp_path / "restored"), orders_after_one_more(tmp_path / "own")) == (2, 2)
 
 
 def test_a_new_database_is_made_from_the_models_and_runs_no_migration(shop, tmp_path):

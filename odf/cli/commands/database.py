@@ -12,10 +12,12 @@ def backup(invocation: Invocation, file: str) -> None:
     """Save a snapshot of the SQLite database.
 
     Workers may go on meanwhile. FILE must be new; it is checked before it gets its name. When it is restored, its
-    processes start paused.
+    processes start paused. An upgrade or entity migration that is due is not applied first.
     """
-    with invocation.open() as odf:
-        path = odf.backup(file)
+    from odf.app.services import copying
+
+    with invocation.unopened() as engine:
+        path = copying.backup(engine, file)
     size = path.stat().st_size
     invocation.say({"file": str(path), "bytes": size}, f"Saved and checked {path} ({count(size, 'byte')}).")
 
