@@ -34,6 +34,11 @@ def task_name(error: ErrorEntity | ErrorGroup) -> str:
     return re.sub(r"^(?:[\w<>]+\.)+(?=\w+$)", "", error.task.removesuffix(".compensate"))
 
 
+def step_name(error: ErrorEntity | ErrorGroup) -> str:
+    """All undos are at one step, which alone doesn't say whose failed."""
+    return f"the undo of {task_name(error)}" if error.step == UNDO else error.step
+
+
 def question_of(error: ErrorEntity | ErrorGroup) -> DoubtQuestion:
     task, repeats = task_name(error), error.code != "IN_DOUBT"
     if error.step == UNDO:

@@ -145,6 +145,8 @@ def test_the_doubt_of_an_undo_asks_about_the_undo(odf, doubts):
     odf("settle", record, "--happened")
     assert ledger(odf) == ["refunded None"]
     assert "In doubt: Was Pay undone?" in odf("errors").stdout
+    for command in (["errors"], ["errors", "--closed"], ["show", record]):
+        assert "pay/the undo of Pay" in odf(*command).stdout, command
     odf("settle", record, "--happened")
     assert (ledger(odf), odf.json("show", record)["record"]["status"]) == (["refunded None"], "ABORTED")
 

@@ -142,13 +142,13 @@ def _transaction_table(found: list[Any]) -> Iterator[str]:
 
 
 def _error_table(found: list["ErrorEntity"]) -> Iterator[str]:
-    from odf.app.questions import question_of
+    from odf.app.questions import question_of, step_name
 
     asking = {one.id: question_of(one).asks for one in found if one.in_doubt and not one.resolution}
     rows = [
         (
-            one.id[:8], one.time, f"{one.process}/{one.step}", one.reference, one.resolution, asking.get(one.id),
-            one.code, brief(one.message),
+            one.id[:8], one.time, f"{one.process}/{step_name(one)}", one.reference, one.resolution,
+            asking.get(one.id), one.code, brief(one.message),
         )
         for one in found
     ]  # fmt: skip
@@ -158,8 +158,12 @@ def _error_table(found: list["ErrorEntity"]) -> Iterator[str]:
 
 
 def _places(group: "ErrorGroup") -> str:
-    counts = len(group.places) > 1
-    return ", ".join(f"{place.process}/{place.step}" + f" ({place.count:,})" * counts for place in group.places)
+    from odf.app.questions import step_name
+
+    counts, names = len(group.places) > 1, {group.step: step_name(group)}
+    return ", ".join(
+        f"{one.process}/{names.get(one.step, one.step)}" + f" ({one.count:,})" * counts for one in group.places
+    )
 
 
 def _groups(found: list["ErrorGroup"]) -> Iterator[str]:

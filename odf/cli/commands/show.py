@@ -129,10 +129,12 @@ def _lines(output: "StepOutput") -> Iterator[str]:
 
 
 def _error(error: "ErrorEntity") -> Iterator[str]:
+    from odf.app.questions import step_name
+
     by = f" by {error.resolved_by}" if error.resolved_by else ""
     facts = [
         ("Code", f"{error.code} ({error.type.lower()} error, group {error.group[:8]})"),
-        ("At", f"{error.process}/{error.step}, {when(error.time)}, {count(error.attempts, 'attempt')}"),
+        ("At", f"{error.process}/{step_name(error)}, {when(error.time)}, {count(error.attempts, 'attempt')}"),
         ("State", f"{error.resolution}{by}" if error.resolution else state("open")),
         ("Message", error.message),
         *error.details.items(),
