@@ -8,8 +8,9 @@ from odf.entities.repository import Repository
 from odf.transaction.behaviors import LogAndForgetBehavior, RetryTransactionBehavior
 from odf.transaction.current import CurrentTransaction
 from odf.transaction.files import Files
-from odf.transaction.monitor import Input, InputMonitorTask
+from odf.transaction.monitor import InputMonitorTask
 from odf.transaction.persisting import AbstractPersistingErrorHandling, PersistingErrorHandlingModule
+from odf.transaction.polls import Input
 from odf.transaction.split import Child, JoinTask, SplitTask
 from odf.transaction.tasks import ErrorHandlingTask, InputConverterTask, TransactionProcessorTask
 
