@@ -47,10 +47,10 @@ class Invocation:
         For a command whose `dry_run` parameter is set, it refuses a database that it would first have to migrate.
         """
         from odf.app import Odf
-        from odf.app.queries.entities import refuse_due_migrations
+        from odf.app.unopened import refuse_due_migrations
 
         with self.unopened() as engine:
-            if (context := click.get_current_context(silent=True)) and context.params.get("dry_run") and engine.look():
+            if (context := click.get_current_context(silent=True)) and context.params.get("dry_run"):
                 refuse_due_migrations(engine)
             with Odf(engine) as odf:
                 yield odf

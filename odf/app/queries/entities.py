@@ -5,7 +5,6 @@ from decimal import Decimal
 from enum import Enum
 from typing import Any
 
-from odf.core import UsageError
 from odf.engine import Engine
 from odf.entities import repository
 
@@ -18,16 +17,11 @@ def repository_of(engine: Engine, kind: Any) -> Any:
 
 
 def look_at_tables(engine: Engine) -> None:
-    if due := _due_migrations(engine):
+    if due := due_migrations(engine):
         engine.log.warning("The next start migrates the entity tables, once no worker runs: {}", due)
 
 
-def refuse_due_migrations(engine: Engine) -> None:
-    if due := _due_migrations(engine):
-        raise UsageError(f"a dry run changes nothing, and entity migrations are due: {due}. `odf status` applies them")
-
-
-def _due_migrations(engine: Engine) -> str:
+def due_migrations(engine: Engine) -> str:
     return ", ".join(engine.container.get(repository.Entities).look())
 
 

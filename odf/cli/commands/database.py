@@ -14,10 +14,10 @@ def backup(invocation: Invocation, file: str) -> None:
     Workers may go on meanwhile. FILE must be new; it is checked before it gets its name. When it is restored, its
     processes start paused. An upgrade or entity migration that is due is not applied first.
     """
-    from odf.app.services import copying
+    from odf.app import unopened
 
     with invocation.unopened() as engine:
-        path = copying.backup(engine, file)
+        path = unopened.backup(engine, file)
     size = path.stat().st_size
     invocation.say({"file": str(path), "bytes": size}, f"Saved and checked {path} ({count(size, 'byte')}).")
 
