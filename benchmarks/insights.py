@@ -56,6 +56,30 @@ def cost(url, records):
     return [seconds / records * 1e6 for seconds in (rest, spent["queueing"], spent["summing"])]
 
 
+def seconds(url, records, keeps):
+    """From the submission until all is summed, or until all is finished with nothing queued or summed."""
+    queueing = Changes._queue_for_figures if keeps else lambda changes: None
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Odf.of(PROCESSES[0], dataDir=folder, databaseUrl=url) as odf,
+        patch.object(Changes, "_queue_for_figures", queueing),
+    ):
+        began = time.perf_counter()
+        odf.submit("p", [{"value": 0}] * records)
+        odf.run_until_idle()
+        summing.catch_up(odf.get(Engine))
+        took = time.perf_counter() - began
+        assert odf.report().totals.unattended == records * keeps
+    return took
+
+
+def slowdown(new_url, records):
+    """The median and the quartiles of 15 pairs of runs, which take turns to go first."""
+    pairs = [{keeps: seconds(new_url(), records, keeps) for keeps in (n % 2, 1 - n % 2)} for n in range(15)]
+    low, median, high = statistics.quantiles([pair[True] / pair[False] - 1 for pair in pairs])
+    return f"{median:.1%} ({low:.1%} to {high:.1%})"
+
+
 def write_day(link, dice, day, ids):
     """Finished work at all hours. Times spread over orders of magnitude, and 5% have an error that a person cleared."""
     tables = defaultdict(list)
@@ -155,11 +179,13 @@ if __name__ == "__main__":
     logger.remove()
     with databases.new_urls(args.postgresql) as new_url, tempfile.TemporaryDirectory() as scratch:
         if args.only != "year":
-            print("| Five-step records | µs each | To queue it | To sum it | Together |\n|--:|--:|--:|--:|--:|")
+            print("| Five-step records | µs each | To queue it | To sum it | Together | Longer by |")
+            print("|--:|--:|--:|--:|--:|--:|")
             for size in 2000, 30_000:
                 rest, queueing, summed = map(
                     statistics.median, zip(*(cost(new_url(), size) for _ in range(3)), strict=True)
                 )
-                print(f"| {size:,} | {rest:.0f} | {queueing:.1f} | {summed:.1f} | {(queueing + summed) / rest:.1%} |")
+                shares = f"{rest:.0f} | {queueing:.1f} | {summed:.1f} | {(queueing + summed) / rest:.1%}"
+                print(f"| {size:,} | {shares} | {slowdown(new_url, size)} |")
         if args.only != "cost":
             year(new_url(), args.records, args.keep or scratch)
