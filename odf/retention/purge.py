@@ -4,22 +4,23 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from odf.engine import Changes, standing_tokens
+from odf.engine import Changes, State, effects, kin, standing_tokens
 from odf.entities.ownership import delete_entities
 from odf.insights.summing import sum_in_commit
 from odf.store import Link
+from odf.store.database import Row
 
 BATCH = 500
 _PAGE = """
     SELECT id, started, standing, parent_id IS NULL AND live = 0 AND ended <= ?,
-           EXISTS (SELECT 1 FROM {txn} c WHERE c.parent_id = x.id)
+           EXISTS (SELECT 1 FROM {txn} c WHERE c.parent_id = x.id), data
     FROM {txn} x WHERE id > ? ORDER BY id LIMIT ?"""
 _LATER = "SELECT 1 FROM {record} WHERE started <= ? AND id + 0 > ? LIMIT 1"
-_BELOW = """
-    WITH RECURSIVE below (id, done) AS (
-        SELECT id, live = 0 AND ended <= ? FROM {txn} WHERE parent_id = ?
-        UNION ALL SELECT x.id, x.live = 0 AND x.ended <= ? FROM {txn} x JOIN below ON x.parent_id = below.id
-    ) SELECT id, done FROM below"""
+_FAMILY = """
+    WITH RECURSIVE below (id, done, data) AS (
+        SELECT id, live = 0 AND ended <= ?, data FROM {txn} WHERE id = ?
+        UNION ALL SELECT x.id, x.live = 0 AND x.ended <= ?, x.data FROM {txn} x JOIN below ON x.parent_id = below.id
+    ) SELECT id, done, data FROM below"""
 _KEEP_REFERENCES = """
     UPDATE {history} SET reference = (
         SELECT x.reference FROM {record} r JOIN {txn} x ON x.id = r.txn_id WHERE r.id = {history}.record_id
@@ -57,17 +58,31 @@ class Chunk:
 def next_batch(link: Link, cutoff: float, after: int) -> Chunk:
     """Families in which every transaction reached a final status by `cutoff`, and has no record left."""
     page, families, size = link.all(_PAGE, cutoff, after, BATCH), list[list[int]](), 0
-    alerts = [number for number, _, standing, done, _ in page if standing and done]
-    for number, _, standing, done, has_children in page:
+    alerts = [number for number, _, standing, done, *_ in page if standing and done]
+    for number, _, standing, done, has_children, data in page:
         if size >= BATCH:
             return Chunk(families, number - 1, alerts)
-        below = link.all(_BELOW, cutoff, number, cutoff) if done and has_children else []
-        size += 1 + len(below)
-        if done and not standing and all(row[1] for row in below):
-            families.append([number, *(row[0] for row in below)])
+        family = link.all(_FAMILY, cutoff, number, cutoff) if done and has_children else [(number, done, data)]
+        size += len(family)
+        if family and not standing and _is_over(link, cutoff, family):
+            families.append([row[0] for row in family])
     # Ids rise with time unless the clock was wrong, so look further only if something later began by the cutoff.
     more = len(page) == BATCH and (any(row[1] <= cutoff for row in page) or link.value(_LATER, cutoff, page[-1][0]))
     return Chunk(families, page[-1][0] if more else None, alerts)
+
+
+def _is_over(link: Link, cutoff: float, family: list[Row]) -> bool:
+    """With those that recover or rerun its members, since they read its history, definitions and files."""
+    waiting = list(family)
+    while waiting:
+        number, done, data = waiting.pop()
+        if not done:
+            return False
+        if data and (taken := State(data).get(kin.Recovered)):
+            successors = link.all(_FAMILY, cutoff, taken.successor, cutoff)
+            revisits = State(successors[0][2]).get(effects.Revisits) if successors else None
+            waiting += successors if revisits and number in revisits.earlier else ()  # else its input was given again
+    return True
 
 
 def purge_batch(changes: Changes, cutoff: float, after: int, entities: bool) -> Chunk:

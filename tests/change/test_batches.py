@@ -128,4 +128,7 @@ def test_a_batchs_counts_follow_reruns_and_a_purge_and_leave_out_children(start,
     assert counts() == [(2, 2, 1, 1)]
     odf.run_until_idle()
     odf.purge(50)
-    assert counts() == [(1, 1, 1, 1)]
+    assert counts() == [(1, 2, 1, 1)]  # the first stays as long as its rerun
+    clock.advance(100)
+    odf.purge(50)
+    assert counts() == [(1, 0, 0, 1)]

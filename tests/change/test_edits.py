@@ -6,6 +6,7 @@ from typing import Literal
 
 import pytest
 from bots import Bot
+from laws.conftest import Finish
 from laws.outside import DAY, DOWN, LOST, OK, ends, errors
 from loguru import logger
 from pydantic import BaseModel, Field
@@ -142,6 +143,23 @@ def test_a_transaction_that_was_undone_into_an_earlier_process_knows_a_payment_t
     odf.retry(all=True)
     odf.run_until_idle(DAY)
     assert (outside.log, errors(odf)) == (["Reserve", "Pay", "Ship", "undo Reserve", "Reserve", "Ship"], [])
+
+
+def test_a_purge_leaves_a_rerun_what_it_needs_to_know_a_renamed_payment(begin, outside):
+    look, pay = outside.task("Look", OK, DOWN, OK), outside.task("Pay", repeatable=False)
+
+    def deploy(paying, **options):
+        later = Process("processing", [ProcessingMonitorTask, paying, Finish])
+        return begin(look, FinalizeIntakeTask, beside=[later], **options)
+
+    deploy(pay)
+    odf = deploy(Step(pay, name="Transfer"), rows=[])
+    odf.rerun(odf.records()[0].id)
+    odf.run_until_idle()
+    assert odf.purge(0).transactions == 0
+    odf.retry(all=True)
+    odf.run_until_idle()
+    assert (outside.log, errors(odf), odf.purge(0).transactions) == (["Look", "Pay", "Look", "Look"], [], 2)
 
 
 def test_an_old_worker_leaves_a_newer_step_alone_and_status_says_so(start, outside):

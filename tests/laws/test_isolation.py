@@ -137,6 +137,21 @@ def test_a_listener_that_fails_for_one_record_stops_no_other(rig, outside, last)
     )
 
 
+def test_a_listener_that_fails_as_a_split_aborts_its_earlier_children_stops_no_other(begin, outside):
+    class Picky(Listener):
+        def finished(self, changes, txn):
+            if txn.status == "ABORTED":
+                raise ValueError("not this one")
+
+    steps = split(lambda data: [dict(data)], independent=True), outside.task("Book", only(1, DOWN)), join([])
+    odf = begin(*steps, outside.task("Ship", only(1, DOWN)), rows=rows(1))
+    odf.get(Engine).listeners.append(Picky())
+    odf.retry(step="Ship", at="Split")
+    odf.submit("p", rows(2))
+    odf.run_until_idle(DAY)
+    assert (sorted(errors(odf)), outside.log[-1]) == (["Book ConnectionError", "Split ValueError"], "Ship 2")
+
+
 def test_a_join_that_fails_is_its_parents_error_alone(begin, outside):
     total = task("Total", base=JoinTask, join=lambda bot, children: {"share": 1 / bot.data["n"]})
     odf = begin(split([{}]), outside.task("Book"), total, rows=rows(0, 1))

@@ -12,12 +12,13 @@ from laws.outside import (
     SendsBack,
     ends,
     errors,
+    only,
     undone_by,
 )
 
-from odf.core import ManualTask, MultipleResults, Process, Step
+from odf.core import Call, ManualTask, MultipleResults, Process, Step, UsageError, While
 from odf.engine import current_attempt
-from odf.recovery import Compensate, Escalate, Retry
+from odf.recovery import Compensate, Escalate, Handle, Retry
 
 
 def test_equal_records_rows_children_and_places_each_have_a_key_of_their_own(begin, outside):
@@ -50,6 +51,56 @@ def test_a_step_keeps_its_key_when_its_worker_dies(staged, outside):
     staged.replace_workers(odf)
     staged.run(5)
     assert (outside.keys("Pay"), ends(odf), odf.errors(include_closed=True)) == ("aa", ["COMPLETED"], [])
+
+
+def test_a_step_that_was_lost_and_then_removed_for_a_while_is_still_in_doubt(staged, outside):
+    pay, ship = outside.task("Pay", staged.after(40), OK), outside.task("Ship")
+    staged.begin(pay, ship)
+    staged.replace_workers(staged.start(Process("p", [ship])))
+    staged.run(60)
+    odf = staged.start(Process("p", [pay, ship]))
+    staged.replace_workers(odf)
+    with pytest.raises(UsageError, match="odf settle"):
+        odf.retry(staged.ids[0], set={"account": 2})
+    odf.retry(staged.ids[0])
+    staged.run(60)
+    assert (outside.keys("Pay"), ends(odf)) == ("aa", ["COMPLETED"])
+
+
+@pytest.mark.parametrize(("before", "keys"), [(OK, "aaa"), (DECLINED, "aab")])
+def test_corrected_data_keeps_the_key_of_what_was_done_in_an_earlier_call(begin, outside, before, keys):
+    called = Process("called", [outside.task("Mail", before, DECLINED, OK, recovery=[Compensate()])])
+    ship = outside.task("Ship", *[DOWN] * (before is OK), OK, recovery=[Compensate()])
+    odf = begin(outside.task("Reserve", undo=[OK]), Call("called"), ship, beside=[called])
+    for corrected in (None, {"account": 2}):
+        odf.retry(all=True, set=corrected)
+        odf.run_until_idle(DAY)
+    assert (outside.keys("Mail"), errors(odf)) == (keys, [])
+
+
+def test_corrected_data_makes_a_new_effect_although_another_row_has_done_the_step(begin, outside):
+    mail = outside.task("Mail", only(2, DECLINED), only(2, DECLINED), OK)
+    check = outside.task("Check", DOWN, OK, base=SendsBack)
+    odf = begin(check, outside.task("Rows", MultipleResults(rows(1, 2))), mail)
+    odf.retry(all=True, set={"account": 2})
+    odf.run_until_idle(DAY)
+    assert (outside.keys("Mail"), errors(odf)) == ("abc", [])
+
+
+def test_a_child_that_is_given_up_after_paying_leaves_the_next_turn_its_own_key(begin, outside):
+    pay = outside.task("Pay", {"receipt": object()}, OK, recovery=[Handle()])
+    count = outside.task("Count", lambda bot: {"turns": bot.data["turns"] + 1})
+    begin(While(lambda data: data["turns"] < 2, [split([{}]), pay, join([]), count]), rows=[{"turns": 0}])
+    assert outside.keys("Pay") == "ab"
+
+
+def test_a_rerun_that_starts_its_loop_over_keeps_each_turns_key(begin, outside):
+    check = outside.task("Check", OK, OK, DOWN, OK, base=SendsBack)
+    pay = outside.task("Pay", lambda bot: {"turns": bot.data["turns"] + 1}, undo=[OK])
+    odf = begin(While(lambda data: data["turns"] < 2, [pay, check]), rows=[{"turns": 0}])
+    odf.rerun(odf.records()[0].id)
+    odf.run_until_idle(DAY)
+    assert ([call.data["turns"] for call in outside.of("Pay")], outside.keys("Pay")) == ([0, 1, 0, 0, 1], "abaab")
 
 
 def test_corrected_data_makes_a_new_effect_whose_retries_share_its_key(begin, outside):

@@ -198,7 +198,7 @@ def test_a_rerun_knows_the_first_approver_even_after_a_purge(start, clock):
     odf.rerun(odf.records()[0].id, step="Second")
     refused(odf, "Second", "ann")
     clock.advance(3 * 86_400)
-    assert odf.purge("1d").transactions == 1
+    assert odf.purge("1d").transactions == 0  # the first stays as long as its rerun
     refused(odf, "Second", "ann")
 
 

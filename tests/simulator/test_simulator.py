@@ -29,7 +29,11 @@ def test_every_law_holds(first):
         assert not broken, f"{broken}\nFor its story: python dev.py simulate {seed}"
 
 
-@pytest.mark.parametrize("seed", [3179, 3289, 4031, 5122, 12269, 19281, 20810, 20991, 33485, 35206, 41429])
+ONCE_BROKEN = [3179, 3289, 4031, 5122, 12269, 19281, 20810, 20991, 23104, 23153, 25513, 30145, 33112, 33485, 35206]
+ONCE_BROKEN += [40337, 41429]
+
+
+@pytest.mark.parametrize("seed", ONCE_BROKEN)
 def test_a_seed_that_once_broke_a_law_keeps_them_all(seed):
     assert not Game(Plan.of(seed)).play()
 

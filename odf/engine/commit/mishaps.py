@@ -8,6 +8,7 @@ from odf.engine.commit.changes import Changes
 from odf.engine.commit.rows import Routed, Token, data_of
 from odf.engine.commit.settling import Mishaps, settle
 from odf.engine.commit.state import Lifetime
+from odf.engine.definition.graph import Missing
 from odf.engine.family import doubts, effects, errors, keeping, lifecycle, stopping
 from odf.engine.family.effects import UNDO, Claim, Doubt
 from odf.engine.family.stopping import Stopped
@@ -89,7 +90,8 @@ def reclaim(changes: Changes, token: Token, blamed: bool) -> None:
     mishaps.lost += 1
     mishaps.deaths += blamed
     doubt, node, is_aside = token.data.get(Doubt), changes.acting(token), not effects.is_to_act(token)
-    if not is_aside and (Claim in token.data or not node.read_only):
+    acts = node.may_have_acted if isinstance(node, Missing) else not node.read_only  # the dead one may have had it
+    if not is_aside and (Claim in token.data or acts):
         fresh = doubts.doubt_of(token, node, Failure.of(WorkerLost("the worker died")), changes.now, quiet=True)
         fresh.cause = fresh.cause if fresh.repeatable else Failure.of(InDoubt("the worker died during this step"))
         doubts.note(changes, token, fresh)

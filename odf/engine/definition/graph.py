@@ -169,7 +169,7 @@ class Missing(Node):
 
     def __init__(self, id: str, was: str = "task") -> None:
         super().__init__(id)
-        self.was = was
+        self.was, self.may_have_acted = was, was in ("task", "take", "acknowledge", "split", "join")
         if was in ("when", "switch", "case", "manual", "loop", "within", "limit", "wait"):
             self.unskippable = f"'{id}' decides how the record goes on, so it can't be skipped"
 

@@ -174,7 +174,8 @@ def _let_pass(token: Token) -> None:
 
 
 def _renew_unless_done(changes: Changes, token: Token) -> None:
-    if not effects.identify(changes, token).done_by and not effects.was_begun(changes, token):
+    is_done = effects.identify(changes, token).done_by or effects.was_done_by_forerunner(changes, token)
+    if not is_done and not effects.was_begun(changes, token):
         effects.renew(changes, token)
 
 

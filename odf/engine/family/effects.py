@@ -166,6 +166,9 @@ _LAST_TURN = "SELECT turn FROM {effect} WHERE top_id = ? AND step = ? AND passed
 _IN_HISTORY = """
     SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
     WHERE (r.txn_id {in} OR r.id = ?) AND h.kind = 'step.completed' AND h.process = ? AND h.step {in} LIMIT 1"""
+_FIRST_DONE = """
+    SELECT min(h.id + 0) FROM {record} r JOIN {history} h ON h.record_id = r.id
+    WHERE r.txn_id = ? AND h.kind = 'step.completed' AND h.process = ? AND h.step {in}"""
 _BEGUN = """
     SELECT 1 FROM {record} r JOIN {history} h ON h.record_id = r.id
     WHERE r.txn_id {in} AND h.process = ? AND h.step {in}
@@ -272,6 +275,18 @@ def _is_in_history(changes: "Changes", token: Token) -> bool:
     txn = token.record.txn
     txns = txn.data[Revisits].earlier + [txn.id] * (not is_apart(changes, token))
     return bool(changes.query(_IN_HISTORY, txns, token.record_id, token.process, known_as(token, token.node)))
+
+
+def was_done_by_forerunner(changes: "Changes", token: Token) -> bool:
+    """Whether a row or a called record may have done its step as an earlier record, before a start over."""
+    txn = token.record.txn
+    if Revisits not in txn.data or not is_apart(changes, token) or is_looped(changes, token):
+        return False
+    firsts, step = changes.notes.setdefault(Revisits, {}), (txn.id, token.process, token.node)
+    if step not in firsts:  # once for all the rows of a bulk action
+        [(firsts[step],)] = changes.query(_FIRST_DONE, txn.id, token.process, known_as(token, token.node))
+    began = changes.link.value("SELECT min(id) FROM {history} WHERE record_id = ?", token.record_id)
+    return bool(firsts[step] and firsts[step] < began)
 
 
 def was_begun(changes: "Changes", token: Token) -> bool:

@@ -28,6 +28,12 @@ from odf.store import Link
 if TYPE_CHECKING:
     from odf.engine.commit.changes import Changes
 
+# A start over finds the turns to make again by their record, so it must not be that of an earlier transaction.
+_PASS = """
+    UPDATE {effect} SET passed = 1, passed_at = ?,
+        record_id = CASE WHEN txn_id = ? OR undoable = 1 OR stage = 'undone' THEN record_id ELSE ? END
+    WHERE top_id = ? AND step = ? AND passed = 0 AND turn = ?"""
+
 
 def keep(changes: "Changes", token: Token, result: Result, given: str, found_status: str, passed: bool) -> None:
     """The step is done. `given` was its input, and `found_status` the transaction's status before it."""
@@ -35,7 +41,7 @@ def keep(changes: "Changes", token: Token, result: Result, given: str, found_sta
     once = effect.stands or not (claim or node).repeatable
     undoable = node.compensates or bool(claim and claim.undoes and node.kind == "missing")
     if effect.row and effect.done_by and _stage_of(changes, effect.row) == Stage.FINAL:
-        changes.update("effect", effect.row, passed=int(passed), passed_at=changes.number())
+        changes.update("effect", effect.row, passed=int(passed), passed_at=changes.number(), record_id=token.record_id)
     elif once or node.undoes or undoable or effect.row or node.stands_in_for or is_looped(changes, token):
         status, number = token.record.txn.own_status, effect.row if effect.done_by else None
         write(
@@ -90,8 +96,8 @@ def pass_over(changes: "Changes", token: Token) -> None:
 
 def _mark_passed(changes: "Changes", token: Token, effect: Effect, passed: bool, force: bool = False) -> None:
     if passed and (force or effect.times or effect.done_by) and is_looped(changes, token):
-        sql = "UPDATE {effect} SET passed = 1, passed_at = ? WHERE top_id = ? AND step = ? AND passed = 0 AND turn = ?"
-        changes.query(sql, changes.number(), top_of(token.record.txn), step_name(changes, token), effect.turn)
+        txn, name = token.record.txn, step_name(changes, token)
+        changes.query(_PASS, changes.number(), txn.id, token.record_id, top_of(txn), name, effect.turn)
 
 
 def _stage_of(changes: "Changes", row: int) -> str | None:

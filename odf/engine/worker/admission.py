@@ -35,6 +35,8 @@ class Admission:
         """The most that a search reads. It falls when one has read more than found a place."""
         self._put_aside = 0
         """How many of the last search needed no place, such as a held family's. There may be many more of those."""
+        self.gated: list[int] = []
+        """The tokens that the last commit brought to a gate, which may have set off more."""
 
     def fill(self, changes: Changes, seats: Seats, keeps: bool) -> bool:
         """Claim tokens for the seats, and say whether it is worth asking again.
@@ -42,6 +44,7 @@ class Admission:
         Those that this commit made ready go first, which saves writing them as ready and reading them. Unless it
         `keeps` them, that holds only for those that rank before all others.
         """
+        self.gated = []
         if errors.halt_of(changes, self._process):
             return False
         queues, elapsed = self._worker.queues, changes.engine.machine.elapsed
@@ -65,6 +68,12 @@ class Admission:
         placed = sum(token.state != READY for token in stored)
         self._appetite = max(placed, 1) if 2 * placed < len(stored) else min(4 * self._appetite, MAX_NEW)
         return bool(stored) and (went_through or len(seats.batches) > before)
+
+    def try_alone(self, number: int, changes: Changes) -> None:
+        """For a rehearsal, which shows whether it is this token's claim that fails a commit."""
+        if (token := changes.token(number)) and Routed not in token.data:
+            self._admit(changes, [token], Seats(self._crew, changes, 1, 0, True))
+            changes.settle()
 
     def _admit(self, changes: Changes, tokens: list[Token], seats: Seats, learns: bool = False) -> bool:
         """Seat ready tokens, oldest first. False at the first that has to wait."""
@@ -100,8 +109,10 @@ class Admission:
                 return False
             if (lost or quarantine.active) and not quarantine.admits(self._crew, crowd, seats):
                 return False
-            if node.gates and (acts or _reconciles(token)) and not _passes(changes, token):
-                continue
+            if node.gates and (acts or _reconciles(token)):
+                self.gated.append(token.id)
+                if not _passes(changes, token):
+                    continue
             if claim and Routed not in data:
                 data.put(claim)
             token.version += 1

@@ -3,10 +3,11 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from odf.core import Failure
 from odf.engine.attempt.attempt import Outcome
 from odf.engine.commit.changes import Changes
 from odf.engine.commit.mishaps import give_back, reject, settle_late
-from odf.engine.commit.rows import Token
+from odf.engine.commit.rows import READY, Token
 from odf.engine.commit.settling import settle
 from odf.engine.seams import StaleWrite
 from odf.engine.worker.batch import Batch, Held, Returns
@@ -35,11 +36,12 @@ class Exchange:
         except (Contention, Outage):
             raise
         except Exception as error:
-            if not self._returns.done:
-                raise
             self.put_off = Returns()
-            self._single_out(self._returns.done, error)
+            if self._returns.done:
+                self._single_out(self._returns.done, error)
             self._commit(Returns([], self._returns.unstarted), None)
+            if not self._returns.done and not self._blame_claims():
+                raise
             self.batches, self.again = [], True
             if isinstance(error, StaleWrite):
                 machine = self._worker.engine.machine
@@ -60,6 +62,19 @@ class Exchange:
                 self._single_out(done, error)
                 return
             self._worker.commit(partial(_reject, *done[0], error))
+
+    def _blame_claims(self) -> bool:
+        """Send each token that can't be claimed to the chain, and say whether there was one."""
+        admission, engine, found = self._crew.admission, self._worker.engine, False
+        for number in list(admission.gated):
+            try:
+                engine.rehearse(partial(admission.try_alone, number))
+            except (Contention, Outage):
+                raise
+            except Exception as error:
+                self._worker.commit(partial(_blame, number, Failure.of(error, engine.mask)))
+                found = True
+        return found
 
     def _commit(self, returns: Returns, offer: "Offer | None") -> None:
         claims, tries = returns.claims, 0
@@ -146,6 +161,11 @@ def _reject(held: Held, outcome: Outcome, error: Exception, changes: Changes) ->
     if token := _standing(changes, held):
         reject(changes, token, outcome, error)
     _free_slot(changes, held)
+
+
+def _blame(number: int, failure: Failure, changes: Changes) -> None:
+    if (token := changes.token(number)) and token.state == READY:
+        changes.fail(token, failure, "module")
 
 
 def distrust(claims: list[Held]) -> None:
