@@ -35,6 +35,8 @@ class Move(Decision):
     uses_attempt: ClassVar[bool] = True
     """Whether a failure that ends in this move counts as an attempt."""
     opens_error: ClassVar[bool] = False
+    is_final: ClassVar[bool] = False
+    """Whether it gives the transaction up, so that this never comes to the step again."""
     course: ClassVar[Course] = Course.ONWARD
     passes: ClassVar[bool] = False
     """Whether it finishes the step, be it with a handler's output."""

@@ -56,7 +56,7 @@ class Handle(BuiltInRung):
 @dataclass(slots=True)
 class _Hand(Move):
     entry: str
-    opens_error = True
+    opens_error = is_final = True
     course = Course.GIVES_UP
 
     def __str__(self) -> str:

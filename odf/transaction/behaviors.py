@@ -24,6 +24,7 @@ class LogAndForgetBehavior:
 class _Forget(Move):
     urgent = opens_error = True  # it counts towards `pause_after`, so that an outage doesn't forget every record
     course = Course.GIVES_UP
+    is_final = True
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
         txn = token.record.txn

@@ -29,8 +29,8 @@ def test_every_law_holds(first):
         assert not broken, f"{broken}\nFor its story: python dev.py simulate {seed}"
 
 
-ONCE_BROKEN = [3179, 3289, 4031, 5122, 12269, 19281, 20810, 20991, 23104, 23153, 25513, 30145, 33112, 33485, 35206]
-ONCE_BROKEN += [40337, 41429]
+ONCE_BROKEN = [1844, 3179, 3289, 4031, 4468, 5122, 6320, 12269, 14478, 19281, 20810, 20991, 23104, 23153, 25513]
+ONCE_BROKEN += [30145, 33112, 33485, 35206, 40337, 41429]
 
 
 @pytest.mark.parametrize("seed", ONCE_BROKEN)

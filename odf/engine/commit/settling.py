@@ -165,7 +165,7 @@ def _take_no_result(changes: Changes, token: Token, outcome: Outcome) -> None:
         for write in outcome.writes:
             write.apply(changes, token)
         effect = token.data.get(Effect)
-        if move.passes or (move.course is Course.GIVES_UP and effect and effect.is_done):
+        if move.passes or (move.is_final and effect and effect.is_done):
             keeping.pass_over(changes, token)  # a loop may go on without a child that is given up
         move.apply(changes, token, outcome)
 
