@@ -214,7 +214,7 @@ class _Decided(Move):
     detail: Data
 
     def __post_init__(self) -> None:
-        traits = ("uses_attempt", "opens_error", "urgent", "course", "passes")
+        traits = ("uses_attempt", "opens_error", "is_final", "urgent", "course", "passes")
         vars(self).update({name: getattr(self.move, name) for name in traits})
 
     def apply(self, changes: Changes, token: Token, outcome: Outcome) -> None:
