@@ -155,12 +155,13 @@ def test_a_row_that_is_corrected_after_a_restore_gets_new_keys(site, was_aborted
     assert (len(done), len(set(done))) == (2, keys)
 
 
-def test_a_new_record_never_gets_the_key_of_one_that_the_restore_lost(site):
+@pytest.mark.parametrize("key", ["id", None])
+def test_a_new_record_never_gets_the_key_of_one_that_the_restore_lost(site, key):
     charges = Process("charges", [Note])
     odf = site.open(charges)
 
     def take(odf, order):
-        odf.submit("charges", [{"id": order}], key="id")
+        odf.submit("charges", [{"id": order}], key=key)
         odf.run_until_idle()
 
     take(odf, "A")
